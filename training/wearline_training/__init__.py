@@ -1,0 +1,1 @@
+"""Training, analysis and backtests: history in, model bundles and reports out."""

@@ -1,0 +1,1 @@
+"""Wearline: replace it now, or keep running?"""

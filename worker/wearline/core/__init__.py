@@ -1,0 +1,1 @@
+"""The pure engine: numpy only, no I/O and no clock."""

@@ -1,0 +1,173 @@
+"""A part's age, from meters and timestamps.
+
+*Usage* is the machine's own clock: it never runs backwards, whatever the meter does. Age is usage less the
+usage at installation. The rules are full of rare cases and cost a few floats a reading, so they are plain Python.
+"""
+
+from dataclasses import astuple, dataclass, fields
+from math import inf, isnan, nan
+from operator import attrgetter
+
+import numpy as np
+
+from wearline.core.arrays import Floats
+from wearline.core.events import Event
+from wearline.core.layout import Layout, unit_seconds
+
+_DAY = 86400.0
+_RECENT = 7 * _DAY  # the pace of usage is measured over one to two of these
+_SHORTEST_PACE = 3600.0
+
+
+class Rules:
+    """A layout's clock settings, with the thresholds that follow from its typical life."""
+
+    __slots__ = ("absurd", "always_runs", "jitter", "max_gap", "near_zero", "per_second", "rollover")
+
+    def __init__(self, layout: Layout) -> None:
+        seconds = unit_seconds(layout.unit)
+        self.per_second = 1 / seconds if seconds else 0.0
+        self.max_gap = layout.max_gap or inf
+        self.rollover = layout.rollover
+        self.always_runs = layout.running is None
+        self.jitter = layout.life / 100  # a smaller step back is noise
+        self.near_zero = layout.life / 10  # a meter that drops below this has restarted from 0
+        self.absurd = layout.life * 100  # a larger step forward is no usage
+
+
+@dataclass(slots=True)
+class Clock:
+    """Stored as a row of floats, in this order. NaN means not known yet."""
+
+    usage: float = 0.0
+    installed: float = 0.0  # the usage at which this life began
+    time: float = nan  # of the newest reading
+    meter: float = nan  # the highest since its last reset
+    offset: float = 0.0  # usage less meter
+    running: float = 1.0
+    assumed: float = 1.0  # 1 while no event has told when this life began
+    suspect: float = nan  # an odd meter value, believed only if the next one agrees
+    start_time: float = nan  # of the event that began this life
+    start_meter: float = nan
+    # Two earlier moments and their usage, and the latest moment: the pace of recent usage.
+    stamp: float = nan
+    older_stamp: float = nan
+    older_usage: float = nan
+    newer_stamp: float = nan
+    newer_usage: float = nan
+
+    def advance(self, time: float, meter: float, running: float, now: float, rules: Rules) -> float:
+        """Take in a reading and return the usage at which it was taken: NaN if it cannot be placed."""
+        late = time < self.time
+        if meter != meter:  # NaN, and faster than a call
+            at = self._by_time(time, rules)
+        elif self.meter <= meter <= self.meter + rules.absurd and not (late and meter > self.meter):
+            at = meter + self.offset
+            self.meter, self.suspect = meter, nan
+        else:
+            at = self._by_odd_meter(time, meter, rules)
+        if late or at != at:
+            return at
+        if at > self.usage:
+            self.usage = at
+        elif at < self.usage and time != time:
+            return at
+        if time == time:
+            self.time = now = time
+        if running == running:
+            self.running = running
+        if now == now:
+            self.stamp = now
+            if not now - self.newer_stamp < _RECENT:
+                self._anchor()
+        return at
+
+    def _anchor(self) -> None:
+        if isnan(self.newer_stamp):
+            self.newer_stamp, self.newer_usage = self.stamp, self.usage
+        self.older_stamp, self.older_usage = self.newer_stamp, self.newer_usage
+        self.newer_stamp, self.newer_usage = self.stamp, self.usage
+
+    def _by_time(self, time: float, rules: Rules) -> float:
+        if not isnan(self.meter) or isnan(self.time) or isnan(time):
+            return self.usage
+        return self.usage + min((time - self.time) * rules.per_second, rules.max_gap) * self.running
+
+    def _by_odd_meter(self, time: float, meter: float, rules: Rules) -> float:
+        if isnan(self.meter):
+            return self._first_meter(time, meter, rules)
+        step = meter - self.meter
+        if time <= self.time:  # a replay, or a signal that arrives after the others
+            return min(meter + self.offset, self.usage)
+        if step < 0 and isnan(time):  # with no time, a reset cannot be told from a replay
+            return meter + self.offset
+        if -rules.jitter < step < 0 and meter > self.meter / 2:
+            return self.usage
+        if rules.rollover and 0 <= step + rules.rollover < rules.rollover / 10:
+            self.offset += rules.rollover
+        elif 0 <= meter - self.suspect <= rules.absurd and (meter > self.suspect or not isnan(time)):
+            self._restart(self.suspect, rules)
+        else:
+            self.suspect = meter
+            return nan if isnan(time) else self.usage
+        self.meter, self.suspect = meter, nan
+        return meter + self.offset
+
+    def _restart(self, meter: float, rules: Rules) -> None:
+        """A reset meter has counted from 0. Any other is a different meter, and its past is not ours."""
+        self.offset = max(self.usage, self.installed) - (0.0 if meter < rules.near_zero else meter)
+
+    def _first_meter(self, time: float, meter: float, rules: Rules) -> float:
+        at = self._by_time(time, rules)
+        age = meter
+        if not isnan(self.start_meter):
+            if meter >= self.start_meter or not time > self.start_time:
+                age = meter - self.start_meter
+        elif not self.assumed:  # the installation is known by its date alone
+            if rules.per_second and not isnan(time):
+                age = min(meter, at - self.installed)
+            elif meter >= rules.near_zero:
+                recent = time - self.start_time < _DAY
+                age, self.assumed = (0.0, 0.0) if recent else (meter, 1.0)
+        if isnan(self.time):
+            at = self.usage = meter
+        self.meter, self.offset, self.installed = meter, at - meter, at - age
+        return at
+
+    def locate(self, event: Event, rules: Rules) -> float:
+        """The usage at an event. Events do not move the clock, so a mistaken one can be taken back."""
+        time, meter = event.time, event.meter
+        if not isnan(self.meter) and not isnan(meter):
+            if time > self.time and meter < min(self.meter / 2, rules.near_zero):
+                self._restart(meter, rules)  # the meter went with the part
+                self.meter, self.suspect, self.usage, self.time = meter, nan, meter + self.offset, time
+            if not (time < self.time and meter > self.meter + rules.jitter):  # else from before a reset
+                return meter + self.offset
+        if time < self.stamp and not (rules.always_runs and isnan(self.meter)):
+            return self._looking_back(time, rules)
+        if isnan(self.time) and isnan(self.meter):
+            self.time = time
+        return self._by_time(time, rules)
+
+    def _looking_back(self, time: float, rules: Rules) -> float:
+        if time >= self.older_stamp:
+            stamps = (self.older_stamp, self.newer_stamp, self.stamp)
+            return float(np.interp(time, stamps, (self.older_usage, self.newer_usage, self.usage)))
+        rate = float(pace(np.array([row_of(self)]), rules)[0])
+        at = self.older_usage - (self.older_stamp - time) * (rules.per_second if isnan(rate) else rate)
+        return at if isnan(self.meter) or not self.assumed else max(at, self.installed)
+
+
+FIELDS = {field.name: column for column, field in enumerate(fields(Clock))}
+NEW = astuple(Clock())
+row_of = attrgetter(*FIELDS)
+
+
+def pace(clocks: Floats, rules: Rules) -> Floats:
+    """Recent usage a second for rows of clocks; NaN where there is too little to tell."""
+    span = clocks[:, FIELDS["stamp"]] - clocks[:, FIELDS["older_stamp"]]
+    used = clocks[:, FIELDS["usage"]] - clocks[:, FIELDS["older_usage"]]
+    rate = used / np.where(span >= _SHORTEST_PACE, span, nan)
+    if rules.always_runs and rules.per_second:
+        rate[np.isnan(clocks[:, FIELDS["meter"]])] = rules.per_second
+    return rate

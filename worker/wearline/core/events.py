@@ -1,0 +1,138 @@
+"""What the engine takes in: readings, lifecycle events, and a batch of both in order.
+
+Throughout, NaN means "not sent" and infinity means "sent, but unusable" (bad quality, not a number).
+Times are Unix seconds.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from math import inf, nan
+from operator import itemgetter
+from typing import Literal
+
+import numpy as np
+
+from wearline.core.arrays import Floats, Indices, Mask
+
+MAIN = "main"
+BAD = inf
+
+Attributes = Mapping[str, float | str]
+EventKind = Literal[
+    "installed",
+    "replaced",
+    "failed",
+    "retired",
+    "retracted",  # takes back the event with this time or meter
+    "described",  # only sets attributes
+    "offline",  # a report-by-exception session ended
+]
+
+
+@dataclass(slots=True)
+class Reading:
+    """Values of one machine at one moment. It has a time, a meter or both."""
+
+    machine: str
+    time: float
+    meter: float
+    values: dict[str, float]
+    steady: bool = False  # reported by exception: a signal left out is unchanged
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """A change in a part's life. Without a component it is about the machine's only part, or all of them."""
+
+    machine: str
+    kind: EventKind
+    time: float = nan
+    meter: float = nan
+    component: str | None = None
+    attributes: Attributes = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Readings as columns, with the events that fall between them."""
+
+    machines: Sequence[str]  # the distinct names among the readings
+    machine: Indices  # (n,) into `machines`
+    time: Floats  # (n,) float64
+    meter: Floats  # (n,) float64
+    signals: tuple[str, ...]
+    values: Floats  # (n, signals) float32
+    steady: Mask  # (n,)
+    events: Sequence[tuple[int, Event]] = ()  # in order, each with the number of readings before it
+
+    def __len__(self) -> int:
+        return len(self.machine)
+
+    @classmethod
+    def of(cls, items: Sequence[Reading | Event], signals: tuple[str, ...]) -> "Batch":
+        """Gather decoded items, keeping only `signals`."""
+        readings = [item for item in items if type(item) is Reading]
+        events: list[tuple[int, Event]] = []
+        if len(readings) < len(items):
+            for place, item in enumerate(items):
+                if isinstance(item, Event):
+                    events.append((place - len(events), item))
+        codes: dict[str, int] = {}
+        return cls(
+            machine=np.array([codes.setdefault(r.machine, len(codes)) for r in readings], np.intp),
+            machines=list(codes),
+            time=np.array([r.time for r in readings], np.float64),
+            meter=np.array([r.meter for r in readings], np.float64),
+            signals=signals,
+            values=_matrix([r.values for r in readings], signals),
+            steady=np.array([r.steady for r in readings], np.bool_),
+            events=events,
+        )
+
+    def split(self, size: int) -> Iterator["Batch"]:
+        """The same input as consecutive batches of at most `size` readings."""
+        places = np.array([place for place, _ in self.events], np.intp)
+        for start in range(0, max(len(self), 1), size):
+            rows = slice(start, start + size)
+            first = int(np.searchsorted(places, start))
+            last = int(np.searchsorted(places, start + size)) if start + size < len(self) else len(places)
+            used, machine = np.unique(self.machine[rows], return_inverse=True)
+            yield Batch(
+                [self.machines[code] for code in used],
+                machine,
+                self.time[rows],
+                self.meter[rows],
+                self.signals,
+                self.values[rows],
+                self.steady[rows],
+                [(place - start, event) for place, event in self.events[first:last]],
+            )
+
+    def columns(self, names: Sequence[str]) -> Floats:
+        """(n, names): the values of those signals in any letter case, NaN for any that the batch lacks."""
+        if tuple(names) == self.signals:
+            return self.values
+        places = {name.casefold(): place for place, name in enumerate(self.signals)}
+        places |= {name: place for place, name in enumerate(self.signals)}
+        values = np.full((len(self), len(names)), nan, np.float32)
+        for column, name in enumerate(names):
+            if (place := places.get(name, places.get(name.casefold()))) is not None:
+                values[:, column] = self.values[:, place]
+        return values
+
+
+def _matrix(rows: list[dict[str, float]], signals: tuple[str, ...]) -> Floats:
+    if len(signals) < 2:
+        picked = [tuple(row.get(name, nan) for name in signals) for row in rows]
+    else:
+        pick, absent = itemgetter(*signals), dict.fromkeys(signals, nan)
+        picked = []
+        for row in rows:
+            try:
+                picked.append(pick(row))
+            except KeyError:
+                picked.append(pick(absent | row))
+    values = np.fromiter(chain.from_iterable(picked), np.float64, len(rows) * len(signals))
+    with np.errstate(over="ignore"):  # too large for float32 becomes infinity, which is "unusable"
+        return values.astype(np.float32).reshape(len(rows), len(signals))

@@ -1,0 +1,131 @@
+"""Lifecycle events: each applies exactly once, however late or often it comes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from math import isnan, nan
+from typing import Literal
+
+import numpy as np
+
+from wearline.core.arrays import Array
+from wearline.core.clock import FIELDS, Clock, Rules, row_of
+from wearline.core.events import Event
+from wearline.core.layout import Layout
+from wearline.core.state import AVERAGED, digest
+
+Verdict = Literal["applied", "repeated", "superseded"]
+Mark = tuple[str, float | None, float | None]  # an event's kind, time and meter
+
+_RETRACTIONS = 16
+
+
+class Refused(Exception):
+    """An event or reading that cannot be applied, with the reason."""
+
+
+@dataclass
+class Undo:
+    """What it takes to go back on a part's latest event."""
+
+    latest: Mark | None = None
+    clock: tuple[float | None, ...] = ()  # before it
+    record: bytes = b""  # before it; dropped once the new life has outgrown its baseline
+    retracted: list[Mark] = field(default_factory=list)  # so that their replays stay undone
+
+
+@dataclass
+class Notes:
+    """The part of a machine's state that only events change."""
+
+    attributes: dict[str, float | str] = field(default_factory=dict)
+    undo: dict[str, Undo] = field(default_factory=dict)  # by component
+
+
+def _known(value: float) -> float | None:
+    return None if isnan(value) else value
+
+
+def _names(event: Event, mark: Mark) -> bool:
+    _, time, meter = mark
+    return event.time == time if time is not None and not isnan(event.time) else event.meter == meter
+
+
+def apply_event(record: Array, undo: Undo, event: Event, rules: Rules) -> Verdict:
+    """Begin a life or retire the part. `record` is an array of one, changed in place."""
+    clock = Clock(*record["clock"][0].tolist())
+    retired, ending = bool(record["retired"][0]), event.kind == "retired"
+    if any(mark[0] == event.kind and _names(event, mark) for mark in undo.retracted):
+        return "superseded"
+    if event.time < clock.start_time or (retired and ending):
+        return "superseded"
+    if event.time == clock.start_time and not ending:
+        return "repeated"
+
+    before, earlier = record.tobytes(), tuple(map(_known, row_of(clock)))
+    at = clock.locate(event, rules)
+    # How far into the current life the event falls.
+    into = at - clock.installed
+    if isnan(clock.meter) and (isnan(event.time) or isnan(clock.start_time)):
+        into = event.meter - clock.start_meter
+    if undo.latest and not (retired and event.time > clock.start_time):
+        if into < 0:
+            return "superseded"
+        if into == 0 and not ending:  # the same job, entered again
+            record["clock"][0, FIELDS["start_time"]] = np.fmax(clock.start_time, event.time)
+            return "repeated"
+    if retired and event.kind != "installed":
+        raise Refused("the machine is retired; send `installed` to bring it back")
+
+    undo.latest = (event.kind, _known(event.time), _known(event.meter))
+    undo.clock, undo.record = earlier, before if record["exposure"].any() else b""
+    first = record["first_usage"][0]
+    if not (at < first or (at == first and event.kind == "installed")):  # else all we saw was this life
+        record["first_usage"] = nan
+        for name in AVERAGED:
+            record[name] = 0
+    if at != clock.installed or retired or event.kind != "installed":
+        record["life"] = digest(int(record["life"][0]), undo.latest)
+    clock.installed, clock.assumed = at, 0.0
+    clock.start_time, clock.start_meter = float(np.fmax(clock.start_time, event.time)), event.meter
+    record["clock"], record["retired"] = row_of(clock), ending
+    return "applied"
+
+
+def retract(
+    record: Array, undo: Undo, event: Event, layout: Layout, unpack: Callable[[bytes], Array]
+) -> Verdict:
+    """Take back the latest event, as if it had never been sent."""
+    if undo.latest is None or not undo.clock or not _names(event, undo.latest):
+        if any(_names(event, mark) for mark in undo.retracted):
+            return "repeated"
+        raise Refused("only a part's latest event can be taken back, and this names another time or meter")
+    clock = Clock(*record["clock"][0].tolist())
+    earlier = Clock(*(nan if value is None else value for value in undo.clock))
+    if isnan(earlier.meter) and not isnan(clock.meter):  # the meter was first read after the mistake
+        earlier.installed = clock.offset + (0.0 if isnan(earlier.start_meter) else earlier.start_meter)
+    young = clock.usage - clock.installed <= layout.baseline
+    if undo.record and young and record["first_usage"][0] != unpack(undo.record)["first_usage"][0]:
+        _rejoin(record, unpack(undo.record), layout)
+    clock.installed, clock.assumed = earlier.installed, earlier.assumed
+    clock.start_time, clock.start_meter = earlier.start_time, earlier.start_meter
+    record["clock"], record["retired"] = row_of(clock), False
+    # A new name for the life: its alerts were announced as resolved, so they must fire under new ids.
+    record["life"] = digest(int(record["life"][0]), "retracted")
+    undo.retracted = [*undo.retracted, undo.latest][-_RETRACTIONS:]
+    undo.latest = (
+        None if earlier.assumed else ("installed", _known(clock.start_time), _known(clock.start_meter))
+    )
+    undo.clock, undo.record = (), b""
+    return "applied"
+
+
+def _rejoin(record: Array, earlier: Array, layout: Layout) -> None:
+    """Averages are weighted sums, so the two halves of a life add up to the whole."""
+    old, new = earlier["exposure"][0], record["exposure"][0]
+    scales = np.array(layout.scales)[:, None]
+    old_weight = np.vstack((old, -np.expm1(-old / scales) * np.exp(-new / scales)))
+    new_weight = np.vstack((new, -np.expm1(-new / scales)))
+    total = earlier["averages"][0] * old_weight + record["averages"][0] * new_weight
+    record["averages"] = total / np.maximum(old_weight + new_weight, 1e-300)
+    record["baseline"] = np.where(old < layout.baseline, record["averages"][0, 0], earlier["baseline"][0])
+    record["exposure"], record["first_usage"] = old + new, earlier["first_usage"]

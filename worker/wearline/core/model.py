@@ -1,0 +1,94 @@
+"""What the engine needs of a survival model, whatever its family."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from math import nan
+
+import numpy as np
+
+from wearline.core.arrays import Array, Floats
+from wearline.core.layout import Layout
+
+UNSEEN = -1.0
+
+
+@dataclass(frozen=True)
+class Attribute:
+    """A fact about a part: a number, or one of `categories`."""
+
+    name: str
+    categories: tuple[str, ...] | None = None
+    low: float | None = None  # the range seen in training; outside it a forecast is flagged
+    high: float | None = None
+
+    def encode(self, value: float | str | None) -> float:
+        """The number itself or the category's index; NaN if missing, UNSEEN for a new category."""
+        if value is None or value == "":
+            return nan
+        if self.categories is None:
+            number = _number(value)
+            return number if abs(number) < 1e38 else nan
+        if value in self.categories:
+            return float(self.categories.index(value))
+        # A spreadsheet's 3 is a message's "3.0", and "provider3" is "Provider3".
+        text, number = str(value).strip().casefold(), _number(value)
+        for index, category in enumerate(self.categories):
+            if category.strip().casefold() == text or _number(category) == number:
+                return float(index)
+        return UNSEEN
+
+
+def _number(value: float | str) -> float:
+    try:
+        return float(value)
+    except ValueError:
+        return nan
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """A model's inputs for n parts. The names are those of the ONNX graph, which may take any subset."""
+
+    age: Floats  # (n,) float64
+    first_age: Floats  # (n,) float32: the age at which this life was first seen
+    # (n, 2 + scales, channels) float32: the baseline, the running mean, then the exponential averages.
+    # NaN for a channel with no value yet or a faulty sensor.
+    averages: Floats
+    attributes: Floats  # (n, attributes) float32, from `Attribute.encode`
+
+    def take(self, rows: Array | slice) -> "Inputs":
+        return Inputs(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    @staticmethod
+    def join(parts: "list[Inputs]") -> "Inputs":
+        if len(parts) == 1:
+            return parts[0]
+        return Inputs(*(np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(Inputs)))
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Remaining life of n parts, given survival so far. The names are the ONNX graph's outputs.
+
+    Each row has a grid of its own, which starts at 0 and rises. The cumulative hazard starts at 0, is linear
+    between points and keeps its last slope beyond them. The first slope is "the hazard now".
+    """
+
+    grid: Floats  # (n, points) float32
+    cumulative_hazard: Floats  # (n, points) float32
+    unfamiliar: Floats | None = None  # (n,) optional; above 0.5 where the signals are unlike any in training
+
+
+@dataclass(frozen=True)
+class Model:
+    predict: Callable[[Inputs], Curves]
+    layout: Layout
+    mean_life: float  # of a new part, over the whole population
+    attributes: tuple[Attribute, ...] = ()
+    max_age: float | None = None  # the oldest age seen in training
+    risk_cuts: tuple[float, float] = (0.6, 0.8)  # the risk scores where `medium` and `high` begin
+    assumed: bool = False  # the shape or scale was given, not fitted
+
+    @property
+    def uses_sensors(self) -> bool:
+        return any(signal.used and signal.role == "sensor" for signal in self.layout.signals)

@@ -1,0 +1,69 @@
+"""What one step of the engine produced."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from wearline.core.alerts import Alert
+from wearline.core.arrays import Array, Indices
+from wearline.core.forecast import describe
+
+# A point of a part's remaining-life chart. Stored as it stands.
+POINT = np.dtype([("life", "<u4"), ("age", "<f4"), ("low", "<f4"), ("median", "<f4"), ("high", "<f4")])
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Forecasts of one component. Each part's are in order."""
+
+    component: str
+    machines: list[str]
+    forecasts: Array  # of FORECAST
+    position: Indices  # of the reading in its batch; -1 after an event or a timer
+
+    def described(self) -> Iterator[dict[str, Any]]:
+        for machine, forecast in zip(self.machines, self.forecasts, strict=True):
+            yield describe(machine, self.component, forecast)
+
+
+@dataclass(frozen=True)
+class Rejection:
+    machine: str
+    reason: str
+    count: int = 1
+
+
+@dataclass
+class Outcome:
+    scored: list[Scored] = field(default_factory=list)
+    alerts: list[Alert] = field(default_factory=list)
+    rejections: list[Rejection] = field(default_factory=list)
+    readings: Counter[str] = field(default_factory=Counter)  # applied, duplicate or rejected
+    events: Counter[str] = field(default_factory=Counter)  # likewise
+    unusable_values: int = 0
+    observed_failures: Counter[str] = field(default_factory=Counter)  # by component
+    predicted_failures: dict[str, float] = field(default_factory=dict)  # the hazard run up, by component
+
+
+@dataclass
+class Changes:
+    """State to store. A part's key is `part_key(machine, component)`."""
+
+    keys: list[bytes] = field(default_factory=list)
+    records: list[bytes] = field(default_factory=list)
+    forecasts: list[bytes] = field(default_factory=list)  # empty for a retired part
+    added: list[bytes] = field(default_factory=list)  # keys that may be new to the store
+    points: list[tuple[bytes, bytes]] = field(default_factory=list)  # a key and a POINT to append
+
+
+def part_key(machine: str, component: str) -> bytes:
+    """Names hold no control characters, so keys sort by machine and cannot collide."""
+    return f"{machine}\x01{component}".encode()
+
+
+def split_key(key: bytes) -> tuple[str, str]:
+    machine, _, component = key.decode().partition("\x01")
+    return machine, component

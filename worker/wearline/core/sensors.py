@@ -1,0 +1,108 @@
+"""Screening: which values are new, which are usable, and which sensors are faulty."""
+
+from dataclasses import dataclass
+from math import inf
+
+import numpy as np
+
+from wearline.core.arrays import Array, Floats, Mask
+from wearline.core.layout import Layout
+from wearline.core.runs import Runs
+
+FAULTS = ("missing", "bad quality", "out of range", "frozen")  # by the `fault` code in a record
+_STRIKES = 3
+_SLACK = np.float32(1e-3)  # so that ten tenths of a step make a step
+
+
+@dataclass(frozen=True)
+class Screened:
+    """All (n, signals), in the order of the runs."""
+
+    fresh: Mask  # newer than that signal's last
+    usable: Mask
+    value: Floats  # the newest value
+    fault: Array  # why the newest value was unusable, or 0
+    span: Floats  # the usage since that signal's value before; infinite for its first
+    faulty: Mask
+
+
+class Checks:
+    """A layout's per-signal limits, as rows that broadcast over readings."""
+
+    def __init__(self, layout: Layout) -> None:
+        def row(name: str, off: float) -> Floats:
+            values = [getattr(signal, name) for signal in layout.signals]
+            return np.array([off if value is None else value for value in values], np.float32)
+
+        self.low, self.high = row("low", -inf), row("high", inf)
+        self.repeats, self.patience = row("repeats", inf) - _SLACK, row("patience", inf) - _SLACK
+        self.jump, self.step = row("jump", inf), row("step", 1.0)
+        self.dropout = np.where(row("zero_is_dropout", 0) > 0, np.float32(0), np.float32("nan"))
+
+
+def screen(
+    records: Array,
+    runs: Runs,
+    checks: Checks,
+    values: Floats,
+    time: Floats,
+    at: Floats,
+    aged: Floats,
+    running: Mask,
+    steady: Mask,
+) -> Screened:
+    """Update the records' per-signal state. `at` is each reading's usage and `aged` what it added to the clock."""
+    sent = ~np.isnan(values)
+    timed = ~np.isnan(time)
+    fresh = sent
+    if timed.any():
+        newest = runs.accumulate(np.fmax, np.where(sent, time[:, None], -inf), records["time"])
+        fresh = sent & ~(time[:, None] <= runs.before(newest, records["time"]))
+        records["time"] = newest[runs.last]
+    unchanged = (steady & (aged > 0))[:, None]
+    newest = runs.accumulate(np.fmax, np.where(fresh | unchanged, at[:, None], -inf), records["usage"])
+    span = (at[:, None] - runs.before(newest, records["usage"])).astype(np.float32)
+    records["usage"] = newest[runs.last]
+    if not timed.all():
+        fresh = fresh & (timed[:, None] | (span > 0))
+
+    value = runs.hold(values, fresh, records["last"])
+    present = fresh | (unchanged & ~np.isnan(value)) if steady.any() else fresh
+    judged = present & running[:, None]  # a stopped machine's values say nothing about its sensors
+    # A reading counts as at most one step, so neither a fast nor a slow stream trips the checks.
+    same = (value == runs.before(value, records["last"])) & ~steady[:, None]
+    held = runs.streak(np.clip(span / checks.step, 0, 1) * judged, same, records["held"])
+    records["last"], records["held"] = value[runs.last], held[runs.last]
+
+    fault = (held >= checks.repeats).view(np.uint8) * np.uint8(3)
+    fault[(value < checks.low) | (value > checks.high) | (value == checks.dropout)] = 2
+    fault[np.isinf(value)] = 1
+    usable = judged & (fault == 0)
+    fault = runs.hold(fault, judged, records["fault"])
+    steps = np.minimum(aged.astype(np.float32)[:, None] / checks.step, 1)
+    absent = runs.streak(steps * running[:, None], ~usable, records["absent"])
+    records["fault"], records["absent"] = fault[runs.last], absent[runs.last]
+    return Screened(fresh, usable, value, fault, span, absent >= checks.patience)
+
+
+def despike(records: Array, runs: Runs, checks: Checks, values: Floats, usable: Mask) -> tuple[Mask, Floats]:
+    """The values accepted, and the latest accepted level of each signal.
+
+    A leap is a spike until it has lasted three values, so real wear, however fast, is only delayed.
+    """
+    level = runs.hold(values, usable, records["level"])
+    leaps = np.abs(level - runs.before(level, records["level"])) > checks.jump
+    accepted = usable
+    if leaps.any() or records["strikes"].any():
+        accepted, strikes = usable.copy(), np.empty(values.shape, np.uint8)
+        previous, count = records["level"], records["strikes"]
+        for rows, n in runs.rounds:
+            leap = np.abs(values[rows] - previous[:n]) > checks.jump
+            count = strikes[rows] = np.where(
+                usable[rows], np.minimum(count[:n] + 1, _STRIKES) * leap, count[:n]
+            )
+            accepted[rows] &= ~leap | (count == _STRIKES)
+            previous = level[rows] = np.where(accepted[rows], values[rows], previous[:n])
+        records["strikes"] = strikes[runs.last]
+    records["level"] = level[runs.last]
+    return accepted, level

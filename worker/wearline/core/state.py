@@ -1,0 +1,163 @@
+"""A part's state: one fixed-size record, its stored form, and its passage from one layout to another."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Mapping
+from functools import lru_cache
+from math import inf, nan
+from typing import Any
+
+import numpy as np
+
+from wearline.core import clock
+from wearline.core.arrays import Array, Floats
+from wearline.core.errors import WearlineError
+from wearline.core.layout import Layout, unit_seconds
+
+# These two lists are the stored format: a change needs a new store version and a migration.
+_PART = [
+    ("layout", "<u8"),
+    ("clock", "<f8", (len(clock.FIELDS),)),
+    ("first_usage", "<f8"),  # when this life was first seen
+    ("life", "<u8"),  # tells one life from another in alert ids
+    ("alerted_life", "<u8"),  # the life that `open` is about
+    ("seen", "<f8"),  # wall-clock time of the last live reading
+    ("gap", "<f4"),  # the usual wall-clock seconds between readings
+    ("heard", "<f4"),  # the seconds over which `gap` was learnt
+    ("episodes", "<u4", (2,)),  # numbers the sensor alerts and the silent ones
+    ("open", "u1"),  # a bit for each kind of alert that is firing
+    ("retired", "u1"),
+    ("steady", "u1"),  # reported by exception, with the session alive
+    ("offline", "u1"),
+]
+_SIGNAL = {
+    "time": "<f8",  # of the newest value
+    "usage": "<f8",
+    "last": "<f4",  # the newest value, usable or not
+    "level": "<f4",  # the newest accepted value, less its reference
+    "held": "<f4",  # steps for which `last` has not changed
+    "absent": "<f4",  # steps without a usable value
+    "strikes": "u1",  # spikes in a row
+    "fault": "u1",  # why the newest value was unusable
+}
+KINDS = ("plan", "replace", "sensor", "silent")  # of alert, by their bit in `open`
+PLAN, REPLACE, SENSOR, SILENT = 1, 2, 4, 8
+AVERAGED = ("averages", "exposure", "baseline")
+
+
+@lru_cache(maxsize=64)
+def blank(layout: Layout) -> Array:
+    """One new part's record. Do not write to it."""
+    signals, channels = len(layout.signals), len(layout.channels)
+    columns: list[Any] = [
+        *_PART,
+        ("averages", "<f8", (1 + len(layout.scales), channels)),  # the running mean, then the exponentials
+        ("exposure", "<f8", (channels,)),  # the age that the averages cover
+        ("baseline", "<f4", (channels,)),
+        *((name, kind, (signals,)) for name, kind in _SIGNAL.items()),
+    ]
+    record = np.zeros(1, np.dtype(columns, align=True))
+    record["layout"], record["clock"] = digest(layout), clock.NEW
+    record["first_usage"] = record["seen"] = record["last"] = record["level"] = nan
+    record["time"] = record["usage"] = -inf
+    return record
+
+
+def digest(*parts: object) -> int:
+    """A stable 64-bit name for any values."""
+    return int.from_bytes(hashlib.blake2b(repr(parts).encode(), digest_size=8).digest(), "little")
+
+
+def opaque(records: Array) -> Array:
+    """The records as plain bytes, which numpy copies many times faster than field by field."""
+    return records.view(f"V{records.dtype.itemsize}")
+
+
+def new_records(layout: Layout, count: int) -> Array:
+    return opaque(blank(layout)).repeat(count).view(blank(layout).dtype)
+
+
+def unpack(blobs: list[bytes], layouts: Mapping[int, Layout], layout: Layout, restart: bool) -> Array:
+    """Stored records, each written under one of `layouts`, as records of `layout`."""
+    groups = defaultdict(list)
+    for place, blob in enumerate(blobs):
+        groups[blob[:8]].append(place)
+    records = np.empty(len(blobs), blank(layout).dtype)
+    for key, places in groups.items():
+        old = layouts.get(int.from_bytes(key, "little"))
+        joined = b"".join([blobs[place] for place in places])
+        if old is None or len(joined) != len(places) * blank(old).itemsize:
+            raise WearlineError("the store holds a damaged record: restore it from a backup")
+        stored = np.frombuffer(joined, blank(old).dtype)
+        opaque(records)[places] = opaque(convert(stored, old, layout, restart))
+    return records
+
+
+def same_unit(old: Layout, new: Layout) -> bool:
+    first, second = (unit_seconds(x.unit) or x.unit.lower().removesuffix("s") for x in (old, new))
+    return first == second
+
+
+def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
+    """Keep everything that `new` can use. `restart` permits dropping averages kept on other time scales."""
+    if old == new:
+        return records
+    if not same_unit(old, new):
+        raise WearlineError(
+            f"the stored ages are in {old.unit} and the model's in {new.unit}: "
+            f"train with --unit {old.unit}, or use a new store"
+        )
+    result = new_records(new, len(records))
+    for name, *_ in _PART[1:]:
+        result[name] = records[name]
+    for place, signal in enumerate(new.signals):
+        if signal.name in old.names:
+            was = old.names.index(signal.name)
+            for name in _SIGNAL:
+                if name != "level" or signal.reference == old.signals[was].reference:
+                    result[name][:, place] = records[name][:, was]
+    if old.channels and new.channels:
+        if (old.baseline, old.scales) == (new.baseline, new.scales):
+            _carry_averages(records, old, result, new)
+        elif not restart:
+            raise WearlineError(
+                "the model averages on other time scales than the stored state. Train it with --follow and the "
+                "previous model to keep every machine's history, or pass --restart-averages to keep only the ages"
+            )
+    if new.channels:
+        result["first_usage"][~result["exposure"].any(axis=1)] = nan
+    return result
+
+
+def _carry_averages(records: Array, old: Layout, result: Array, new: Layout) -> None:
+    """Channels are linear in the raw signals and their products, so averages pass to any other reference."""
+    raw = [(), *(tuple(sorted(channel)) for channel in old.channels)]
+    from_raw = np.array([[terms.get(key, 0.0) for key in raw] for terms in [{(): 1.0}, *_expand(old)]])
+    to_raw = np.linalg.inv(from_raw)
+    for column, (channel, terms) in enumerate(zip(new.channels, _expand(new), strict=True)):
+        if all(key in raw for key, weight in terms.items() if weight):
+            weights: Floats = np.array([terms.get(key, 0.0) for key in raw]) @ to_raw
+            exposure = records["exposure"][:, raw.index(tuple(sorted(channel))) - 1]
+            result["exposure"][:, column] = exposure
+            for name in ("averages", "baseline"):
+                values = records[name] @ weights[1:] + weights[0]
+                result[name][..., column] = (values.T * (exposure > 0)).T
+
+
+def _expand(layout: Layout) -> list[dict[tuple[str, ...], float]]:
+    """Each channel as a weighted sum of raw signals, their products and the constant ()."""
+    reference = {signal.name: signal.reference or (0.0,) for signal in layout.signals}
+    singles = {name: {(name,): 1.0, (): -reference[name][0]} for name in layout.names}
+    sensors = len(layout.named("sensor"))
+    sums: list[dict[tuple[str, ...], float]] = []
+    for channel in layout.channels:
+        terms: dict[tuple[str, ...], float] = defaultdict(float)
+        for first, a in singles[channel[0]].items():
+            for second, b in (singles[channel[1]] if len(channel) == 2 else {(): 1.0}).items():
+                terms[tuple(sorted(first + second))] += a * b
+        sums.append(terms)
+    for (name, *_), terms in zip(layout.channels[:sensors], sums, strict=False):
+        for coefficient, term in zip(reference[name][1:], sums[sensors:], strict=False):
+            for key, weight in term.items():
+                terms[key] -= coefficient * weight
+    return sums

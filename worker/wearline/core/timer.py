@@ -1,0 +1,56 @@
+"""What changes with no input: parts age, machines fall silent, and restored parts get a forecast."""
+
+import numpy as np
+
+from wearline.core.clock import FIELDS
+from wearline.core.fleet import Fleet
+from wearline.core.lives import Undo
+from wearline.core.parts import Parts
+from wearline.core.silence import overdue
+from wearline.core.state import SILENT
+from wearline.core.tracker import INSTALLED, METER, RUNNING, TIME, USAGE
+
+MOST = 2000  # parts of one table in one tick, so that readings never wait long
+_QUIET = 5.0  # seconds without input before the timer ages a part
+
+
+def wake(parts: Parts, now: float, listening_since: float, silent_after: float | None) -> None:
+    count, rules = len(parts), parts.tracker.rules
+    records, clock = parts.records[:count], parts.records["clock"][:count]
+    scored_age = parts.forecasts["age"][:count]
+    due = np.isnan(scored_age)
+    silent, elapsed = np.zeros(count, np.bool_), np.zeros(count)
+    if listening_since <= now:
+        silent = overdue(records, now, listening_since, silent_after) & (records["open"] & SILENT == 0)
+        due |= silent
+    if rules.per_second and (timed := np.flatnonzero(np.isnan(clock[:, METER]))).size:
+        # Counted from receipt where there was one, so a device's wrong clock adds no age.
+        seen = records["seen"][timed]
+        elapsed[timed] = np.fmax(now - np.where(np.isnan(seen), clock[timed, TIME], seen), 0)
+    added = np.minimum(elapsed * rules.per_second, rules.max_gap)
+    if elapsed.any():
+        added *= clock[:, RUNNING]
+        moved = clock[:, USAGE] + added - clock[:, INSTALLED] - scored_age > parts.tracker.resolution / 10
+        due |= moved & ~(now - parts.touched[:count] < _QUIET) & (listening_since <= now)
+    rows = np.flatnonzero(due)
+    rows = rows[records["retired"][rows] == 0][:MOST]
+    if not len(rows):
+        return
+    moments = parts.mark(rows)
+    moments.silent |= silent[rows]
+    if listening_since <= now:
+        aged = ~np.isnan(scored_age[rows])
+        moments.clock[:, USAGE] += added[rows] * aged
+        moments.clock[:, [TIME, FIELDS["stamp"]]] += (elapsed[rows] * aged)[:, None]
+
+
+def forget_undo(fleet: Fleet) -> None:
+    """Drop the saved averages of a life once its successor has outgrown the baseline span."""
+    for parts in fleet.tables:
+        rows = np.fromiter(parts.undoable, np.intp)
+        clock = parts.records["clock"][rows]
+        for row in rows[clock[:, USAGE] - clock[:, INSTALLED] > parts.layout.baseline].tolist():
+            machine = parts.machines[row]
+            fleet.notes[machine].undo.get(parts.component.name, Undo()).record = b""
+            fleet.noted.add(machine)
+            parts.undoable.remove(row)
