@@ -33,7 +33,7 @@ class Engine:
         """`now` is the wall-clock time of receipt, or NaN for history."""
         outcome = Outcome()
         self.update(batch, now, outcome)
-        return self._score(outcome)
+        return self.score(outcome)
 
     def update(self, batch: Batch, now: float, outcome: Outcome) -> None:
         """The first half of a step: it changes state and leaves the moments to score in each table's `pending`."""
@@ -51,14 +51,15 @@ class Engine:
     def tick(self, now: float, listening_since: float, silent_after: float | None = None) -> Outcome:
         """Age the parts that send nothing and notice silent machines, a bounded number at a time.
 
-        `listening_since` is infinite while the worker cannot hear, or is behind.
+        Call it only when input is up to date: a backlog may hold the reading or replacement that is missed.
         """
         for parts in self.fleet.tables:
             timer.wake(parts, now, listening_since, silent_after)
         timer.forget_undo(self.fleet)
-        return self._score(Outcome())
+        return self.score(Outcome())
 
-    def _score(self, outcome: Outcome) -> Outcome:
+    def score(self, outcome: Outcome) -> Outcome:
+        """The second half of a step."""
         for parts in self.fleet.tables:
             score(parts, outcome, self._every)
         return outcome
@@ -155,7 +156,7 @@ class Engine:
         if told != notes.attributes and len(told) <= _MAX_ATTRIBUTES:
             notes.attributes = told
             if any(parts.component.where for parts in fleet.tables):
-                self._score(outcome)  # the part may move to another table, and its alert state with it
+                self.score(outcome)  # the part may move to another table, and its alert state with it
             fleet.settle(machine, (event.time, event.meter))
             new = True
         if new:
@@ -199,7 +200,6 @@ class Engine:
             )
         verdict = lives.apply_event(record, undo, event, parts.tracker.rules)
         if verdict == "applied":
-            parts.added.append(row)
             outcome.observed_failures[parts.component.name] += event.kind == "failed"
             if undo.record:
                 parts.undoable.add(row)

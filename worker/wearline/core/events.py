@@ -4,6 +4,7 @@ Throughout, NaN means "not sent" and infinity means "sent, but unusable" (bad qu
 Times are Unix seconds.
 """
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -17,6 +18,8 @@ from wearline.core.arrays import Floats, Indices, Mask
 
 MAIN = "main"
 BAD = inf
+MAX_NAME = 256
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 Attributes = Mapping[str, float | str]
 EventKind = Literal[
@@ -28,6 +31,15 @@ EventKind = Literal[
     "described",  # only sets attributes
     "offline",  # a report-by-exception session ended
 ]
+
+
+def name_problem(name: str) -> str | None:
+    """Why this cannot name a machine or component, if it cannot."""
+    if not 0 < len(name) <= MAX_NAME:
+        return f"must have 1 to {MAX_NAME} characters"
+    if not name.isprintable() and _CONTROL.search(name):
+        return "holds a control character"
+    return None
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 
 from wearline.core.arrays import Array
-from wearline.core.events import Attributes
+from wearline.core.events import Attributes, name_problem
 from wearline.core.layout import Layout
 from wearline.core.lives import Notes, Refused, Undo
 from wearline.core.outcome import Changes, split_key
@@ -52,7 +52,11 @@ class Fleet:
         return [(parts, parts.rows[machine]) for parts in self.tables if machine in parts.rows]
 
     def check_room(self, machine: str) -> None:
-        if machine not in self.machines and len(self.machines) >= self._max_machines:
+        if machine in self.machines:
+            return
+        if problem := name_problem(machine):
+            raise Refused(f"the machine's name {problem}")
+        if len(self.machines) >= self._max_machines:
             raise Refused(f"the limit of {self._max_machines:,} machines is reached")
 
     def settle(self, machine: str, origin: object) -> None:
@@ -71,7 +75,7 @@ class Fleet:
                     record = convert(old.get(np.array([row])), old.layout, parts.layout, restart=True)
                 old.records["retired"][row] = True  # the row is left behind
                 del old.rows[machine]
-            parts.added += parts.add([machine], record).tolist()
+            parts.dirty.append(parts.add([machine], record))
         if not self.places(machine):
             raise Refused("no component in the configuration serves this machine")
         self._introduce(machine)
@@ -110,14 +114,23 @@ class Fleet:
                 self._introduce(machine)
         return unserved
 
+    def restore_forecasts(self, stored: Iterable[tuple[bytes, bytes]]) -> None:
+        """Show the stored forecasts until the timer has scored each part again."""
+        for key, blob in stored:
+            machine, component = split_key(key)
+            for parts, row in self.places(machine):
+                if parts.component.name == component:
+                    opaque(parts.forecasts)[row] = blob
+
     def changes(self, everything: bool = False) -> Changes:
         """The parts changed since the last call."""
         changes = Changes()
         for parts in self.tables:
             if everything:
-                parts.added = list(parts.rows.values())
-            touched = [*parts.dirty, np.array(parts.added, np.intp)]
-            rows = touched[0] if len(touched) == 2 and not parts.added else np.unique(np.concatenate(touched))
+                parts.dirty = [np.arange(len(parts))]
+            if not parts.dirty:
+                continue
+            rows = parts.dirty[0] if len(parts.dirty) == 1 else np.unique(np.concatenate(parts.dirty))
             if len(parts.rows) < len(parts):
                 rows = rows[[parts.machines[row] in parts.rows for row in rows.tolist()]]
             records: Array = parts.get(rows)
@@ -127,14 +140,13 @@ class Fleet:
             changes.keys += [parts.keys[row] for row in rows.tolist()]
             changes.records += opaque(records).tolist()
             changes.forecasts += forecasts
-            changes.added += [parts.keys[row] for row in parts.added]
             changes.points += parts.points
         self.forget_changes()
         return changes
 
     def forget_changes(self) -> None:
         for parts in self.tables:
-            parts.dirty, parts.added, parts.points = [], [], []
+            parts.dirty, parts.points = [], []
 
     def changed_notes(self, everything: bool = False) -> dict[str, Notes]:
         changed = dict(self.notes) if everything else {machine: self.notes[machine] for machine in self.noted}

@@ -55,7 +55,6 @@ class Changes:
     keys: list[bytes] = field(default_factory=list)
     records: list[bytes] = field(default_factory=list)
     forecasts: list[bytes] = field(default_factory=list)  # empty for a retired part
-    added: list[bytes] = field(default_factory=list)  # keys that may be new to the store
     points: list[tuple[bytes, bytes]] = field(default_factory=list)  # a key and a POINT to append
 
 

@@ -47,10 +47,10 @@ class Parts:
         self.forecasts = np.zeros(0, FORECAST)
         self.attributes = np.zeros((0, len(component.model.attributes)), np.float32)
         self.leads = np.zeros(0, np.bool_)  # speaks for its machine when that goes silent
-        self.touched = np.zeros(0)  # wall-clock time of the last input; NaN until first scored here
+        self.touched = np.zeros(0)  # wall-clock time of the last input
+        self.unscored = np.zeros(0, np.bool_)  # not yet scored by this model and policy
         self.pending: list[Moments] = []  # not yet scored
         self.dirty: list[Indices] = []  # not yet stored
-        self.added: list[int] = []
         self.undoable: set[int] = set()  # rows whose notes hold the previous life's averages
         self.points: list[tuple[bytes, bytes]] = []
 
@@ -62,14 +62,14 @@ class Parts:
         if len(self) + len(machines) > len(self.records):
             self._grow(2 * (len(self) + len(machines)))
         self.put(rows, records)
-        self.touched[rows], self.forecasts["age"][rows] = nan, nan
+        self.touched[rows], self.forecasts["age"][rows], self.unscored[rows] = nan, nan, True
         self.rows.update(zip(machines, rows.tolist(), strict=True))
         self.keys += [part_key(machine, self.component.name) for machine in machines]
         self.machines += machines
         return rows
 
     def _grow(self, capacity: int) -> None:
-        for name in ("records", "forecasts", "attributes", "leads", "touched"):
+        for name in ("records", "forecasts", "attributes", "leads", "touched", "unscored"):
             old = getattr(self, name)
             new = np.zeros((capacity, *old.shape[1:]), old.dtype)  # untouched pages cost no memory
             new[: len(self)].view(np.uint8)[:] = old[: len(self)].view(np.uint8)

@@ -44,6 +44,7 @@ def score(parts: Parts, outcome: Outcome, every: bool) -> None:
 
     opaque(parts.forecasts)[rows[latest]] = opaque(forecasts)[latest]
     parts.dirty.append(rows[latest])
+    parts.unscored[rows] = False
     shown = ~moments.retired if every else latest & ~moments.retired
     machines = [parts.machines[row] for row in rows[shown].tolist()]
     kept = opaque(forecasts)[shown].view(forecasts.dtype)

@@ -17,31 +17,25 @@ _QUIET = 5.0  # seconds without input before the timer ages a part
 def wake(parts: Parts, now: float, listening_since: float, silent_after: float | None) -> None:
     count, rules = len(parts), parts.tracker.rules
     records, clock = parts.records[:count], parts.records["clock"][:count]
-    scored_age = parts.forecasts["age"][:count]
-    due = np.isnan(scored_age)
-    silent, elapsed = np.zeros(count, np.bool_), np.zeros(count)
-    if listening_since <= now:
-        silent = overdue(records, now, listening_since, silent_after) & (records["open"] & SILENT == 0)
-        due |= silent
+    silent = overdue(records, now, listening_since, silent_after) & (records["open"] & SILENT == 0)
+    elapsed, added = np.zeros(count), np.zeros(count)
     if rules.per_second and (timed := np.flatnonzero(np.isnan(clock[:, METER]))).size:
         # Counted from receipt where there was one, so a device's wrong clock adds no age.
         seen = records["seen"][timed]
         elapsed[timed] = np.fmax(now - np.where(np.isnan(seen), clock[timed, TIME], seen), 0)
-    added = np.minimum(elapsed * rules.per_second, rules.max_gap)
-    if elapsed.any():
-        added *= clock[:, RUNNING]
-        moved = clock[:, USAGE] + added - clock[:, INSTALLED] - scored_age > parts.tracker.resolution / 10
-        due |= moved & ~(now - parts.touched[:count] < _QUIET) & (listening_since <= now)
+        added = np.minimum(elapsed * rules.per_second, rules.max_gap) * clock[:, RUNNING]
+        added[(now - parts.touched[:count] < _QUIET) | (added < parts.tracker.resolution / 10)] = 0
+    due = parts.unscored[:count] | silent
+    if added.any():
+        gained = clock[:, USAGE] + added - clock[:, INSTALLED] - parts.forecasts["age"][:count]
+        due |= (added > 0) & (gained > parts.tracker.resolution / 10)
     rows = np.flatnonzero(due)
     rows = rows[records["retired"][rows] == 0][:MOST]
-    if not len(rows):
-        return
-    moments = parts.mark(rows)
-    moments.silent |= silent[rows]
-    if listening_since <= now:
-        aged = ~np.isnan(scored_age[rows])
-        moments.clock[:, USAGE] += added[rows] * aged
-        moments.clock[:, [TIME, FIELDS["stamp"]]] += (elapsed[rows] * aged)[:, None]
+    if len(rows):
+        moments = parts.mark(rows)
+        moments.silent |= silent[rows]
+        moments.clock[:, USAGE] += added[rows]
+        moments.clock[:, [TIME, FIELDS["stamp"]]] += (elapsed[rows] * (added[rows] > 0))[:, None]
 
 
 def forget_undo(fleet: Fleet) -> None:

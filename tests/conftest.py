@@ -1,0 +1,40 @@
+import os
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+from tests.support.models import save_wear_bundle
+from tests.support.servers import DEEP_QUEUE, Mosquitto, Redis
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with Redis(tmp_path) as server:
+        yield server
+
+
+@pytest.fixture
+def mosquitto(tmp_path):
+    with Mosquitto(tmp_path, DEEP_QUEUE) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "redis"])
+def store_url(request, tmp_path):
+    if request.param == "sqlite":
+        return str(tmp_path / "state.db")
+    return request.getfixturevalue("redis_server").url
+
+
+@pytest.fixture(scope="session")
+def wear_bundle(tmp_path_factory):
+    """The folder of `tests.support.models.wear_model` as a bundle. Do not write to it."""
+    folder = tmp_path_factory.mktemp("wear")
+    save_wear_bundle(folder)
+    return folder

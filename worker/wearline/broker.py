@@ -1,0 +1,139 @@
+"""Connecting to an MQTT broker: the address, the login and TLS."""
+
+import socket
+import ssl
+import threading
+from collections import deque
+from typing import Any, Self
+from urllib.parse import unquote, urlsplit
+
+import paho.mqtt.client as paho
+from paho.mqtt.enums import CallbackAPIVersion
+
+from wearline.config import Login, MqttSettings, host_and_port, redact, secret
+from wearline.core.errors import WearlineError
+
+KEEPALIVE = 15
+_PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
+_WINDOW = 500
+
+
+def tls_context(login: Login) -> ssl.SSLContext:
+    """Always verifies the server's certificate and name."""
+    try:
+        context = ssl.create_default_context(cafile=login.ca_file)
+        if login.cert_file:
+            context.load_cert_chain(login.cert_file, login.key_file, password="")
+    except OSError as error:
+        files = ", ".join(str(f) for f in (login.ca_file, login.cert_file, login.key_file) if f)
+        raise WearlineError(f"cannot load the TLS files ({files}): {error.strerror or error}") from error
+    return context
+
+
+def address(settings: MqttSettings) -> tuple[str, int]:
+    url = settings.url or ""
+    scheme = url.partition("://")[0].lower() if "://" in url else "mqtt"
+    if scheme not in _PORTS:
+        raise WearlineError(f"the broker must be mqtt://HOST:PORT or mqtts://HOST:PORT, not {redact(url)!r}")
+    return host_and_port(url, "the broker's URL", _PORTS[scheme])
+
+
+def configure(client: paho.Client, settings: MqttSettings) -> paho.Client:
+    address(settings)
+    url = urlsplit(settings.url if "://" in (settings.url or "") else f"//{settings.url}")
+    password = secret("WEARLINE_MQTT_PASSWORD", settings.password_file) or (
+        url.password and unquote(url.password)
+    )
+    if username := (url.username and unquote(url.username)) or settings.username:
+        client.username_pw_set(username, password or None)
+    if url.scheme in ("mqtts", "ssl"):
+        client.tls_set_context(tls_context(settings))
+    elif settings.ca_file or settings.cert_file:
+        raise WearlineError("TLS files are set, but the broker's URL is not mqtts://")
+    client.on_socket_open = _no_delay
+    return client
+
+
+def _no_delay(client: paho.Client, userdata: Any, connection: Any) -> None:
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+
+
+def topic_level(text: str) -> str:
+    """A name as one level of a topic: `%`, `/`, `+` and `#` are percent-encoded."""
+    return text.translate({ord(character): f"%{ord(character):02X}" for character in "%/+#"})
+
+
+class Publisher:
+    """Publishes at QoS 1 on a connection of its own, which reconnects by itself."""
+
+    def __init__(self, settings: MqttSettings) -> None:
+        self._url, self._address = redact(settings.url or ""), address(settings)
+        self._client = configure(paho.Client(CallbackAPIVersion.VERSION2), settings)
+        self._client.max_inflight_messages_set(0)
+        self._client.reconnect_delay_set(1, 5)
+        self._client.on_connect = self._on_connect
+        self._answered, self._refusal = threading.Event(), ""
+        self._unconfirmed: deque[paho.MQTTMessageInfo] = deque()
+
+    def _on_connect(
+        self, client: paho.Client, userdata: Any, flags: Any, reason: Any, properties: Any
+    ) -> None:
+        self._refusal = str(reason) if reason.is_failure else ""
+        self._answered.set()
+
+    def start(self) -> None:
+        """Connect in the background."""
+        self._client.connect_async(*self._address, keepalive=KEEPALIVE)
+        self._client.loop_start()
+
+    def __enter__(self) -> Self:
+        """Connect now, or say why not."""
+        try:
+            self._client.connect(*self._address, keepalive=KEEPALIVE)
+        except OSError as error:
+            raise WearlineError(
+                f"cannot reach the broker at {self._url}: {error.strerror or error}"
+            ) from error
+        self._client.loop_start()
+        if not self._answered.wait(20) or self._refusal:
+            self.close()
+            raise WearlineError(
+                f"the broker at {self._url} did not accept us: {self._refusal or 'no answer'}"
+            )
+        return self
+
+    def __exit__(self, kind: object, *details: object) -> None:
+        try:
+            if kind is None:
+                self.flush()
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self._client.disconnect()
+        self._client.loop_stop()
+
+    @property
+    def connected(self) -> bool:
+        return self._client.is_connected()
+
+    def publish(self, topic: str, payload: bytes, retain: bool = False, timeout: float = 60) -> None:
+        """Waits while too many messages are unconfirmed. Messages sent while disconnected go on reconnecting."""
+        self._confirm(_WINDOW - 1, timeout)
+        info = self._client.publish(topic, payload, qos=1, retain=retain)
+        info.rc = paho.MQTTErrorCode.MQTT_ERR_SUCCESS  # paho has queued it, but would refuse to wait for it
+        self._unconfirmed.append(info)
+
+    def flush(self, timeout: float = 60) -> None:
+        """Wait until the broker has confirmed everything."""
+        self._confirm(0, timeout)
+
+    def _confirm(self, leave: int, timeout: float) -> None:
+        pending = self._unconfirmed
+        while pending and (pending[0].is_published() or len(pending) > leave):
+            pending[0].wait_for_publish(timeout)
+            if not pending[0].is_published():
+                raise WearlineError(
+                    f"the broker at {self._url} has not confirmed a message in {timeout:g} seconds"
+                )
+            pending.popleft()

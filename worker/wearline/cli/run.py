@@ -1,0 +1,44 @@
+from typing import Any
+
+import click
+
+from wearline.cli._options import (
+    PATH,
+    config_option,
+    model_option,
+    mqtt_option,
+    policy_options,
+    setting,
+    settings_from,
+    store_option,
+)
+
+
+@click.command()
+@model_option
+@mqtt_option
+@store_option
+@setting(
+    "--listen", metavar="HOST:PORT", help="For the fleet page, API and metrics.  [default: 127.0.0.1:8470]"
+)
+@setting("--machines", type=PATH, help="A table of machines and their attributes.")
+@setting("--tags", type=PATH, help="A table that maps tags to machines and signals.")
+@setting("--publish-forecasts", is_flag=True, help="Also publish every part's latest forecast.")
+@setting(
+    "--silent-after",
+    type=click.FloatRange(0, min_open=True),
+    metavar="SECONDS",
+    help="Silence that raises an alert.  [default: learnt]",
+)
+@setting(
+    "--restart-averages", is_flag=True, help="Let a model with other time scales start the averages afresh."
+)
+@config_option
+@policy_options
+def command(**options: Any) -> None:
+    """Score a live stream and raise alerts."""
+    from wearline.app import run_worker
+    from wearline.cli._tables import side_tables
+
+    settings = settings_from(options)
+    run_worker(settings, *side_tables(settings))

@@ -1,0 +1,164 @@
+"""Settings, as wearline.toml holds them."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+
+from wearline.core.errors import WearlineError
+from wearline.core.fleet import MAX_MACHINES
+from wearline.core.policy import Policy
+from wearline.files.settings import FileSettings
+from wearline.formats.router import MAX_MESSAGE
+from wearline.formats.settings import Topic
+
+Positive = Annotated[float, msgspec.Meta(gt=0)]
+Count = Annotated[int, msgspec.Meta(gt=0)]
+
+
+class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A misspelt key is an error, not a silent default."""
+
+
+class PolicySettings(Section, frozen=True, kw_only=True):
+    planned_cost: float | None = None
+    failure_cost: float | None = None
+    lead_time: float | None = None
+    horizon: float | None = None
+    min_remaining: float | None = None
+    max_failure_probability: float | None = None
+    max_hazard: float | None = None
+
+    def resolve(self, override: "PolicySettings | None" = None) -> Policy:
+        given = {
+            name: value
+            for layer in (self, override or self)
+            for name in PolicySettings.__struct_fields__
+            if (value := getattr(layer, name)) is not None
+        }
+        policy = Policy(**given)
+        if ("planned_cost" in given) != ("failure_cost" in given):
+            raise WearlineError("give the planned cost and the failure cost together: their ratio decides")
+        return policy
+
+
+class ComponentSettings(PolicySettings, frozen=True, kw_only=True):
+    model: Path
+    name: str | None = None  # by default, the component that the model was trained for
+    machines: tuple[str, ...] = ("*",)
+    where: dict[str, str | int | float] = {}
+    # These override the model's own.
+    running: str | None = None
+    rollover: Positive | None = None
+    max_gap: Positive | None = None
+
+
+class SignalSettings(Section, frozen=True, kw_only=True):
+    """Overrides the sensor checks that training derived."""
+
+    low: float | None = None
+    high: float | None = None
+    zero_is_dropout: bool | None = None
+    repeats: Positive | None = None
+    jump: Positive | None = None
+    patience: Positive | None = None
+
+
+class Login(Section, frozen=True, kw_only=True):
+    username: str | None = None
+    password_file: Path | None = None
+    ca_file: Path | None = None  # by default, the system's authorities
+    cert_file: Path | None = None
+    key_file: Path | None = None
+
+
+class MqttSettings(Login, frozen=True, kw_only=True):
+    url: str | None = None
+    topics: tuple[Topic, ...] = (Topic(topic="wearline/in/#"),)
+    alerts: str = "wearline/alerts"
+    forecasts: str = "wearline/forecasts"
+    client_id: str | None = None  # by default, derived from the store
+    protocol: Literal["auto", "3.1.1", "5"] = "auto"
+
+
+class RedisSettings(Login, frozen=True, kw_only=True):
+    prefix: str = "wearline"
+
+
+class Limits(Section, frozen=True, kw_only=True):
+    message_bytes: Count = MAX_MESSAGE
+    machines: Count = MAX_MACHINES
+
+
+class Settings(Section, frozen=True, kw_only=True):
+    model: Path | None = None
+    components: tuple[ComponentSettings, ...] = ()
+    machines: Path | None = None
+    tags: Path | None = None
+    policy: PolicySettings = PolicySettings()
+    signals: dict[str, SignalSettings] = {}
+    store: str = "wearline.db"
+    restart_averages: bool = False
+    listen: str = "127.0.0.1:8470"
+    publish_forecasts: bool = False
+    silent_after: Positive | None = None  # seconds; by default, learnt from each machine's pace
+    mqtt: MqttSettings = MqttSettings()
+    redis: RedisSettings = RedisSettings()
+    limits: Limits = Limits()
+    files: FileSettings = FileSettings()
+
+
+def load_settings(path: Path | None) -> Settings:
+    """Paths in the file count from the file's own folder."""
+    if path is None:
+        return Settings()
+
+    def to_path(kind: type, value: Any) -> Path:
+        if not isinstance(value, str):
+            raise TypeError("Expected a path")
+        return path.parent / Path(value).expanduser()
+
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+        settings = msgspec.convert(document, Settings, dec_hook=to_path)
+    except OSError as error:
+        raise WearlineError(f"cannot read {path}: {error.strerror}") from error
+    except ValueError as error:
+        raise WearlineError(f"{path}: {str(error).replace('`$.', '`')}") from error
+    if "store" in document and "://" not in settings.store:
+        settings = msgspec.structs.replace(settings, store=str(to_path(Path, settings.store)))
+    return settings
+
+
+def secret(variable: str, file: Path | None) -> str | None:
+    """A secret from the environment variable, else from the file that `<variable>_FILE` or a setting names."""
+    if value := os.environ.get(variable):
+        return value
+    if not (name := os.environ.get(f"{variable}_FILE") or file):
+        return None
+    try:
+        return Path(name).read_text("utf-8-sig").rstrip("\r\n")
+    except (OSError, ValueError) as error:
+        raise WearlineError(
+            f"cannot read the secret in {name}: {getattr(error, 'strerror', 'not text')}"
+        ) from None
+
+
+def redact(url: str) -> str:
+    """A URL fit for logs: without its user, password or query."""
+    scheme, separator, rest = url.rpartition("://")
+    return scheme + separator + rest.rpartition("@")[2].partition("?")[0]
+
+
+def host_and_port(address: str, what: str, default_port: int | None = None) -> tuple[str, int]:
+    try:
+        parts = urlsplit(address if "://" in address else f"//{address}")
+        port = default_port if parts.port is None else parts.port
+        if parts.hostname and port is not None:
+            return parts.hostname, port
+    except ValueError:
+        pass
+    raise WearlineError(f"{what} must give HOST:PORT, not {redact(address)!r}")

@@ -1,0 +1,1 @@
+"""One decoder a payload format: bytes in, readings and events out."""

@@ -1,0 +1,157 @@
+"""Wearline's own payload: one JSON object, or an array of them."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from math import isfinite, isnan, nan
+from typing import Annotated, Any, get_args
+
+import msgspec
+
+from wearline.core.events import Event, EventKind, Reading, name_problem
+from wearline.formats.items import (
+    MAX_ATTRIBUTES,
+    MAX_SIGNALS,
+    MAX_TEXT,
+    Item,
+    Malformed,
+    Receipt,
+    parse_json,
+    to_meter,
+    to_name,
+    to_time,
+    to_value,
+)
+
+_KINDS: dict[str, EventKind] = {kind: kind for kind in get_args(EventKind)}
+
+
+class _Tidy(msgspec.Struct, gc=False):
+    """A reading that needs no repair. Everything else takes the slower road through `_items`."""
+
+    machine: str
+    values: Annotated[dict[str, float], msgspec.Meta(max_length=MAX_SIGNALS)]
+    time: Annotated[float, msgspec.Meta(ge=0, lt=1e14)] | Annotated[datetime, msgspec.Meta(tz=True)] = nan
+    meter: Annotated[float, msgspec.Meta(ge=0, lt=1e15)] = nan
+    steady: bool = False
+    event: None = None
+    attributes: None = None
+
+
+_decode_tidy = msgspec.json.Decoder(_Tidy | list[_Tidy]).decode
+
+
+def decode(payload: bytes, receipt: Receipt) -> list[Item]:
+    try:
+        tidy = _decode_tidy(payload)
+    except (ValueError, RecursionError):
+        return _decode_untidy(payload, receipt)
+    items: list[Item] = []
+    for one in tidy if type(tidy) is list else (tidy,):
+        time = one.time
+        if type(time) is not float:
+            time = time.timestamp()
+        elif time >= 1e11:
+            time /= 1e3
+        elif time != time and one.meter != one.meter:
+            time = receipt.stamp()
+        if name_problem(one.machine):
+            return _decode_untidy(payload, receipt)
+        items.append(Reading(one.machine, time, one.meter, one.values, one.steady))
+    return items
+
+
+def _decode_untidy(payload: bytes, receipt: Receipt) -> list[Item]:
+    document = parse_json(payload)
+    if not isinstance(document, list):
+        return _items(document, receipt)
+    items: list[Item] = []
+    for number, one in enumerate(document, 1):
+        try:
+            items += _items(one, receipt)
+        except Malformed as error:
+            items.append(Malformed(f"item {number}: {error}"))
+    return items
+
+
+def _items(one: object, receipt: Receipt) -> list[Item]:
+    if not isinstance(one, dict):
+        raise Malformed("expected a JSON object, or an array of them")
+    machine, time, meter = to_name(one.get("machine")), to_time(one.get("time")), to_meter(one.get("meter"))
+    unplaced = isnan(time) and isnan(meter)
+    kind, attributes = _kind(one.get("event")), _attributes(one.get("attributes"))
+    items: list[Item] = []
+    if one.get("values") is not None or (kind is None and not isnan(meter)):
+        values = {
+            name: to_value(value) for name, value in _table(one.get("values"), "values", MAX_SIGNALS).items()
+        }
+        items.append(
+            Reading(machine, receipt.stamp() if unplaced else time, meter, values, one.get("steady") is True)
+        )
+    if kind is None and not attributes:
+        if not items:
+            raise Malformed("it has no `values`, `meter`, `event` or `attributes`")
+        return items
+    kind = kind or "described"
+    if unplaced and kind not in ("described", "offline"):
+        raise Malformed("an event needs a `time` or `meter`, so that a repeat can be told")
+    component = None if one.get("component") is None else to_name(one["component"], "component")
+    # Values sent with the end of a life are that life's last.
+    place = 0 if kind in ("installed", "described") else len(items)
+    items.insert(place, Event(machine, kind, time, meter, component, attributes))
+    return items
+
+
+def _kind(event: object) -> EventKind | None:
+    kind = _KINDS.get(event.strip().lower()) if isinstance(event, str) else None
+    if kind is None and event is not None:
+        raise Malformed("`event` must be installed, replaced, failed, retired or retracted")
+    return kind
+
+
+def _table(table: object, name: str, most: int) -> dict[str, Any]:
+    if table is None:
+        return {}
+    if not isinstance(table, dict):
+        raise Malformed(f"`{name}` must be an object")
+    if len(table) > most:
+        raise Malformed(f"`{name}` has more than {most} entries")
+    return table
+
+
+def _attributes(table: object) -> dict[str, float | str]:
+    attributes: dict[str, float | str] = {}
+    for name, value in _table(table, "attributes", MAX_ATTRIBUTES).items():
+        to_name(name, "an attribute's name")
+        if isinstance(value, bool):
+            attributes[name] = str(value).lower()
+        elif isinstance(value, str) and len(value) <= MAX_TEXT:
+            attributes[name] = value.encode(errors="replace").decode()
+        elif isinstance(value, int | float) and isfinite(to_value(value)):
+            attributes[name] = float(value)
+        elif value is not None:
+            raise Malformed(f"the attribute {name!r} must be a finite number or short text")
+    return attributes
+
+
+def encode(items: Sequence[Reading | Event]) -> bytes:
+    """The payload that `decode` turns back into these items."""
+    objects = [_object(item) for item in items]
+    return msgspec.json.encode(objects[0] if len(objects) == 1 else objects)
+
+
+def _object(item: Reading | Event) -> dict[str, Any]:
+    fields: dict[str, Any] = {"machine": item.machine}
+    if not isnan(item.time):
+        fields["time"] = item.time
+    if not isnan(item.meter):
+        fields["meter"] = item.meter
+    if isinstance(item, Event):
+        extras = {"event": item.kind, "component": item.component, "attributes": dict(item.attributes)}
+        return fields | {name: value for name, value in extras.items() if value}
+    values: Any = item.values
+    if not isfinite(sum(values.values())):
+        values = {name: x if isfinite(x) else "bad" for name, x in item.values.items() if not isnan(x)}
+    fields["values"] = values
+    if item.steady:
+        fields["steady"] = True
+    return fields

@@ -1,0 +1,257 @@
+"""The worker's heart, whatever the source: apply a batch, commit it, and only then return."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from itertools import count
+from math import inf, nan
+
+import msgspec
+
+from wearline.catalog import Served
+from wearline.config import Settings
+from wearline.core.alerts import Alert
+from wearline.core.engine import Engine
+from wearline.core.events import Attributes, Batch
+from wearline.core.fleet import Fleet
+from wearline.core.forecast import rfc3339
+from wearline.core.outcome import Outcome, split_key
+from wearline.formats.router import Decoded, Rejected
+from wearline.stores import contract
+from wearline.stores.contract import Commit, Lease, Lost, Store, StoreDown
+from wearline.stores.fleet import Owns, alert_key, fleet_commit, layout_entries, load_fleet, owned
+from wearline.vitals import Counts, Health
+
+log = logging.getLogger(__name__)
+
+TICK = 2.0  # seconds between runs of the timer
+_CHUNK = 4096  # readings in one step of the engine
+_KEPT_PAYLOAD = 1000
+_COMPLAINTS = 5  # rejections logged in a minute
+
+
+class Stopping(Exception):
+    """The worker was told to stop while the store was down. The batch is not committed."""
+
+
+def nobody(machine: str) -> bool:
+    return False
+
+
+class Service:
+    """One thread at a time calls `own`, `release`, `apply`, `tick` and `swap`. Others read under `lock`."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        catalog: Sequence[Served],
+        attributes: Mapping[str, Attributes] | None = None,
+    ) -> None:
+        self.settings, self.store, self.catalog, self.attributes = settings, store, catalog, attributes
+        self.health, self.counts = Health(), Counts()
+        self.lock, self.stop = threading.Lock(), threading.Event()
+        self.sinks: Sequence[str] = ()  # each has an outbox
+        # Told of each committed batch and its rejected entries. They must not block or raise.
+        self.listeners: list[Callable[[Outcome, list[bytes]], None]] = []
+        self.chores: list[Callable[[], None]] = []  # run at every tick
+        self.fleet = self._new_fleet(catalog)
+        self.owns: Owns = nobody
+        self.open_alerts: dict[bytes, bytes] = {}  # of our machines, as the ALERTS table has them
+        self._lease: Lease | None = None
+        self._memory: dict[bytes, bytes] = {}
+        self._next_tick, self._complaints, self._sequence = 0.0, (0, 0), count()
+
+    def _new_fleet(self, catalog: Sequence[Served]) -> Fleet:
+        return Fleet([served.component for served in catalog], self.attributes, self.settings.limits.machines)
+
+    def own(self, shards: Sequence[str], owns: Owns = lambda machine: True, alone: bool = False) -> None:
+        """Fence out the shards' earlier owner, then load their machines."""
+        self.release()
+        self._lease = self.store.claim(shards, alone)
+        self._load(self.catalog, owns)
+        alerts = {key: text for chunk in owned(self.store, contract.ALERTS, owns) for key, text in chunk}
+        with self.lock:
+            self.open_alerts, self.owns = alerts, owns
+        self.health.report("state", None)
+
+    def release(self) -> None:
+        """Forget every machine: another worker may change them now."""
+        with self.lock:
+            self.fleet, self.owns, self.open_alerts, self._lease = (
+                self._new_fleet(self.catalog),
+                nobody,
+                {},
+                None,
+            )
+        self.health.problems["state"] = "starting"
+
+    def swap(self, catalog: Sequence[Served]) -> None:
+        """Serve other models from now on. If they cannot use the stored state, raise and change nothing."""
+        if self._lease:
+            self._commit(Commit())  # the store must hold all that we do before we load from it
+            self._load(catalog, self.owns)
+        self.catalog = catalog
+
+    def _load(self, catalog: Sequence[Served], owns: Owns) -> None:
+        fleet, commit = self._new_fleet(catalog), Commit()
+        commit.put(contract.LAYOUTS, layout_entries(fleet.layouts))
+        load_fleet(self.store, fleet, owns, self.settings.restart_averages)
+        self._commit(commit)
+        with self.lock:
+            self.fleet, self.catalog = fleet, catalog
+
+    def apply(self, decoded: Decoded, received: float | None = None) -> None:
+        """Returns once the batch is stored, however long the store is down. `received` is on the monotonic clock."""
+        started = time.thread_time()
+        batch = Batch.of(decoded.items, self.fleet.signals)
+        self.counts.cpu["decode"] += time.thread_time() - started
+        self._memory |= decoded.memory
+        self.apply_batch(batch, time.time(), decoded.rejected, decoded.memory)
+        if received is not None:
+            self.counts.latencies.append(time.monotonic() - received)
+
+    def apply_batch(
+        self,
+        batch: Batch,
+        now: float = nan,
+        rejected: Sequence[Rejected] = (),
+        memory: dict[bytes, bytes] | None = None,
+    ) -> Outcome:
+        """`now` is NaN for history."""
+        engine, outcome, cpu = Engine(self.fleet), Outcome(), self.counts.cpu
+        for chunk in batch.split(_CHUNK) if len(batch) > _CHUNK else (batch,):
+            with self.lock:
+                started = time.thread_time()
+                engine.update(chunk, now, outcome)
+                updated = time.thread_time()
+                engine.score(outcome)
+            cpu["state"] += updated - started
+            cpu["score"] += time.thread_time() - updated
+        self._finish(outcome, rejected, memory)
+        if len(batch) and (newest := float(batch.time[-1])) == newest:
+            self.counts.newest = newest
+        self.counts.batches += 1
+        return outcome
+
+    def tick(self, listening_since: float = inf) -> float:
+        """Call it often; it runs when due, and returns the seconds until then.
+
+        `listening_since` is the monotonic time since which the source has been connected, and is infinite
+        while it is disconnected or behind.
+        """
+        self.health.beat()
+        monotonic = time.monotonic()
+        if monotonic >= self._next_tick:
+            self._next_tick = monotonic + TICK
+            for chore in self.chores:
+                chore()
+            outcome, now = Outcome(), time.time()
+            if self._lease and listening_since < inf:
+                with self.lock:
+                    outcome = Engine(self.fleet).tick(
+                        now, now - (monotonic - listening_since), self.settings.silent_after
+                    )
+                if outcome.scored:  # there may be more than one tick takes
+                    self._next_tick = monotonic + 0.1
+            if self._lease:
+                self._finish(outcome)
+        return max(self._next_tick - time.monotonic(), 0)
+
+    def _finish(
+        self, outcome: Outcome, rejected: Sequence[Rejected] = (), memory: dict[bytes, bytes] | None = None
+    ) -> None:
+        started = time.thread_time()
+        commit = fleet_commit(self.fleet)
+        commit.put(contract.MEMORY, memory or {})
+        alerts = self._enqueue(commit, outcome.alerts)
+        outcome.readings["rejected"] += len(rejected)
+        rejected = [*rejected, *(Rejected(one.machine, one.reason) for one in outcome.rejections)]
+        commit.rejected = [self._rejected_entry(one) for one in rejected[-contract.MAX_REJECTED :]]
+        self._commit(commit)
+
+        counts = self.counts
+        with self.lock:
+            for key, text in alerts.items():
+                if text:
+                    self.open_alerts[key] = text
+                else:
+                    self.open_alerts.pop(key, None)
+            counts.readings.update(outcome.readings)
+            counts.events.update(outcome.events)
+            counts.alerts.update((alert.kind, alert.status) for alert in outcome.alerts)
+            counts.observed_failures.update(outcome.observed_failures)
+            counts.unusable_values += outcome.unusable_values
+            for component, expected in outcome.predicted_failures.items():
+                counts.predicted_failures[component] += expected
+            counts.cpu["commit"] += time.thread_time() - started
+        for listener in self.listeners:
+            listener(outcome, commit.rejected)
+
+    def _enqueue(self, commit: Commit, alerts: Sequence[Alert]) -> dict[bytes, bytes]:
+        """Put alerts in every sink's outbox. Returns the changes to the open alerts."""
+        texts = [msgspec.json.encode(alert) for alert in alerts]
+        changes = {alert_key(a): text * (a.status == "firing") for a, text in zip(alerts, texts, strict=True)}
+        commit.put(contract.ALERTS, changes)
+        self._post(commit, [(alert.machine, text) for alert, text in zip(alerts, texts, strict=True)])
+        return changes
+
+    def _post(self, commit: Commit, letters: Sequence[tuple[str, bytes]]) -> None:
+        assert self._lease
+        epoch = self._lease.epoch  # so a later owner's entries sort after ours
+        entries = {
+            b"%016x%016x" % (epoch, next(self._sequence)) + name.encode(): text for name, text in letters
+        }
+        for sink in self.sinks:
+            commit.put(contract.OUTBOX + sink, entries)
+
+    def _rejected_entry(self, rejected: Rejected) -> bytes:
+        source, reason = (text[:300].encode(errors="replace").decode() for text in rejected[:2])
+        minute, logged = int(time.monotonic() // 60), self._complaints
+        self._complaints = (minute, logged[1] + 1 if logged[0] == minute else 1)
+        if self._complaints[1] <= _COMPLAINTS:
+            log.warning("rejected a message from %r: %s", source, reason)
+        payload = rejected.payload[:_KEPT_PAYLOAD].decode(errors="backslashreplace")
+        return msgspec.json.encode(
+            {"time": rfc3339(time.time()), "source": source, "reason": reason, "payload": payload}
+        )
+
+    def _commit(self, commit: Commit) -> None:
+        """Retry until the store takes it. Input is not read meanwhile, so the broker holds the backlog."""
+        assert self._lease
+        lost, pause = False, 0.05
+        while True:
+            try:
+                if lost:
+                    self._rewrite()
+                    lost = False
+                self.store.commit(self._lease, commit)
+                self.health.report("store", None)
+                return
+            except Lost as error:
+                lost = True
+                self.health.report("store", f"{error}; writing the fleet again from memory")
+            except StoreDown as error:
+                self.health.report("store", str(error))
+                self.health.beat()
+                if self.stop.wait(pause):
+                    raise Stopping from error
+                pause = min(2 * pause, 1.0)
+
+    def _rewrite(self) -> None:
+        """The store restarted without its last writes, which we have acknowledged and still hold."""
+        assert self._lease
+        self._lease = self.store.claim(self._lease.shards)
+        commit = fleet_commit(self.fleet, everything=True)
+        commit.put(contract.LAYOUTS, layout_entries(self.fleet.layouts))
+        commit.put(contract.MEMORY, self._memory)
+        gone = {key: b"" for chunk in owned(self.store, contract.ALERTS, self.owns) for key, _ in chunk}
+        commit.put(contract.ALERTS, gone | self.open_alerts)
+        # Their outbox entries may have gone too, and a repeat carries the same id.
+        self._post(commit, [(split_key(key)[0], text) for key, text in self.open_alerts.items()])
+        self.store.commit(self._lease, commit)
+
+
+def outbox_machine(key: bytes) -> str:
+    return key[32:].decode()

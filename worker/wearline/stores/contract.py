@@ -1,0 +1,107 @@
+"""What a store is: named tables of bytes, changed by atomic, fenced commits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from wearline.core.errors import WearlineError
+from wearline.core.outcome import POINT
+
+FORMAT_VERSION = 1
+
+# The tables. A part's key is `core.outcome.part_key`.
+PARTS = "parts"  # part → its record
+FORECASTS = "forecasts"  # part → its FORECAST
+CHARTS = "charts"  # part → its latest POINTs, oldest first
+NOTES = "notes"  # machine → its `core.lives.Notes` as MessagePack
+LAYOUTS = "layouts"  # a layout's digest in decimal → the layout as JSON
+ALERTS = "alerts"  # part, \x01, kind → the open alert as JSON
+MEMORY = "memory"  # whatever decoders must remember
+OUTBOX = "outbox:"  # and a sink's name: a sequence number, then the machine → an alert as JSON
+UNORDERED = (PARTS, CHARTS, NOTES, LAYOUTS, MEMORY)  # `page` does not serve these
+
+CHART_BYTES = 100 * POINT.itemsize
+MAX_REJECTED = 1000
+ALL = "all"  # the shard of a lone worker; a Kafka partition's is "<partition>/<partitions>"
+
+Pairs = list[tuple[bytes, bytes]]
+
+
+class StoreDown(WearlineError):
+    """The store is unreachable, full or busy. A commit may or may not have landed, and is safe to repeat."""
+
+
+class Fenced(WearlineError):
+    """A newer owner has claimed one of the lease's shards. Nothing was written."""
+
+
+class Lost(WearlineError):
+    """The store no longer has this lease's last commit. Nothing was written."""
+
+
+@dataclass
+class Lease:
+    shards: tuple[str, ...]
+    epoch: int  # rises with every claim
+    commits: int = 0
+
+
+@dataclass
+class Commit:
+    writes: dict[str, tuple[Sequence[bytes], Sequence[bytes]]] = field(default_factory=dict)  # b"" deletes
+    points: Pairs = field(default_factory=list)  # appended in CHARTS
+    rejected: list[bytes] = field(default_factory=list)
+
+    def put(self, table: str, entries: dict[bytes, bytes]) -> None:
+        if entries:
+            self.writes[table] = (list(entries), list(entries.values()))
+
+    def __bool__(self) -> bool:
+        return bool(self.writes or self.points or self.rejected)
+
+
+class Store(Protocol):
+    """Any thread may read. One thread at a time claims and commits."""
+
+    name: str  # fit for logs
+    identity: str  # random, and made with the store
+
+    def claim(self, shards: Sequence[str], alone: bool = False) -> Lease:
+        """Fence out earlier owners of these shards, and of any other way of sharding.
+
+        With `alone`, refuse instead while another process that has claimed is alive.
+        """
+
+    def commit(self, lease: Lease, commit: Commit) -> None:
+        """All or nothing. An empty commit only checks the lease."""
+
+    def get(self, table: str, keys: Sequence[bytes]) -> list[bytes | None]: ...
+
+    def scan(self, table: str) -> Iterator[Pairs]:
+        """The whole table in chunks, in any order. An entry may come twice."""
+
+    def page(self, table: str, after: bytes, limit: int) -> Pairs:
+        """The entries with the next keys above `after`, in order."""
+
+    def count(self, table: str) -> int: ...
+
+    def remove(self, table: str, keys: Sequence[bytes]) -> None:
+        """Unfenced: for outbox entries that have been delivered."""
+
+    def rejected(self, limit: int) -> list[bytes]:
+        """Newest first."""
+
+    def close(self) -> None: ...
+
+
+def check_version(name: str, version: int) -> None:
+    if version != FORMAT_VERSION:
+        raise WearlineError(
+            f"{name} has state format {version} and this Wearline reads {FORMAT_VERSION}: upgrade Wearline"
+        )
+
+
+def in_use(name: str) -> WearlineError:
+    return WearlineError(
+        f"another worker is using {name}. Stop it first; only Kafka workers can share a store, on Redis"
+    )

@@ -1,0 +1,64 @@
+"""A fleet's state to and from a store's tables."""
+
+import logging
+from collections.abc import Callable, Iterator, Mapping
+
+import msgspec
+
+from wearline.core.alerts import Alert
+from wearline.core.fleet import Fleet
+from wearline.core.layout import Layout
+from wearline.core.lives import Notes
+from wearline.core.outcome import part_key, split_key
+from wearline.stores.contract import FORECASTS, LAYOUTS, NOTES, PARTS, Commit, Pairs, Store
+
+log = logging.getLogger(__name__)
+
+Owns = Callable[[str], bool]
+
+
+def alert_key(alert: Alert) -> bytes:
+    return part_key(alert.machine, alert.component) + b"\x01" + alert.kind.encode()
+
+
+def owned(store: Store, table: str, owns: Owns) -> Iterator[Pairs]:
+    """The entries of a table keyed by machine or part, for the machines that we own."""
+    for chunk in store.scan(table):
+        yield [(key, value) for key, value in chunk if owns(split_key(key)[0])]
+
+
+def stored_layouts(store: Store) -> dict[int, Layout]:
+    return {
+        int(key): msgspec.json.decode(text, type=Layout)
+        for chunk in store.scan(LAYOUTS)
+        for key, text in chunk
+    }
+
+
+def load_fleet(store: Store, fleet: Fleet, owns: Owns, restart_averages: bool = False) -> None:
+    fleet.layouts = stored_layouts(store) | fleet.layouts
+    for chunk in owned(store, NOTES, owns):
+        fleet.notes |= {key.decode(): msgspec.msgpack.decode(value, type=Notes) for key, value in chunk}
+    if unserved := fleet.restore(owned(store, PARTS, owns), restart_averages):
+        log.warning(
+            "%d stored parts have no model and are kept as they are, such as %r's %r",
+            len(unserved),
+            *split_key(unserved[0]),
+        )
+    for chunk in owned(store, FORECASTS, owns):
+        fleet.restore_forecasts(chunk)
+
+
+def layout_entries(layouts: Mapping[int, Layout]) -> dict[bytes, bytes]:
+    return {b"%d" % digest: msgspec.json.encode(layout) for digest, layout in layouts.items()}
+
+
+def fleet_commit(fleet: Fleet, everything: bool = False) -> Commit:
+    """What has changed in the fleet since the last call."""
+    changes, commit = fleet.changes(everything), Commit()
+    if changes.keys:
+        commit.writes = {PARTS: (changes.keys, changes.records), FORECASTS: (changes.keys, changes.forecasts)}
+    commit.points = changes.points
+    notes = fleet.changed_notes(everything)
+    commit.put(NOTES, {machine.encode(): msgspec.msgpack.encode(one) for machine, one in notes.items()})
+    return commit

@@ -1,0 +1,167 @@
+"""The store as one SQLite file, for a box with no Redis."""
+
+import secrets
+import sqlite3
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from wearline.core.errors import WearlineError
+from wearline.stores.contract import (
+    CHART_BYTES,
+    CHARTS,
+    FORMAT_VERSION,
+    MAX_REJECTED,
+    Commit,
+    Fenced,
+    Lease,
+    Lost,
+    Pairs,
+    StoreDown,
+    check_version,
+    in_use,
+)
+
+_APPLICATION = int.from_bytes(b"WEAR")
+_SCHEMA = (
+    "CREATE TABLE entries (tbl TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY (tbl, key))",
+    "CREATE TABLE fences (shard TEXT PRIMARY KEY, epoch INTEGER NOT NULL, commits INTEGER NOT NULL)",
+    "CREATE TABLE rejected (number INTEGER PRIMARY KEY, value BLOB NOT NULL)",
+    "CREATE TABLE identity (value TEXT NOT NULL)",
+    f"PRAGMA application_id = {_APPLICATION}",
+    f"PRAGMA user_version = {FORMAT_VERSION}",
+)
+_PUT = "INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT (tbl, key) DO UPDATE SET value = "
+_DELETE = "DELETE FROM entries WHERE tbl = ? AND key = ?"
+
+
+class SqliteStore:
+    def __init__(self, path: Path, create: bool = True) -> None:
+        self.name, self._path = str(path), path.resolve()
+        self._threads = threading.local()
+        self._connections: list[sqlite3.Connection] = []
+        self._lock: sqlite3.Connection | None = None
+        if not create and not path.exists():
+            raise WearlineError(f"there is no store at {path}")
+        with self._connection() as db:
+            if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
+                self._create(db)
+            check_version(self.name, db.execute("PRAGMA user_version").fetchone()[0])
+            db.execute("PRAGMA journal_mode = WAL")
+            self.identity: str = db.execute("SELECT value FROM identity").fetchone()[0]
+
+    def _create(self, db: sqlite3.Connection) -> None:
+        with db:
+            db.execute("BEGIN IMMEDIATE")
+            if db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                raise WearlineError(f"{self.name} is another program's database")
+            for statement in _SCHEMA:
+                db.execute(statement)
+            db.execute("INSERT INTO identity VALUES (?)", (secrets.token_hex(6),))
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            if not hasattr(self._threads, "db"):
+                db = sqlite3.connect(self._path, timeout=10, isolation_level=None, check_same_thread=False)
+                self._connections.append(db)
+                db.execute("PRAGMA synchronous = FULL")  # what is acknowledged must survive a power cut
+                self._threads.db = db
+            yield self._threads.db
+        except sqlite3.Error as error:
+            raise StoreDown(f"cannot use the store {self.name}: {error}") from error
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        with self._connection() as db, db:
+            db.execute("BEGIN IMMEDIATE")
+            yield db
+
+    def claim(self, shards: Sequence[str], alone: bool = False) -> Lease:
+        if alone and self._lock is None:
+            self._lock = self._take_lock()
+        with self._transaction() as db:
+            epoch = db.execute("SELECT coalesce(max(epoch), 0) + 1 FROM fences").fetchone()[0]
+            schemes = {shard.rpartition("/")[2] for shard in shards}
+            known = [row[0] for row in db.execute("SELECT shard FROM fences")] if shards else []
+            others = [shard for shard in known if shard.rpartition("/")[2] not in schemes]
+            db.executemany("REPLACE INTO fences VALUES (?, ?, 0)", [(s, epoch) for s in (*shards, *others)])
+        return Lease(tuple(shards), epoch)
+
+    def _take_lock(self) -> sqlite3.Connection:
+        """An open transaction on a side file: a lock that any system drops when its process dies."""
+        try:
+            lock = sqlite3.connect(
+                f"{self._path}.lock", timeout=1, isolation_level=None, check_same_thread=False
+            )
+            self._connections.append(lock)
+            lock.execute("PRAGMA journal_mode = OFF")
+            lock.execute("BEGIN EXCLUSIVE")
+        except sqlite3.Error as error:
+            if error.sqlite_errorcode == sqlite3.SQLITE_BUSY:
+                raise in_use(self.name) from error
+            raise StoreDown(f"cannot lock the store {self.name}: {error}") from error
+        return lock
+
+    def commit(self, lease: Lease, commit: Commit) -> None:
+        with self._transaction() as db:
+            fences = {shard: (epoch, commits) for shard, epoch, commits in db.execute("SELECT * FROM fences")}
+            found = {fences.get(shard, (0, 0)) for shard in lease.shards}
+            if any(epoch > lease.epoch for epoch, _ in found):
+                raise Fenced(f"another worker has taken over {self.name}")
+            if found != {(lease.epoch, lease.commits + 1)}:  # else this repeats a commit that landed
+                if found - {(lease.epoch, lease.commits)}:
+                    raise Lost(f"{self.name} has lost recent writes")
+                if commit:
+                    self._write(db, commit)
+                    db.execute("UPDATE fences SET commits = commits + 1 WHERE epoch = ?", (lease.epoch,))
+        lease.commits += bool(commit)
+
+    def _write(self, db: sqlite3.Connection, commit: Commit) -> None:
+        for table, (keys, values) in commit.writes.items():
+            pairs = list(zip(keys, values, strict=True))
+            db.executemany(_PUT + "excluded.value", [(table, key, value) for key, value in pairs if value])
+            db.executemany(_DELETE, [(table, key) for key, value in pairs if not value])
+        db.executemany(
+            _PUT + f"substr(CAST(value || excluded.value AS BLOB), -{CHART_BYTES})",
+            [(CHARTS, key, point) for key, point in commit.points],
+        )
+        if commit.rejected:
+            db.executemany("INSERT INTO rejected (value) VALUES (?)", [(value,) for value in commit.rejected])
+            db.execute("DELETE FROM rejected WHERE number <= last_insert_rowid() - ?", (MAX_REJECTED,))
+
+    def get(self, table: str, keys: Sequence[bytes]) -> list[bytes | None]:
+        with self._connection() as db:
+            query = "SELECT value FROM entries WHERE tbl = ? AND key = ?"
+            return [(db.execute(query, (table, key)).fetchone() or [None])[0] for key in keys]
+
+    def scan(self, table: str) -> Iterator[Pairs]:
+        after = b""
+        while chunk := self.page(table, after, 2000):
+            yield chunk
+            after = chunk[-1][0]
+
+    def page(self, table: str, after: bytes, limit: int) -> Pairs:
+        with self._connection() as db:
+            query = "SELECT key, value FROM entries WHERE tbl = ? AND key > ? ORDER BY key LIMIT ?"
+            return db.execute(query, (table, after, limit)).fetchall()
+
+    def count(self, table: str) -> int:
+        with self._connection() as db:
+            return int(db.execute("SELECT count(*) FROM entries WHERE tbl = ?", (table,)).fetchone()[0])
+
+    def remove(self, table: str, keys: Sequence[bytes]) -> None:
+        with self._transaction() as db:
+            db.executemany(_DELETE, [(table, key) for key in keys])
+
+    def rejected(self, limit: int) -> list[bytes]:
+        with self._connection() as db:
+            return [
+                row[0]
+                for row in db.execute("SELECT value FROM rejected ORDER BY number DESC LIMIT ?", (limit,))
+            ]
+
+    def close(self) -> None:
+        while self._connections:
+            self._connections.pop().close()

@@ -1,0 +1,58 @@
+"""What a worker knows about itself: its health, and the counts behind its metrics."""
+
+import logging
+import time
+from collections import Counter, defaultdict, deque
+from dataclasses import dataclass, field
+
+log = logging.getLogger(__name__)
+
+_STALLED = 120.0
+
+
+class Health:
+    """Ready while no part of the worker reports a problem; alive while its main loop turns."""
+
+    def __init__(self) -> None:
+        self.problems: dict[str, str] = {"source": "starting", "state": "starting"}
+        self._beat = time.monotonic()
+
+    def report(self, part: str, problem: str | None) -> None:
+        """Logs each change once. None clears the part's problem."""
+        before = self.problems.get(part)
+        if problem is None:
+            if self.problems.pop(part, "starting") != "starting":
+                log.info("%s: working again", part)
+        elif problem != before:
+            self.problems[part] = problem
+            log.warning("%s: %s", part, problem)
+
+    def beat(self) -> None:
+        self._beat = time.monotonic()
+
+    @property
+    def alive(self) -> bool:
+        return time.monotonic() - self._beat < _STALLED
+
+
+@dataclass
+class Counts:
+    """Totals since the worker started, raised only once a batch is committed."""
+
+    readings: Counter[str] = field(default_factory=Counter)  # applied, duplicate or rejected
+    events: Counter[str] = field(default_factory=Counter)  # likewise
+    alerts: Counter[tuple[str, str]] = field(default_factory=Counter)  # by kind and status
+    observed_failures: Counter[str] = field(default_factory=Counter)  # by component
+    predicted_failures: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))
+    unusable_values: int = 0
+    batches: int = 0
+    cpu: defaultdict[str, float] = field(default_factory=lambda: defaultdict(float))  # seconds by stage
+    latencies: deque[float] = field(
+        default_factory=lambda: deque(maxlen=100_000)
+    )  # receipt to commit; drained by the metrics
+    newest: float | None = None  # the latest reading's own time
+    reloads: Counter[str] = field(default_factory=Counter)  # loaded or refused
+    deliveries: Counter[tuple[str, str]] = field(default_factory=Counter)  # by sink, and delivered or failed
+    broker_dropped: int | None = None  # as the broker itself reports
+    sessions_lost: int = 0
+    consumer_lag: dict[int, int] = field(default_factory=dict)  # by Kafka partition
