@@ -1,0 +1,1 @@
+"""The one reader of users' tables: readings, events, work orders, machines, lifetimes and tags."""
