@@ -1,0 +1,48 @@
+# Every target does its own set-up, in .venv and .servers.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: demo test lint servers accuracy bench soak constraints clean
+
+demo: .venv/.demo
+	@$(BIN)/wearline demo $(ARGS)
+
+test: lint servers
+	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+servers: .venv/.dev
+	@tests/support/install-servers.sh
+
+accuracy: .venv/.dev
+	$(BIN)/python -m tests.benchmarks.accuracy $(ARGS)
+
+bench: servers
+	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wearline needs Python 3.11 or newer: set PYTHON")'
+	$(PYTHON) -m venv .venv
+
+.venv/.demo: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Wearline in .venv"
+	@$(INSTALL) --editable ".[demo]"
+	@touch $@
+
+.venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing Wearline with every extra in .venv; torch is a large download"
+	@$(INSTALL) --editable ".[demo,train,forest,dev]"
+	@touch $@ .venv/.demo
+
+# Torch's GPU libraries differ by platform, and torch pins them itself.
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable | grep -Eiv '^(nvidia|cuda|triton|uv=)' > constraints.txt
+
+clean:
+	rm -rf .venv .servers build dist

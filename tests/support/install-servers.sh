@@ -1,0 +1,48 @@
+#!/usr/bin/env bash
+# Install the servers that the tests start, and that this machine lacks.
+# What cannot be had is named here; its tests then skip, or fail in CI.
+set -uo pipefail
+cd "$(dirname "$0")/../.."
+export PATH="$PWD/.servers/conda/bin:$PWD/.servers/conda/sbin:$PWD/.servers/debian/usr/bin:$PATH:/usr/sbin"
+
+has() { command -v "$1" >/dev/null; }
+
+# Older versions ignore their own limit on messages in flight, which hides a fault that the tests look for.
+has_mosquitto() {
+    local version
+    version=$(mosquitto -h 2>/dev/null | sed -n 's/^mosquitto version //p')
+    [ -n "$version" ] && printf '2.0.20\n%s\n' "$version" | sort -V -C
+}
+
+if ! has redis-server || ! has_mosquitto; then
+    for conda in micromamba mamba conda; do
+        has $conda && $conda create --yes --quiet --prefix "$PWD/.servers/conda" --override-channels \
+            --channel conda-forge 'mosquitto>=2.0.20' redis-server >/dev/null && break
+    done
+fi
+
+packages=()
+has redis-server || packages+=(redis-server)
+has_mosquitto || packages+=(mosquitto)
+has promtool || packages+=(prometheus)
+has amtool || packages+=(prometheus-alertmanager)
+has chromium || packages+=(chromium)
+has chromedriver || packages+=(chromium-driver)
+has faketime || packages+=(faketime)
+has java || packages+=(default-jre-headless)
+has mvn || packages+=(maven)
+
+if [ ${#packages[@]} -gt 0 ] && has apt-get; then
+    echo "Installing ${packages[*]}"
+    as_root=(env DEBIAN_FRONTEND=noninteractive)
+    [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
+    "${as_root[@]}" apt-get update -qq
+    for package in "${packages[@]}"; do
+        "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "$package" >/dev/null
+    done
+elif [ ${#packages[@]} -gt 0 ]; then
+    echo "Install these yourself, or their tests will skip: ${packages[*]}" >&2
+fi
+has_mosquitto || echo "Mosquitto 2.0.20 or newer is missing: install micromamba, which can fetch it" >&2
+
+.venv/bin/python -m tests.support.kafka || echo "Kafka could not be fetched" >&2
