@@ -1,6 +1,7 @@
 """The `[files]` section of wearline.toml: how to read a plant's exports."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -28,7 +29,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
 class WorkOrders(Struct, frozen=True, forbid_unknown_fields=True):
     """One export of work orders. A row takes the first rule that fits, else `event`, else matches nothing."""
 
-    file: str | None = None  # by default, the one given as --events
+    file: Path | None = None  # by default, the one given as --events
     columns: dict[str, str] = {}  # laid over those of [files]
     rules: tuple[Rule, ...] = ()
     event: Action | None = None
@@ -47,7 +48,7 @@ class FileSettings(Struct, frozen=True, forbid_unknown_fields=True):
     sheet: str | None = None
     encoding: str | None = None
     good_quality: tuple[str | int, ...] = ()  # by default, the usual words and OPC's 192 to 219
-    tags: str | None = None  # by default, the top-level `tags`
+    tags: Path | None = None  # by default, the top-level `tags`
     work_orders: tuple[WorkOrders, ...] = ()
     same_job_days: Annotated[float, Meta(ge=0)] = 1.0
-    left_out: str | None = None  # where to list every row left out
+    left_out: Path | None = None  # where to list every row left out

@@ -1,0 +1,86 @@
+"""Options of the commands that read users' tables."""
+
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wearline.cli._options import PATH, F, setting, together
+
+if TYPE_CHECKING:
+    from wearline.config import Settings
+    from wearline.files.history import History
+    from wearline.files.settings import FileSettings
+
+_PLAIN = ("timezone", "date_order", "decimal", "sheet", "encoding", "left_out", "good_quality")
+
+
+def history_options(function: F) -> F:
+    decorated: F = together(
+        click.option("--readings", type=PATH, help="A table of machine, time or meter, and signals."),
+        click.option("--events", type=PATH, help="A table of installations, replacements and failures."),
+        setting("--machines", type=PATH, help="A table of machines and their attributes."),
+    )(function)
+    return decorated
+
+
+def file_options(function: F) -> F:
+    decorated: F = together(
+        click.option(
+            "--column",
+            multiple=True,
+            metavar="NAME=COLUMN",
+            help="Read the file's COLUMN as NAME, such as machine=Asset. Repeatable.",
+        ),
+        click.option("--ignore", multiple=True, metavar="COLUMN", help="Skip this column. Repeatable."),
+        setting(
+            "--timezone", metavar="ZONE", help="Of times that state none: Europe/Berlin.  [default: UTC]"
+        ),
+        setting(
+            "--date-order",
+            type=click.Choice(["dmy", "mdy", "ymd"], case_sensitive=False),
+            help="For dates such as 01/02/2026.",
+        ),
+        setting("--decimal", type=click.Choice([".", ","]), help="For numbers such as 1,234."),
+        setting("--sheet", metavar="NAME", help="The sheet of a workbook, where several fit."),
+        setting("--encoding", metavar="NAME", help="Of text files, such as cp1252.  [default: UTF-8]"),
+        click.option(
+            "--good-quality", multiple=True, metavar="WORD", help="A quality that means good. Repeatable."
+        ),
+        setting("--tags", type=PATH, help="A table that maps tags to machines and signals."),
+        click.option("--left-out", type=PATH, help="List every row that was left out in this CSV file."),
+    )(function)
+    return decorated
+
+
+def file_settings(settings: "Settings", options: dict[str, Any]) -> "FileSettings":
+    """The `[files]` section under the flags, which it removes from `options`. Call it once a command."""
+    from msgspec.structs import replace
+
+    from wearline.files.report import start_list
+
+    columns = dict(settings.files.columns)
+    for pair in options.pop("column", ()):
+        name, _, column = (part.strip() for part in pair.partition("="))
+        if not name or not column:
+            raise click.BadParameter(
+                f"{pair!r} is not NAME=COLUMN, such as machine=Asset", param_hint="--column"
+            )
+        columns[name] = column
+    files = replace(
+        settings.files,
+        columns=columns,
+        ignore=(*settings.files.ignore, *options.pop("ignore", ())),
+        tags=options.pop("tags", None) or settings.tags or settings.files.tags,
+        **{name: value for name in _PLAIN if (value := options.pop(name, None))},
+    )
+    if files.left_out:
+        start_list(files.left_out)
+    return files
+
+
+def history_from(settings: "Settings", options: dict[str, Any]) -> "History":
+    """For a command with `history_options` and `file_options`, after `settings_from`."""
+    from wearline.files.history import read_history
+
+    files = file_settings(settings, options)
+    return read_history(options.pop("readings"), options.pop("events"), settings.machines, files)

@@ -1,0 +1,63 @@
+"""Attributes of machines and lives: columns of numbers, or of categories."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from wearline.core.arrays import Array
+from wearline.files.numbers import Numbers, blank
+from wearline.files.report import counted, listed
+from wearline.files.settings import FileSettings
+from wearline.files.table import Chunk, Table, strings
+
+Machines = dict[str, dict[str, float | str]]
+
+
+def one_spelling(names: Iterable[str]) -> dict[str, str]:
+    """Each name's commonest spelling, among those that differ only in letter case."""
+    counts, best = Counter(names), dict[str, str]()
+    for name, _ in counts.most_common():
+        best.setdefault(name.casefold(), name)
+    return {name: best[name.casefold()] for name in counts}
+
+
+def read_attributes(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> dict[str, Array]:
+    """Floats with NaN for missing, or objects with None. Codes such as 007 stay text."""
+    numbers, found = Numbers(table), {}
+    for name, place in columns.items():
+        cells = strings(chunk.columns[place])
+        filled = ~blank(chunk.columns[place])
+        coded = any(cell.isdigit() and len(cell) > 1 and (cell[0] == "0" or len(cell) > 15) for cell in cells)
+        if not any(cells):
+            continue
+        values = np.full(len(cells), np.inf) if coded else numbers.read(chunk, place)
+        words = np.isinf(values)
+        # A few words among many numbers are a historian's, or a typist's, way to say missing.
+        lettered = any(any(map(str.isdigit, cells[at])) for at in np.flatnonzero(words).tolist())
+        if filled.any() and words.sum() <= filled.sum() * (0.05 if lettered else 0.34):
+            shown = [cells[at] for at in np.flatnonzero(words).tolist()]
+            table.report.mark(chunk.rows[words], f"with no number for {name!r}, taken as missing", shown)
+            found[name] = np.where(words, np.nan, values)
+        else:
+            spelling = one_spelling(cells)
+            found[name] = np.array([spelling[cell] or None for cell in cells], object)
+    return found
+
+
+def read_machines(path: Path, settings: FileSettings) -> Machines:
+    """Each machine's attributes, without those whose cell is empty."""
+    table = Table(path, settings, ["machine"])
+    place, report = table.need("machine"), table.report
+    chunk = table.read()
+    columns = {k: v.tolist() for k, v in read_attributes(table, chunk, table.others(place)).items()}
+    machines: Machines = {}
+    for at, (row, machine) in enumerate(zip(chunk.rows.tolist(), strings(chunk.columns[place]), strict=True)):
+        known = {name: v[at] for name, v in columns.items() if v[at] is not None and v[at] == v[at]}
+        if not machine:
+            report.leave_out([row], "no machine")
+        elif machines.setdefault(machine, known) != known:
+            raise report.error(f"{machine!r} is listed again with other attributes; keep one row", row)
+    report.finish(f"{counted(len(machines), 'machine')} with {listed(columns, 12) or 'no attributes'}")
+    return machines

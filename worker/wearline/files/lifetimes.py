@@ -1,0 +1,128 @@
+"""A table with one row a life."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from msgspec.structs import replace
+
+from wearline.core.arrays import Floats, Indices, Mask
+from wearline.files.attributes import read_attributes
+from wearline.files.numbers import Numbers
+from wearline.files.report import counted, listed, quoted
+from wearline.files.settings import FileSettings
+from wearline.files.table import Chunk, Table, key, strings
+from wearline.files.words import FALSE, TRUE
+
+_FAILED = {"failed", "failure", "fail", "broken", "breakdown", "dead", "died"}
+_CENSORED = {"s", "c", "censored", "rightcensored", "suspended", "suspension", "running", "working", "alive"}
+_CENSORED |= {"survived", "inservice", "ok", "replaced", "retired", "planned", "preventive"}
+
+
+@dataclass(frozen=True)
+class Lifetimes:
+    duration: Floats
+    failed: Mask
+    entry: Floats  # the age at which observation began; zeros without a column
+    weight: Floats  # ones without a column
+    # The failure fell after `duration` and by `upper`. Equal to `duration` for an exact failure, and
+    # infinite for a life with no failure.
+    upper: Floats | None
+    rows: Indices
+    attributes: pd.DataFrame  # float columns with NaN for missing, and text columns with None
+
+
+def read_lifetimes(
+    path: Path,
+    settings: FileSettings,
+    *,
+    duration: str,
+    event: str,
+    entry: str | None = None,
+    weight: str | None = None,
+    upper: str | None = None,
+) -> Lifetimes:
+    given = {"duration": duration, "event": event, "entry": entry, "weight": weight, "upper": upper}
+    named = {flag: name for flag, name in given.items() if name is not None}
+    # These flags name the file's own columns, whatever the mapping makes of them in other files.
+    columns = {k: v for k, v in settings.columns.items() if key(v) not in map(key, named.values())}
+    table = Table(path, replace(settings, columns=columns), list(named.values()))
+    places = {flag: table.need(name, f"Name one of them with --{flag}") for flag, name in named.items()}
+    if len(set(places.values())) < len(places):
+        raise table.report.error(f"--{', --'.join(places)} must each name a different column")
+    chunk, numbers, report = table.without_notes(table.read()), Numbers(table), table.report
+    if "weight" in places:
+        unseen = numbers.finite(chunk, places["weight"]) == 0
+        report.leave_out(chunk.rows[unseen], "a weight of 0")
+        chunk = chunk.take(~unseen)
+    if not len(chunk.rows):
+        raise report.error("there are no lives in it")
+
+    def column(flag: str, default: float, empty: float | None) -> Floats:
+        if flag not in places:
+            return np.full(len(chunk.rows), default)
+        return numbers.finite(chunk, places[flag], empty)
+
+    def refuse(wrong: Mask, values: Floats, cause: str) -> None:
+        if wrong.any():
+            more = f" The same holds in row {listed(chunk.rows[wrong][1:])}." if wrong.sum() > 1 else ""
+            raise report.error(cause.replace("{}", f"{values[wrong][0]:g}") + more, chunk.rows[wrong][0])
+
+    failed = _failed(table, chunk, places["event"])
+    ages, entries, weights = column("duration", 0, None), column("entry", 0, 0), column("weight", 1, None)
+    ends = ages
+    if upper is not None:
+        ends = np.where(failed, numbers.read(chunk, places["upper"]), ages)
+        ends = np.where(np.isnan(ends), ages, ends)
+        refuse(np.isinf(ends), ends, f"the part failed, so {upper!r} must be a number or empty.")
+        refuse(ends < ages, ends, f"{upper!r} is {{}}, before {duration!r}. It is the end of the interval.")
+    refuse(ages < 0, ages, f"{duration!r} is {{}}. A life cannot be negative: check its dates.")
+    refuse(
+        ends == 0,
+        ages,
+        f"{duration!r} is 0. Remove a part that never ran; for one that failed at once, enter a small age.",
+    )
+    refuse(entries < 0, entries, f"{entry!r} is {{}}. Enter 0 for a part that was watched from new.")
+    refuse(
+        entries > ages,
+        entries,
+        f"{entry!r} is {{}}, after {duration!r}. Both are ages: when watching began, and when it ended.",
+    )
+    refuse(weights < 0, weights, f"{weight!r} is {{}}. It counts lives, so it cannot be negative.")
+    attributes = read_attributes(table, chunk, table.others(*places.values()))
+    report.finish(
+        f"{len(ages):,} {'life' if len(ages) == 1 else 'lives'}, {counted(int(failed.sum()), 'failure')}"
+        + (f"; attributes {listed(attributes, 12)}" if attributes else "")
+    )
+    ends_known = None if upper is None else np.where(failed, ends, np.inf)
+    frame = pd.DataFrame(
+        {k: pd.Series(v, dtype=v.dtype) for k, v in attributes.items()}, index=range(len(ages))
+    )
+    return Lifetimes(ages, failed, entries, weights, ends_known, chunk.rows, frame)
+
+
+def _failed(table: Table, chunk: Chunk, place: int) -> Mask:
+    cells, name = strings(chunk.columns[place]), table.header[place]
+    words = [key(cell) if not cell.startswith("-") else cell for cell in cells]
+    numbers = Numbers(table).read(chunk, place)
+    # A column called `censored` says yes where the others say no.
+    inverted = key(name) in {"censored", "iscensored", "suspended", "suspension", "rightcensored"}
+    meanings = dict.fromkeys(TRUE, not inverted) | dict.fromkeys(FALSE, inverted)
+    meanings |= dict.fromkeys(_FAILED, True) | dict.fromkeys(_CENSORED, False)
+    meanings |= {"t": not inverted, "f": inverted} if "t" in words else {"f": True}
+    if inverted:
+        table.report.note(f"1 or yes in {name!r} means no failure")
+    failed = np.empty(len(cells), np.bool_)
+    for at, (word, number) in enumerate(zip(words, numbers.tolist(), strict=True)):
+        if number in (0, 1):
+            failed[at] = (number == 1) != inverted
+        elif word in meanings:
+            failed[at] = meanings[word]
+        else:
+            raise table.report.error(
+                f"{name!r} is {quoted(cells[at]) if cells[at] else 'empty'}. Write 1, yes, failed or F for a "
+                "failure, and 0, no, censored or S for a life that had not failed",
+                chunk.rows[at],
+            )
+    return failed

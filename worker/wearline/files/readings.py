@@ -1,0 +1,183 @@
+"""A readings file, wide or long, as columns in the file's own order."""
+
+import re
+from dataclasses import dataclass
+from math import nan
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from wearline.core.arrays import Floats, Indices
+from wearline.core.events import name_problem
+from wearline.files.report import listed, quoted
+from wearline.files.settings import FileSettings
+from wearline.files.signals import Signals, scaled
+from wearline.files.table import Chunk, Table, key, mapping_hint, names
+from wearline.files.tags import read_tags
+from wearline.files.times import Times
+from wearline.formats.tags import Tag
+
+MAX_SIGNALS = 2000
+NO_CLOCK = "Say which it is with --column time=NAME or --column meter=NAME"
+
+
+@dataclass
+class Entries:
+    """An entry is what one row says of one machine. Its values are in `signals`."""
+
+    table: Table
+    long: bool
+    machines: list[str]
+    machine: Indices  # -1 where the row was left out
+    rows: Indices
+    time: Floats  # infinite where it cannot be read
+    meter: Floats
+    signals: Signals
+    series: Indices | None  # of a long file: a number for each machine and signal
+
+
+def read_entries(path: Path, settings: FileSettings) -> Entries:
+    return _Reader(path, settings).read()
+
+
+class _Reader:
+    def __init__(self, path: Path, settings: FileSettings) -> None:
+        self.table = table = Table(
+            path, settings, ["machine", "time", "meter", "tag", "signal", "value"], True
+        )
+        self.tags = read_tags(settings.tags, settings) if settings.tags else {}
+        self._folded = {name.casefold(): tag for name, tag in self.tags.items()}
+        self.report, self.times, self.signals = table.report, Times(table), Signals(table)
+        self.machine, self.meter, self.quality = (
+            table.find(name) for name in ("machine", "meter", "quality")
+        )
+        self.tag, self.value = table.find("tag"), table.find("value")
+        self.tag = table.find("signal") if self.tag is None else self.tag
+        self.long = self.tag is not None and self.value is not None
+        if self.times.place is None and self.meter is None:
+            raise table.missing("'time' or 'meter'", NO_CLOCK)
+        if self.machine is None and not self.tags:
+            raise table.missing(
+                "'machine'", f"{mapping_hint('machine')}, or map tags to machines with --tags"
+            )
+        self.columns = {} if self.long else self._wide_columns()
+        self.codes: dict[str, int] = {}
+        # For each block of entries: the machines, the rows' places among all rows, and the meters.
+        self.blocks: list[tuple[Indices, Indices, Floats]] = []
+        self.count = 0
+
+    def _wide_columns(self) -> dict[str | None, list[tuple[Tag, int, int | None]]]:
+        """Each column's meaning, place and quality column, by machine; under None if the row names it."""
+        used = (self.machine, self.meter, self.quality, self.times.place, self.times.date)
+        others = dict(self.table.others(*used))
+        spellings = {key(name): name for name in others}
+        qualities = {
+            spellings[match[1]]: others.pop(name)
+            for spelling, name in spellings.items()
+            if (match := re.fullmatch(r"(.+?)\.?quality", spelling)) and match[1] in spellings
+        }
+        columns: dict[str | None, list[tuple[Tag, int, int | None]]] = {}
+        unknown = []
+        for name, place in others.items():
+            if tag := self._meaning(name):
+                columns.setdefault(tag.machine or None, []).append(
+                    (tag, place, qualities.get(name, self.quality))
+                )
+            else:
+                unknown.append(name)
+        if unknown and not columns:
+            raise self.table.missing(
+                "that the tag table lists", "For a long file, name --column tag= and value="
+            )
+        if unknown:
+            self.report.warn(
+                f"the tag table does not list these columns, so they are skipped: {listed(unknown, 20)}"
+            )
+        return columns or {None: []}
+
+    def _meaning(self, name: str) -> Tag | None:
+        """A name that the tag table lacks is a signal of the row's machine, if rows name one."""
+        if tag := self.tags.get(name) or self._folded.get(name.casefold()):
+            return tag if self.long or self.machine is None else Tag("", tag.signal, tag.scale, tag.offset)
+        if self.machine is None or not name:
+            return None
+        return Tag("", "meter" if key(name) in self.table.spellings("meter") else name)
+
+    def read(self) -> Entries:
+        rows, seen = [], 0
+        for chunk in self.table.chunks():
+            if len(chunk.rows):
+                self.times.add(chunk)
+                meter = np.full(len(chunk.rows), nan)
+                if self.meter is not None:
+                    meter = self.signals.numbers.read(chunk, self.meter)
+                (self._long if self.long else self._wide)(chunk, np.arange(seen, seen + len(meter)), meter)
+                rows.append(chunk.rows)
+                seen += len(meter)
+            if len(self.signals) > MAX_SIGNALS:
+                raise self.report.error(f"over {MAX_SIGNALS:,} signals; map tags to signals with --tags")
+        if not rows:
+            raise self.report.error("there are no rows under the header")
+        machine, source, meter = (np.concatenate(pieces) for pieces in zip(*self.blocks, strict=True))
+        self.blocks.clear()
+        series = np.zeros(seen, np.intp)
+        if self.machine is not None or self.long:
+            series[source] = machine * (MAX_SIGNALS + 1) + (self.signals.owners(seen) if self.long else 0)
+        time = self.times.finish(series)[source]
+        numbers, own = np.concatenate(rows)[source], series if self.long else None
+        return Entries(
+            self.table, self.long, list(self.codes), machine, numbers, time, meter, self.signals, own
+        )
+
+    def _code(self, machine: str) -> int:
+        return -1 if name_problem(machine) else self.codes.setdefault(machine, len(self.codes))
+
+    def _named(self, chunk: Chunk) -> Indices:
+        """The machine that each row names."""
+        if self.machine is None:
+            return np.full(len(chunk.rows), -1)
+        distinct, codes = names(chunk.columns[self.machine])
+        return np.array([self._code(name) for name in distinct], np.intp)[codes]
+
+    def _add(self, machine: Indices, source: Indices, meter: Floats) -> None:
+        self.blocks.append((machine, source, meter))
+        self.count += len(machine)
+
+    def _wide(self, chunk: Chunk, source: Indices, meter: Floats) -> None:
+        for name, columns in self.columns.items():
+            machine = self._named(chunk) if name is None else np.full(len(source), self._code(name))
+            self.report.leave_out(chunk.rows[machine < 0], "no machine, or one whose name cannot be used")
+            own = meter
+            for tag, place, quality in columns:
+                values = scaled(self.signals.read(chunk, place, quality), tag.scale, tag.offset)
+                if tag.signal == "meter":
+                    own = values
+                else:
+                    places = slice(self.count, self.count + len(source))
+                    self.signals.put(tag.signal, places, values, chunk.columns[place])
+            self._add(machine, source, own)
+
+    def _long(self, chunk: Chunk, source: Indices, meter: Floats) -> None:
+        assert self.tag is not None and self.value is not None
+        distinct, codes = names(chunk.columns[self.tag])
+        tags = [self._meaning(name) for name in distinct]
+        known = np.array([tag is not None for tag in tags])[codes]
+        meanings = [tag or Tag("", "") for tag in tags]
+        machine = np.array([self._code(tag.machine) for tag in meanings], np.intp)[codes]
+        machine = np.where((machine < 0) & known, self._named(chunk), machine)
+        for code in (code for code, tag in enumerate(tags) if tag is None):
+            self.report.leave_out(chunk.rows[codes == code], f"the tag table lacks {quoted(distinct[code])}")
+        self.report.leave_out(
+            chunk.rows[known & (machine < 0)], "no machine, or one whose name cannot be used"
+        )
+        scale, offset = np.array([(tag.scale, tag.offset) for tag in meanings])[codes].T
+        values = scaled(self.signals.read(chunk, self.value, self.quality), scale, offset)
+        for signal in dict.fromkeys(tag.signal for tag in tags if tag):
+            chosen = np.array([tag.signal == signal for tag in meanings])[codes]
+            if signal == "meter":
+                meter = np.where(chosen, values, meter)
+            else:
+                cells = chunk.columns[self.value].filter(pa.array(chosen))
+                self.signals.put(signal, self.count + np.flatnonzero(chosen), values[chosen], cells)
+        self._add(machine, source, meter)

@@ -1,0 +1,94 @@
+"""The values of a readings file, gathered a chunk at a time. A signal's words are judged once all are seen."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from math import inf, nan
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wearline.core.arrays import Floats, Indices, Mask
+from wearline.core.events import BAD
+from wearline.files.numbers import Numbers
+from wearline.files.report import listed, quoted
+from wearline.files.table import Cells, Chunk, Table, key, mask, names, text
+from wearline.files.words import GOOD, OFF, ON
+
+# What a cell held in place of a number. "Off" is 0 in a column of on and off, and missing among temperatures.
+_WORD, _BAD_QUALITY, _ON, _OFF = inf, -inf, float(np.finfo("f4").max), float(np.finfo("f4").min)
+_LARGEST = 1e37
+
+
+class Signals:
+    def __init__(self, table: Table) -> None:
+        self._table, self.numbers = table, Numbers(table)
+        self._names: dict[str, str] = {}  # signals match in any letter case
+        self._pieces: dict[str, list[tuple[slice | Indices, Floats]]] = defaultdict(list)
+        self._words: dict[str, Counter[str]] = defaultdict(Counter)
+
+    def read(self, chunk: Chunk, place: int, quality: int | None) -> Floats:
+        """A column's numbers, with a mark of its own for each kind of cell that holds none."""
+        values = self.numbers.read(chunk, place)
+        if (words := np.abs(values) > _LARGEST).any():
+            cells = pc.utf8_lower(text(chunk.columns[place].filter(pa.array(words))))
+            on, off = (mask(pc.is_in(cells, pa.array(kind))) for kind in (ON, OFF))
+            values[words] = np.where(on, _ON, np.where(off, _OFF, _WORD))
+        if quality is not None:
+            values[~self._good(chunk.columns[quality]) & ~np.isnan(values)] = _BAD_QUALITY
+        return values
+
+    def _good(self, cells: Cells) -> Mask:
+        distinct, codes = names(cells)
+        stated = {key(str(word)) for word in self._table.settings.good_quality}
+        words = [key(name).removesuffix(".0") for name in distinct]
+        good = [
+            not word or (word in stated if stated else word in GOOD or word[:4] == "good") for word in words
+        ]
+        return np.array(good, np.bool_)[codes]
+
+    def put(self, name: str, places: slice | Indices, values: Floats, cells: Cells) -> None:
+        name = self._names.setdefault(name.casefold(), name)
+        with np.errstate(over="ignore"):
+            self._pieces[name].append((places, values.astype(np.float32)))
+        words = (np.abs(values) > _LARGEST) & (values != _BAD_QUALITY)
+        if words.any() and len(self._words[name]) < 10:
+            self._words[name].update(text(cells.filter(pa.array(words))[:100]).to_pylist())
+
+    def __len__(self) -> int:
+        return len(self._pieces)
+
+    def owners(self, count: int) -> Indices:
+        """A number for the signal of each entry of a long file; 0 for none."""
+        owners = np.zeros(count, np.intp)
+        for number, pieces in enumerate(self._pieces.values(), 1):
+            for places, _ in pieces:
+                owners[places] = number
+        return owners
+
+    def finish(self, rows: Indices) -> Iterator[tuple[str, Floats]]:
+        """Each signal that holds numbers, with a value for each of `rows`. The pieces are let go on the way."""
+        report = self._table.report
+        for name in list(self._pieces):
+            values = np.full(len(rows), nan, np.float32)
+            for places, piece in self._pieces.pop(name):
+                values[places] = piece
+            if (
+                not (np.abs(values) < _LARGEST).any()
+                or np.isin(values[np.abs(values) < _LARGEST], (0, 1)).all()
+            ):
+                values[values == _ON], values[values == _OFF] = 1, 0
+            poor, words = values == _BAD_QUALITY, np.abs(values) > _LARGEST
+            shown = listed((quoted(word) for word, _ in self._words[name].most_common()), 3)
+            if not (np.abs(values) <= _LARGEST).any() and not poor.any():
+                report.warn(f"{name!r} is skipped: it holds no numbers{shown and ', only '}{shown}")
+                continue
+            report.mark(rows[poor], f"with bad quality for {name!r}, taken as missing (see --good-quality)")
+            report.mark(rows[words & ~poor], f"with no number for {name!r} ({shown}), taken as missing")
+            values[words] = BAD
+            yield name, values
+
+
+def scaled(values: Floats, scale: Floats | float, offset: Floats | float) -> Floats:
+    with np.errstate(over="ignore"):
+        return np.where(np.abs(values) < _LARGEST, values * scale + offset, values)

@@ -1,0 +1,149 @@
+"""A readings file as a live stream would have brought it: in order, and one reading a machine and moment."""
+
+from pathlib import Path
+
+import numpy as np
+
+from wearline.core.arrays import Floats, Indices, Mask
+from wearline.core.events import Batch
+from wearline.core.forecast import rfc3339
+from wearline.files.readings import Entries, read_entries
+from wearline.files.report import counted, listed
+from wearline.files.settings import FileSettings
+from wearline.files.times import UNREADABLE
+
+
+def read_readings(path: Path, settings: FileSettings) -> Batch:
+    entries = read_entries(path, settings)
+    report, kept = entries.table.report, _placeable(entries)
+    _one_spelling(entries, kept)
+    keys = sort_keys(entries.machine[kept], entries.time[kept], entries.meter[kept])
+    order = np.lexsort((entries.meter[kept], keys, entries.machine[kept]))
+    kept, keys = kept[order], keys[order]
+    starts = _starts(entries.machine[kept], entries.time[kept], entries.meter[kept])
+    # Where each entry goes, once readings of all machines are interleaved.
+    order = np.argsort(keys[starts], kind="stable")
+    target = np.argsort(order)[np.cumsum(starts) - 1]
+    firsts = kept[starts][order]
+    del keys, order
+
+    signals, values, clashed, useful = _merge(entries, kept, target, len(firsts))
+    useful |= starts | (entries.long & ~np.isnan(entries.meter[kept]))
+    _check_meters(entries, kept[useful | clashed])
+    report.leave_out(np.unique(entries.rows[kept[~useful & ~clashed]]), "a repeat of another row")
+    report.mark(
+        np.unique(entries.rows[kept[clashed]]), "with a second value for the same moment; the first is kept"
+    )
+    used, machine = np.unique(entries.machine[firsts], return_inverse=True)
+    time, meter, steady = entries.time[firsts], entries.meter[firsts], np.zeros(len(firsts), np.bool_)
+    batch = Batch([entries.machines[code] for code in used], machine, time, meter, signals, values, steady)
+    report.finish(_summary(batch))
+    return batch
+
+
+def _placeable(entries: Entries) -> Indices:
+    """The entries that have a machine, and a time or a meter."""
+    report, rows, named = entries.table.report, entries.rows, entries.machine >= 0
+    unreadable, odd = np.isinf(entries.time) & named, (entries.meter < 0) | (entries.meter >= 1e15)
+    entries.meter[odd] = np.nan
+    lost = np.isnan(entries.time) & np.isnan(entries.meter) & named
+    no_clock = "no time, and no meter that is a number from 0 up"
+    for wrong, cause in ((unreadable, UNREADABLE), (lost, no_clock)):
+        if 2 * wrong.sum() > named.sum():
+            raise report.error(cause, rows[wrong.argmax()])
+        report.leave_out(np.unique(rows[wrong]), cause)
+    kept = named & ~unreadable & ~lost
+    report.mark(np.unique(rows[odd & kept]), "with a meter that is no number from 0 up, taken as missing")
+    if not kept.any():
+        raise report.error("no row is a reading: " + "; ".join(report.findings()[:3]))
+    return np.flatnonzero(kept)
+
+
+def _one_spelling(entries: Entries, kept: Indices) -> None:
+    """Names that differ only in letter case are one machine, unless they report at the same moments."""
+    first: dict[str, int] = {}
+    groups = [(first.setdefault(name.casefold(), code), code) for code, name in enumerate(entries.machines)]
+    if len(first) == len(groups):
+        return
+    moments = np.where(np.isnan(entries.time), entries.meter, entries.time)[kept]
+    for one, other in groups:
+        if one != other:
+            ours, theirs = (entries.machine[kept] == code for code in (one, other))
+            pair = f"{entries.machines[one]!r} and {entries.machines[other]!r}"
+            if not entries.long and len(np.intersect1d(moments[ours], moments[theirs])):
+                entries.table.report.note(f"{pair} taken as two machines")
+                continue
+            entries.table.report.note(f"{pair} taken as one machine")
+            entries.machine[kept[theirs]] = one
+            if theirs.sum() > ours.sum():
+                entries.machines[one] = entries.machines[other]
+
+
+def sort_keys(machine: Indices, time: Floats, meter: Floats) -> Floats:
+    """The time; without one, the time at which the machine's meter stood there, or else the meter."""
+    untimed = np.isnan(time)
+    keys = np.where(untimed, meter, time)
+    if untimed.any() and (both := ~untimed & ~np.isnan(meter)).any():
+        order = np.lexsort((meter, machine))
+        for own in np.split(order, np.flatnonzero(np.diff(machine[order])) + 1):
+            known, unknown = own[both[own]], own[untimed[own]]
+            if len(known) and len(unknown):
+                keys[unknown] = np.interp(meter[unknown], meter[known], time[known])
+    return keys
+
+
+def _starts(machine: Indices, time: Floats, meter: Floats) -> Mask:
+    """Which sorted entries begin a reading. Those with no meter come last in their moment, and join it."""
+    same = (time[1:] == time[:-1]) | (np.isnan(time[1:]) & np.isnan(time[:-1]))
+    same &= (machine[1:] == machine[:-1]) & ((meter[1:] == meter[:-1]) | np.isnan(meter[1:]))
+    return np.concatenate(([True], ~same))
+
+
+def _merge(
+    entries: Entries, kept: Indices, target: Indices, count: int
+) -> tuple[tuple[str, ...], Floats, Mask, Mask]:
+    """The signals and their values; and which entries contradict an earlier one, and which add something."""
+    # By columns, so that memory is taken as fast as the pieces give it back.
+    values, signals = np.empty((count, len(entries.signals)), np.float32, order="F"), []
+    clashed, useful = np.zeros(len(kept), np.bool_), np.zeros(len(kept), np.bool_)
+    for name, column in entries.signals.finish(entries.rows):
+        column = column[kept]
+        sent = np.flatnonzero(~np.isnan(column))
+        first = sent[np.diff(target[sent], prepend=-1) != 0]
+        merged = values[:, len(signals)]
+        merged[:] = np.nan
+        merged[target[first]] = column[first]
+        useful[first] = True
+        if len(first) < len(sent):
+            clashed[sent[column[sent] != merged[target[sent]]]] = True
+        signals.append(name)
+    return tuple(signals), values[:, : len(signals)], clashed, useful
+
+
+def _check_meters(entries: Entries, kept: Indices) -> None:
+    """Without times, lives whose meters each start again would be sorted into one another."""
+    kept = kept[np.isnan(entries.time[kept])]
+    if not len(kept):
+        return
+    series = entries.machine[kept] if entries.series is None else entries.series[kept]
+    by_file = np.lexsort((kept, series))
+    for own in np.split(kept[by_file], np.flatnonzero(np.diff(series[by_file])) + 1):
+        meter = entries.meter[own]
+        falls = np.diff(meter) < 0
+        if 0 < falls.sum() <= len(own) / 5:  # more, and the rows are just in no order
+            runs = np.concatenate(([0], np.cumsum(falls)))[np.argsort(meter, kind="stable")]
+            if np.count_nonzero(np.diff(runs)) > 4 * falls.sum():
+                at = int(falls.argmax())
+                raise entries.table.report.error(
+                    f"the meter of {entries.machines[entries.machine[own[0]]]!r} falls from {meter[at]:g} to "
+                    f"{meter[at + 1]:g}, and with no time its lives cannot be told apart. Add a time column, "
+                    "let the meter run on, or give each life a machine name of its own",
+                    entries.rows[own[at + 1]],
+                )
+
+
+def _summary(batch: Batch) -> str:
+    text = f"{counted(len(batch), 'reading')} of {counted(len(batch.machines), 'machine')}"
+    if not np.isnan(batch.time).all():
+        text += f", {rfc3339(float(np.nanmin(batch.time)))} to {rfc3339(float(np.nanmax(batch.time)))}"
+    return f"{text}; {counted(len(batch.signals), 'signal')} ({listed(batch.signals, 8)})"

@@ -1,0 +1,283 @@
+"""A user's table in any format, as named columns, a chunk at a time."""
+
+import re
+import zlib
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wearline.core.arrays import Indices, Mask
+from wearline.files import grids
+from wearline.files.grids import Row
+from wearline.files.report import Report, listed
+from wearline.files.settings import FileSettings
+
+Cells = Any  # a pyarrow array: text, or whatever type a Parquet file gave the column
+
+EXACT = "\u2003"  # a kind of space, so it goes when text is trimmed
+_CHUNK_CELLS = 400_000
+_USUAL_NAMES = {
+    "machine": ("machineid", "machinename", "asset", "assetid", "equipment", "equipmentid"),
+    "time": ("timestamp", "datetime", "date"),
+    "tag": ("tagname",),
+    "quality": ("dataquality",),
+}
+_NAMELESS = r"|unnamed:\d+|indexlevel\d+"  # as pandas saves its index
+_TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*$"
+
+
+def key(name: str) -> str:
+    """Names match in any letter case and spacing."""
+    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+
+
+def text(cells: Cells) -> Cells:
+    """Trimmed text, empty where there is none."""
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+
+
+def mask(flags: Cells) -> Mask:
+    return np.array(flags.fill_null(False), np.bool_)
+
+
+def names(cells: Cells) -> tuple[list[str], Indices]:
+    """The distinct texts of a column, and which one each cell holds."""
+    coded = text(cells).dictionary_encode()
+    distinct = [re.sub(r"^'(?=[=+\-@])", "", " ".join(name.split())) for name in coded.dictionary.to_pylist()]
+    return distinct, np.array(coded.indices, np.intp)
+
+
+def strings(cells: Cells) -> list[str]:
+    distinct, codes = names(cells)
+    return [distinct[code] for code in codes.tolist()]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    rows: Indices  # as a spreadsheet numbers them
+    columns: Sequence[Cells]  # in the order of the header
+
+    def take(self, keep: Mask) -> "Chunk":
+        if keep.all():
+            return self
+        return Chunk(self.rows[keep], [column.filter(pa.array(keep)) for column in self.columns])
+
+
+class Table:
+    """`sought` are the columns by which the header is known. With `lenient`, a ragged row is no error."""
+
+    def __init__(
+        self, path: Path, settings: FileSettings, sought: Sequence[str], lenient: bool = False
+    ) -> None:
+        self.settings, self.report = settings, Report(path, settings.left_out)
+        self.separator = ""  # none in a workbook or Parquet file
+        self._mapped = {key(name): key(column) for name, column in settings.columns.items()}
+        self._sought, self._lenient = sought, lenient
+        with self._errors():
+            self.header, self._chunks = self._open(path)
+        self.keys = [key(name) for name in self.header]
+        self._ignored = {key(name) for name in settings.ignore}
+
+    def find(self, name: str) -> int | None:
+        """The place of the column that is mapped to `name`, else of one called that."""
+        for spelling in self.spellings(name):
+            if spelling in self.keys and spelling not in self._ignored:
+                if self.keys.count(spelling) > 1:
+                    raise self._doubled(spelling)
+                return self.keys.index(spelling)
+        return None
+
+    def need(self, name: str, remedy: str = "") -> int:
+        place = self.find(name)
+        if place is None:
+            raise self.missing(repr(self.settings.columns.get(name, name)), remedy or mapping_hint(name))
+        return place
+
+    def own(self, name: str, remedy: str) -> int:
+        """The place of a column by the file's name for it, whatever the mapping makes of that."""
+        return self.keys.index(key(name)) if self.keys.count(key(name)) == 1 else self.need(name, remedy)
+
+    def missing(self, what: str, remedy: str) -> Exception:
+        return self.report.error(
+            f"there is no column {what}, only {listed(filter(None, self.header), 30)}. {remedy}"
+        )
+
+    def others(self, *used: int | None) -> Mapping[str, int]:
+        """The remaining columns that have a name, under the name that the mapping gives them."""
+        renamed = {key(column): name for name, column in self.settings.columns.items()}
+        found: dict[str, int] = {}
+        for place, (name, spelling) in enumerate(zip(self.header, self.keys, strict=True)):
+            if place in used or spelling in self._ignored or re.fullmatch(_NAMELESS, spelling):
+                continue
+            name = renamed.get(spelling, name)
+            if name.casefold() in map(str.casefold, found):
+                raise self._doubled(name)
+            found[name] = place
+        return found
+
+    def chunks(self) -> Iterator[Chunk]:
+        with self._errors():
+            for chunk in self._chunks:
+                yield self._data(chunk)
+
+    def read(self, empty_ok: bool = False) -> Chunk:
+        """The whole table."""
+        chunks = [chunk for chunk in self.chunks() if len(chunk.rows)]
+        if not chunks and empty_ok:
+            return Chunk(np.zeros(0, np.intp), [pa.array([], pa.string())] * len(self.header))
+        if not chunks:
+            raise self.report.error("there are no rows under the header")
+        columns = [
+            pa.concat_arrays(list(pieces)) for pieces in zip(*(c.columns for c in chunks), strict=True)
+        ]
+        return Chunk(np.concatenate([chunk.rows for chunk in chunks]), columns)
+
+    def without_notes(self, chunk: Chunk) -> Chunk:
+        """Leave out what is written under the table: last rows that hold one cell, and that a phrase."""
+        keep = np.ones(len(chunk.rows), np.bool_)
+        for at in reversed(range(len(keep))):
+            cells = [cell for column in chunk.columns if (cell := strings(column[at : at + 1])[0])]
+            if len(cells) > 1 or " " not in cells[0]:
+                break
+            keep[at] = False
+            self.report.leave_out([int(chunk.rows[at])], "a note under the table", cells)
+        return chunk.take(keep)
+
+    def spellings(self, name: str) -> list[str]:
+        mapped = self._mapped.get(key(name))
+        usual = [s for s in (key(name), *_USUAL_NAMES.get(name, ())) if s not in self._mapped.values()]
+        return [mapped, *usual] if mapped else usual
+
+    def _score(self, row: Sequence[str]) -> int:
+        keys = {key(name) for name in row}
+        return sum(not keys.isdisjoint(self.spellings(name)) for name in self._sought)
+
+    def _doubled(self, name: str) -> Exception:
+        return self.report.error(f"two columns are called {name!r}; rename or remove one")
+
+    @contextmanager
+    def _errors(self) -> Generator[None]:
+        try:
+            yield
+        except UnicodeError as error:
+            raise self.report.error(
+                f"the text is not {self.settings.encoding or 'UTF-8'}. Save it as CSV UTF-8, or name its encoding: "
+                "--encoding cp1252 for Excel's plain CSV in western Europe, or utf-16 for its Unicode Text"
+            ) from error
+        except (
+            OSError,
+            EOFError,
+            zlib.error,
+            BadZipFile,
+            ParseError,
+            LookupError,
+            pa.ArrowException,
+        ) as error:
+            raise self.report.error(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
+
+    def _open(self, path: Path) -> tuple[list[str], Iterator[Chunk]]:
+        if path.exists() and not path.is_file():
+            raise self.report.error("this is a folder or a pipe, not a file")
+        with path.open("rb") as file:
+            start = file.read(4)
+        if start == b"PAR1":
+            return _parquet(path)
+        if start == b"\xd0\xcf\x11\xe0":
+            raise self.report.error(
+                "this is an old .xls workbook, or has a password; save it as .xlsx or CSV"
+            )
+        if start == b"PK\x03\x04":
+            rows = grids.sheet_rows(path, self.settings, self._score, self.report)
+        else:
+            self.separator, rows = grids.text_rows(path, self.settings, self._score, self.report)
+        top = list(islice(rows, grids.TOP))
+        merit, place = grids.find_header(top, self._score)
+        if not any(any(row) for row in top):
+            raise self.report.error("the file is empty")
+        if not merit[0]:
+            widths = [sum(cell != "" for cell in row) for row in top]
+            place = widths.index(max(widths))
+        if place:
+            self.report.note(f"header in row {place + 1}")
+        header = [" ".join(str(cell).split()) for cell in top[place]]
+        return header, self._gather(chain(top[place + 1 :], rows), place + 2, len(header))
+
+    def _gather(self, rows: Iterator[Row], number: int, width: int) -> Iterator[Chunk]:
+        while some := list(islice(rows, _CHUNK_CELLS // width + 1)):
+            for place in [place for place, row in enumerate(some) if len(row) != width]:
+                some[place] = self._fit(some[place], width, number + place)
+            cells = list(chain.from_iterable(some))
+            yield Chunk(
+                np.arange(number, number + len(some)), [_column(cells[c::width]) for c in range(width)]
+            )
+            number += len(some)
+
+    def _fit(self, row: Row, width: int, number: int) -> Row:
+        if self.separator and any(cell.strip() for cell in row[width:]):
+            cause = "more cells than the header has; a cell that holds the separator needs quotes"
+            if not self._lenient:
+                raise self.report.error(cause, number)
+            self.report.leave_out([number], cause)
+            row = []
+        elif self.separator and 1 < len(row) < width and any(row):
+            self.report.mark([number], "with fewer cells than the header; the last are taken as empty")
+        return (row + [""] * width)[:width]
+
+    def _data(self, chunk: Chunk) -> Chunk:
+        """Without empty rows, repeats of the header, totals and comments."""
+        first = next((place for place, name in enumerate(self.header) if name), 0)
+        lead = text(chunk.columns[first])
+        odd = mask(pc.match_substring_regex(lead, f"{_TOTAL}|^$|^#")) | mask(
+            pc.equal(lead, self.header[first])
+        )
+        if not odd.any():
+            return chunk
+        keep, places = np.ones(len(odd), np.bool_), np.flatnonzero(odd).tolist()
+        cells = zip(*(strings(column) for column in chunk.take(odd).columns), strict=True)
+        for place, row in zip(places, cells, strict=True):
+            if not any(row):
+                keep[place] = False
+            elif list(row) == self.header or re.match(_TOTAL, row[first]) or re.match(r"#(\s|$)", row[first]):
+                keep[place] = False
+                self.report.leave_out([int(chunk.rows[place])], "a heading, total or comment", [row[first]])
+        return chunk.take(keep)
+
+
+def mapping_hint(name: str) -> str:
+    return f"Say which it is with --column {name}=NAME"
+
+
+def _column(cells: list[Any]) -> Cells:
+    try:
+        return pa.array(cells, pa.string())
+    except pa.ArrowTypeError:
+        # A workbook's numbers carry a mark, so that 1.234 is never taken for a thousand and more.
+        return pa.array(
+            [repr(c).removesuffix(".0") + EXACT if type(c) is float else c for c in cells],
+            pa.string(),
+        )
+
+
+def _parquet(path: Path) -> tuple[list[str], Iterator[Chunk]]:
+    from pyarrow.parquet import ParquetFile
+
+    file = ParquetFile(path)
+    header = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+
+    def chunks() -> Iterator[Chunk]:
+        number = 1
+        with file:
+            for batch in file.iter_batches(_CHUNK_CELLS // max(len(header), 1) + 1, columns=header):
+                yield Chunk(np.arange(number, number + batch.num_rows), batch.columns)
+                number += batch.num_rows
+
+    return [" ".join(name.split()) for name in header], chunks()

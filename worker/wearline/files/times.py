@@ -1,0 +1,174 @@
+"""The times of a file. Day-month order and the repeated autumn hour are settled once all are seen."""
+
+from collections import defaultdict
+from math import inf, nan
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wearline.core.arrays import Floats, Indices, Mask
+from wearline.core.errors import WearlineError
+from wearline.files.dates import ORDERS, moment
+from wearline.files.numbers import blank
+from wearline.files.report import quoted
+from wearline.files.table import Cells, Chunk, Table, names, text
+
+UNREADABLE = (
+    "the time is not a full date, such as 2026-01-31 14:00, or a Unix time "
+    "(if it counts hours or cycles, use --column meter=NAME)"
+)
+_ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
+_EARLIEST, _LATEST = -2.2e9, 7.2e9  # 1900 to 2198: outside lie placeholders such as 9999-12-31
+
+
+def zone_of(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise WearlineError(f"{name!r} is not a time zone; give one such as Europe/Berlin or UTC") from None
+
+
+class Times:
+    def __init__(self, table: Table) -> None:
+        self._table, self._report = table, table.report
+        self._zone = zone_of(table.settings.timezone) if table.settings.timezone else None
+        self.place, date = table.find("time"), table.find("date")
+        self.date = None if date == self.place else date  # a column of its own, beside the time of day
+        self._seconds: list[Floats] = []  # (n, ORDERS), or (n, 1) where they agree
+        self._zoned: list[Mask] = []
+        self._rows: list[Indices] = []
+        self._ruled_out: dict[str, str] = {}  # an order, and the first value that it cannot read
+        self._doubt: tuple[int, str] | None = None
+
+    def add(self, chunk: Chunk) -> Mask:
+        """Take in a chunk. Returns which cells hold something that is not a time."""
+        if self.place is None:
+            seconds, zoned = np.full((len(chunk.rows), 1), nan), np.ones(len(chunk.rows), np.bool_)
+        else:
+            cells = self.cells(chunk)
+            seconds, zoned = _iso(cells) or self._spelled(cells, chunk.rows)
+        seconds[(seconds < _EARLIEST) | (seconds > _LATEST)] = inf
+        self._seconds.append(seconds)
+        self._zoned.append(zoned)
+        self._rows.append(chunk.rows)
+        unreadable: Mask = np.isinf(seconds).all(axis=1)
+        return unreadable
+
+    def cells(self, chunk: Chunk) -> Cells:
+        assert self.place is not None
+        cells = text(chunk.columns[self.place])
+        if self.date is None:
+            return cells
+        day = pc.replace_substring_regex(text(chunk.columns[self.date]), r"[T ]00:00:00(\.0+)?$", "")
+        whole = pc.match_substring_regex(cells, r"\d[./-]\d\d?[./-]\d|^\d{9}|[a-zA-Z]{3}.*\d{4}")
+        return text(pc.if_else(whole, cells, pc.binary_join_element_wise(day, cells, " ")))
+
+    def finish(self, series: Indices) -> Floats:
+        """Unix seconds; NaN for none and infinity for unreadable. Rows of one series are in the order taken."""
+        column = ORDERS.index(self._order())
+        seconds = np.concatenate([some[:, min(column, some.shape[1] - 1)] for some in self._seconds])
+        local = ~np.concatenate(self._zoned) & np.isfinite(seconds)
+        if local.any() and self._zone is None:
+            self._report.note("times without a zone taken as UTC (see --timezone)")
+        elif local.any():
+            self._report.note(f"local times in {self._zone}")
+            seconds[local] = self._in_zone(seconds[local], series[local], np.concatenate(self._rows)[local])
+        return seconds
+
+    def _spelled(self, cells: Cells, rows: Indices) -> tuple[Floats, Mask]:
+        distinct, codes = names(cells)
+        stated = self._table.settings.date_order
+        moments = np.array([moment(cell, stated == "ymd") for cell in distinct], np.float64).reshape(-1, 4)
+        seconds = moments[:, :3]
+        readable = ~np.isnan(seconds).all(axis=1)
+
+        def first(which: Mask) -> tuple[int, str]:
+            code = int(which.argmax())
+            return int(rows[(codes == code).argmax()]), distinct[code]
+
+        for column, order in enumerate(ORDERS):
+            if (wrong := readable & np.isnan(seconds[:, column])).any():
+                row, cell = first(wrong)
+                self._ruled_out.setdefault(order, f"{quoted(cell)} in row {row}")
+        differs = np.fmax.reduce(seconds, axis=1) > np.fmin.reduce(seconds, axis=1)
+        if differs.any() and not self._doubt:
+            self._doubt = first(differs)
+        seconds[~readable & ~blank(pa.array(distinct, pa.string()))] = inf
+        return seconds[codes], moments[codes, 3] > 0
+
+    def _order(self) -> str:
+        stated, ruled_out = self._table.settings.date_order, self._ruled_out
+        if stated in ruled_out:
+            raise self._report.error(f"{ruled_out[stated]} is not a date under --date-order {stated}")
+        possible = [stated] if stated else [order for order in ORDERS if order not in ruled_out]
+        if not possible:
+            raise self._report.error(
+                f"the dates mix orders: {ruled_out['mdy']} has the day first and {ruled_out['dmy']} the month. "
+                "Export them again as year-month-day"
+            )
+        if len(possible) > 1 and self._doubt:
+            row, cell = self._doubt
+            ways = " or ".join(_ORDER_NAMES[order] for order in possible)
+            options = " or ".join(f"--date-order {order}" for order in possible)
+            raise self._report.error(f"{quoted(cell)} may be {ways}. Say which with {options}", row)
+        if self._doubt or ruled_out:
+            self._report.note(f"dates {_ORDER_NAMES[possible[0]]}")
+        return possible[0]
+
+    def _in_zone(self, clock: Floats, series: Indices, rows: Indices) -> Floats:
+        whole = np.floor(clock)
+        index = pd.DatetimeIndex(whole.astype("datetime64[s]"))
+        one, other = (
+            index.tz_localize(self._zone, ambiguous=np.full(len(index), summer), nonexistent="shift_forward")
+            .tz_convert(None)
+            .to_numpy("datetime64[s]")
+            .astype(np.float64)
+            for summer in (True, False)
+        )
+        earlier, later = np.minimum(one, other), np.maximum(one, other)
+        skipped = index.tz_localize(
+            self._zone, ambiguous=np.ones(len(index), np.bool_), nonexistent="NaT"
+        ).isna()
+        self._report.mark(
+            rows[skipped],
+            f"in the hour that {self._zone} skips in spring, moved to its end; check --timezone",
+        )
+        nights: dict[tuple[int, float], list[int]] = defaultdict(list)
+        for place in np.flatnonzero(earlier < later).tolist():
+            nights[int(series[place]), later[place] // (86400 * 30)].append(place)
+        backwards = _newest_first(clock, series) if nights else False
+        for places in nights.values():
+            night = np.array(places[::-1] if backwards else places)
+            second = _second_pass(clock[night])
+            earlier[night[second]] = later[night[second]]
+            if not second.any():
+                self._report.mark(rows[night], "in the hour that repeats in autumn, taken as its first pass")
+        return earlier + (clock - whole)
+
+
+def _iso(cells: Cells) -> tuple[Floats, Mask] | None:
+    """The fast way, for a chunk that is all ISO 8601 with zones or all without."""
+    for zone in ("UTC", None):
+        try:
+            cells[:1].cast(pa.timestamp("ns", zone))  # failing is slow, so fail on one cell
+            stamps = np.array(cells.cast(pa.timestamp("ns", zone)).cast(pa.int64()))
+        except pa.ArrowInvalid:
+            continue
+        return (stamps // 1000 / 1e6)[:, None], np.full(len(cells), zone is not None)
+    return None
+
+
+def _newest_first(clock: Floats, series: Indices) -> bool:
+    order = np.argsort(series, kind="stable")
+    return bool(np.sign(np.diff(clock[order]))[np.diff(series[order]) == 0].sum() < 0)
+
+
+def _second_pass(clock: Floats) -> Mask:
+    """Which of one night's doubtful times came after the clocks went back."""
+    back = np.flatnonzero(np.diff(clock) < 0)
+    if len(back) == 1:
+        return np.arange(len(clock)) > back[0]
+    return pd.Series(clock).duplicated().to_numpy()  # sorted by local time: each comes twice
