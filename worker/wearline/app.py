@@ -20,6 +20,7 @@ from wearline.service import Service, Stopping
 from wearline.sinks import Sink
 from wearline.sinks.log import LogSink
 from wearline.sinks.mqtt import MqttForecasts, MqttSink
+from wearline.sinks.receivers import receivers
 from wearline.sources.mqtt import MqttSource
 from wearline.stores import open_store
 from wearline.stores.contract import ALL, MEMORY
@@ -44,7 +45,7 @@ def run_worker(
         service.chores.append(reloader)
         stack.enter_context(_signals(service.stop, reloader))
         stack.enter_context(serve(service))
-        sinks: list[Sink] = [LogSink(), MqttSink(settings.mqtt)]
+        sinks: list[Sink] = [LogSink(), *receivers(settings, store), MqttSink(settings.mqtt)]
         if settings.publish_forecasts:
             service.listeners.append(stack.enter_context(closing(MqttForecasts(settings.mqtt))))
         stack.enter_context(Delivery(service, sinks))

@@ -1,6 +1,7 @@
 """Settings, as wearline.toml holds them."""
 
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -88,6 +89,16 @@ class RedisSettings(Login, frozen=True, kw_only=True):
     prefix: str = "wearline"
 
 
+class Receiver(Login, frozen=True, kw_only=True):
+    """A webhook or an Alertmanager that needs more than a URL."""
+
+    url: str | None = None
+    url_file: Path | None = None  # for a URL that is itself a secret
+    token_file: Path | None = None
+    secret_file: Path | None = None  # signs a webhook's requests
+    timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 15.0
+
+
 class Limits(Section, frozen=True, kw_only=True):
     message_bytes: Count = MAX_MESSAGE
     machines: Count = MAX_MACHINES
@@ -107,6 +118,10 @@ class Settings(Section, frozen=True, kw_only=True):
     silent_after: Positive | None = None  # seconds; by default, learnt from each machine's pace
     mqtt: MqttSettings = MqttSettings()
     redis: RedisSettings = RedisSettings()
+    webhook: str | tuple[str | Receiver, ...] = ()
+    alertmanager: str | tuple[str | Receiver, ...] = ()
+    alertmanager_resend: Positive = 60.0  # seconds
+    alertmanager_lapse: Annotated[float, msgspec.Meta(gt=0, le=1e8)] = 7 * 86400.0
     limits: Limits = Limits()
     files: FileSettings = FileSettings()
 
@@ -137,7 +152,11 @@ def secret(variable: str, file: Path | None) -> str | None:
     """A secret from the environment variable, else from the file that `<variable>_FILE` or a setting names."""
     if value := os.environ.get(variable):
         return value
-    if not (name := os.environ.get(f"{variable}_FILE") or file):
+    return read_secret(os.environ.get(f"{variable}_FILE") or file)
+
+
+def read_secret(name: Path | str | None) -> str | None:
+    if not name:
         return None
     try:
         return Path(name).read_text("utf-8-sig").rstrip("\r\n")
@@ -149,8 +168,11 @@ def secret(variable: str, file: Path | None) -> str | None:
 
 def redact(url: str) -> str:
     """A URL fit for logs: without its user, password or query."""
-    scheme, separator, rest = url.rpartition("://")
-    return scheme + separator + rest.rpartition("@")[2].partition("?")[0]
+    scheme = match[0] if (match := re.match(r"[\w+]+://", url)) else ""
+    login, _, place = url.removeprefix(scheme).rpartition("@")
+    if re.search(r"\?.*=", login):  # the @ may be in the query, and what follows it a part of a password
+        return scheme + "…"
+    return scheme + place.partition("?")[0]
 
 
 def host_and_port(address: str, what: str, default_port: int | None = None) -> tuple[str, int]:

@@ -21,6 +21,7 @@ from wearline.formats.router import Decoded, Rejected
 from wearline.stores import contract
 from wearline.stores.contract import Commit, Lease, Lost, Store, StoreDown
 from wearline.stores.fleet import Owns, alert_key, fleet_commit, layout_entries, load_fleet, owned
+from wearline.stores.outbox import drop_stale, enrol
 from wearline.vitals import Counts, Health
 
 log = logging.getLogger(__name__)
@@ -53,6 +54,7 @@ class Service:
         self.health, self.counts = Health(), Counts()
         self.lock, self.stop = threading.Lock(), threading.Event()
         self.sinks: Sequence[str] = ()  # each has an outbox
+        self.addresses: Mapping[str, str] = {}  # each sink's `address`
         # Told of each committed batch and its rejected entries. They must not block or raise.
         self.listeners: list[Callable[[Outcome, list[bytes]], None]] = []
         self.chores: list[Callable[[], None]] = []  # run at every tick
@@ -72,9 +74,19 @@ class Service:
         self._lease = self.store.claim(shards, alone)
         self._load(self.catalog, owns)
         alerts = {key: text for chunk in owned(self.store, contract.ALERTS, owns) for key, text in chunk}
+        self._catch_up_sinks(shards, owns, alerts)
         with self.lock:
             self.open_alerts, self.owns = alerts, owns
         self.health.report("state", None)
+
+    def _catch_up_sinks(self, shards: Sequence[str], owns: Owns, alerts: dict[bytes, bytes]) -> None:
+        """A sink that is new, or at a new address, is told of the alerts that are already open."""
+        commit = Commit()
+        newcomers = enrol(self.store, commit, shards, self.addresses)
+        for sink in newcomers:
+            drop_stale(self.store, sink, owns, alerts)
+        self._post(commit, [(split_key(key)[0], alerts[key]) for key in sorted(alerts)], newcomers)
+        self._commit(commit)
 
     def release(self) -> None:
         """Forget every machine: another worker may change them now."""
@@ -194,16 +206,16 @@ class Service:
         texts = [msgspec.json.encode(alert) for alert in alerts]
         changes = {alert_key(a): text * (a.status == "firing") for a, text in zip(alerts, texts, strict=True)}
         commit.put(contract.ALERTS, changes)
-        self._post(commit, [(alert.machine, text) for alert, text in zip(alerts, texts, strict=True)])
+        self._post(commit, [(a.machine, text) for a, text in zip(alerts, texts, strict=True)], self.sinks)
         return changes
 
-    def _post(self, commit: Commit, letters: Sequence[tuple[str, bytes]]) -> None:
+    def _post(self, commit: Commit, letters: Sequence[tuple[str, bytes]], sinks: Sequence[str]) -> None:
         assert self._lease
         epoch = self._lease.epoch  # so a later owner's entries sort after ours
         entries = {
             b"%016x%016x" % (epoch, next(self._sequence)) + name.encode(): text for name, text in letters
         }
-        for sink in self.sinks:
+        for sink in sinks:
             commit.put(contract.OUTBOX + sink, entries)
 
     def _rejected_entry(self, rejected: Rejected) -> bytes:
@@ -249,9 +261,5 @@ class Service:
         gone = {key: b"" for chunk in owned(self.store, contract.ALERTS, self.owns) for key, _ in chunk}
         commit.put(contract.ALERTS, gone | self.open_alerts)
         # Their outbox entries may have gone too, and a repeat carries the same id.
-        self._post(commit, [(split_key(key)[0], text) for key, text in self.open_alerts.items()])
+        self._post(commit, [(split_key(key)[0], text) for key, text in self.open_alerts.items()], self.sinks)
         self.store.commit(self._lease, commit)
-
-
-def outbox_machine(key: bytes) -> str:
-    return key[32:].decode()

@@ -21,6 +21,8 @@ from wearline.cli._options import (
 @setting(
     "--listen", metavar="HOST:PORT", help="For the fleet page, API and metrics.  [default: 127.0.0.1:8470]"
 )
+@setting("--webhook", metavar="URL", multiple=True, help="POST each alert here. May be repeated.")
+@setting("--alertmanager", metavar="URL", multiple=True, help="Send alerts to it. Repeat for each instance.")
 @setting("--machines", type=PATH, help="A table of machines and their attributes.")
 @setting("--tags", type=PATH, help="A table that maps tags to machines and signals.")
 @setting("--publish-forecasts", is_flag=True, help="Also publish every part's latest forecast.")

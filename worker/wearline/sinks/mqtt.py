@@ -10,9 +10,10 @@ from wearline.config import MqttSettings
 from wearline.core.alerts import Alert
 from wearline.core.errors import WearlineError
 from wearline.core.outcome import Outcome
+from wearline.sinks import Sink
 
 
-class MqttSink:
+class MqttSink(Sink):
     name = "mqtt"
 
     def __init__(self, settings: MqttSettings) -> None:

@@ -18,7 +18,9 @@ LAYOUTS = "layouts"  # a layout's digest in decimal → the layout as JSON
 ALERTS = "alerts"  # part, \x01, kind → the open alert as JSON
 MEMORY = "memory"  # whatever decoders must remember
 OUTBOX = "outbox:"  # and a sink's name: a sequence number, then the machine → an alert as JSON
-UNORDERED = (PARTS, CHARTS, NOTES, LAYOUTS, MEMORY)  # `page` does not serve these
+SINKS = "sinks"  # a sink's name → its address's fingerprint as JSON
+SERVED = "served"  # a shard → the names and fingerprints of the sinks that its last owner had, as JSON
+UNORDERED = (PARTS, CHARTS, NOTES, LAYOUTS, MEMORY, SINKS, SERVED)  # `page` does not serve these
 
 CHART_BYTES = 100 * POINT.itemsize
 MAX_REJECTED = 1000
