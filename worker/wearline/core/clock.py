@@ -46,7 +46,7 @@ class Clock:
     offset: float = 0.0  # usage less meter
     running: float = 1.0
     assumed: float = 1.0  # 1 while no event has told when this life began
-    suspect: float = nan  # an odd meter value, believed only if the next one agrees
+    suspect: float = nan  # an odd meter value, believed only once the meter counts on from it
     start_time: float = nan  # of the event that began this life
     start_meter: float = nan
     # Two earlier moments and their usage, and the latest moment: the pace of recent usage.
@@ -105,7 +105,7 @@ class Clock:
             return self.usage
         if rules.rollover and 0 <= step + rules.rollover < rules.rollover / 10:
             self.offset += rules.rollover
-        elif 0 <= meter - self.suspect <= rules.absurd and (meter > self.suspect or not isnan(time)):
+        elif 0 < meter - self.suspect <= rules.absurd:
             self._restart(self.suspect, rules)
         else:
             self.suspect = meter

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import isnan, nan
+from operator import attrgetter
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ Verdict = Literal["applied", "repeated", "superseded"]
 Mark = tuple[str, float | None, float | None]  # an event's kind, time and meter
 
 _RETRACTIONS = 16
+_LIFE = attrgetter("installed", "assumed", "start_time", "start_meter", "meter")
 
 
 class Refused(Exception):
@@ -28,7 +30,7 @@ class Undo:
     """What it takes to go back on a part's latest event."""
 
     latest: Mark | None = None
-    clock: tuple[float | None, ...] = ()  # before it
+    life: tuple[float, ...] = ()  # before it: the clock's _LIFE fields, then the record's `first_usage`
     record: bytes = b""  # before it; dropped once the new life has outgrown its baseline
     retracted: list[Mark] = field(default_factory=list)  # so that their replays stay undone
 
@@ -61,7 +63,8 @@ def apply_event(record: Array, undo: Undo, event: Event, rules: Rules) -> Verdic
     if event.time == clock.start_time and not ending:
         return "repeated"
 
-    before, earlier = record.tobytes(), tuple(map(_known, row_of(clock)))
+    first = float(record["first_usage"][0])
+    before, earlier = record.tobytes(), (*_LIFE(clock), first)
     at = clock.locate(event, rules)
     # How far into the current life the event falls.
     into = at - clock.installed
@@ -77,9 +80,11 @@ def apply_event(record: Array, undo: Undo, event: Event, rules: Rules) -> Verdic
         raise Refused("the machine is retired; send `installed` to bring it back")
 
     undo.latest = (event.kind, _known(event.time), _known(event.meter))
-    undo.clock, undo.record = earlier, before if record["exposure"].any() else b""
-    first = record["first_usage"][0]
+    undo.life, undo.record = earlier, b""
+    record["former"] = nan
     if not (at < first or (at == first and event.kind == "installed")):  # else all we saw was this life
+        undo.record = before if record["exposure"].any() else b""
+        record["former"] = np.where(record["exposure"] > 0, record["baseline"], nan)
         record["first_usage"] = nan
         for name in AVERAGED:
             record[name] = 0
@@ -95,28 +100,37 @@ def retract(
     record: Array, undo: Undo, event: Event, layout: Layout, unpack: Callable[[bytes], Array]
 ) -> Verdict:
     """Take back the latest event, as if it had never been sent."""
-    if undo.latest is None or not undo.clock or not _names(event, undo.latest):
+    if undo.latest is None or not undo.life or not _names(event, undo.latest):
         if any(_names(event, mark) for mark in undo.retracted):
             return "repeated"
         raise Refused("only a part's latest event can be taken back, and this names another time or meter")
     clock = Clock(*record["clock"][0].tolist())
-    earlier = Clock(*(nan if value is None else value for value in undo.clock))
-    if isnan(earlier.meter) and not isnan(clock.meter):  # the meter was first read after the mistake
-        earlier.installed = clock.offset + (0.0 if isnan(earlier.start_meter) else earlier.start_meter)
-    young = clock.usage - clock.installed <= layout.baseline
-    if undo.record and young and record["first_usage"][0] != unpack(undo.record)["first_usage"][0]:
+    installed, assumed, start_time, start_meter, meter, first_usage = undo.life
+    if isnan(meter) and not isnan(clock.meter):  # the meter was first read after the mistake
+        installed = clock.offset + (0.0 if isnan(start_meter) else start_meter)
+    if undo.record and clock.usage - clock.installed <= layout.baseline:
         _rejoin(record, unpack(undo.record), layout)
-    clock.installed, clock.assumed = earlier.installed, earlier.assumed
-    clock.start_time, clock.start_meter = earlier.start_time, earlier.start_meter
+    elif not np.isnan(record["former"]).all():
+        _rejoin(record, _sketch(record, clock.installed - first_usage), layout)
+    record["first_usage"] = np.fmin(record["first_usage"], first_usage)
+    clock.installed, clock.assumed = installed, assumed
+    clock.start_time, clock.start_meter = start_time, start_meter
     record["clock"], record["retired"] = row_of(clock), False
     # A new name for the life: its alerts were announced as resolved, so they must fire under new ids.
     record["life"] = digest(int(record["life"][0]), "retracted")
     undo.retracted = [*undo.retracted, undo.latest][-_RETRACTIONS:]
-    undo.latest = (
-        None if earlier.assumed else ("installed", _known(clock.start_time), _known(clock.start_meter))
-    )
-    undo.clock, undo.record = (), b""
+    undo.latest = None if assumed else ("installed", _known(start_time), _known(start_meter))
+    undo.life, undo.record = (), b""
     return "applied"
+
+
+def _sketch(record: Array, span: float) -> Array:
+    """The earlier half of a life, from its baseline and the level at which the later half began."""
+    earlier, known = record.copy(), ~np.isnan(record["former"])
+    earlier["baseline"], earlier["exposure"] = np.nan_to_num(record["former"]), known * span
+    earlier["averages"] = np.where(record["exposure"] > 0, record["baseline"], earlier["baseline"])[:, None]
+    earlier["averages"][:, 0] = (earlier["averages"][:, 0] + earlier["baseline"]) / 2
+    return earlier
 
 
 def _rejoin(record: Array, earlier: Array, layout: Layout) -> None:
@@ -128,4 +142,4 @@ def _rejoin(record: Array, earlier: Array, layout: Layout) -> None:
     total = earlier["averages"][0] * old_weight + record["averages"][0] * new_weight
     record["averages"] = total / np.maximum(old_weight + new_weight, 1e-300)
     record["baseline"] = np.where(old < layout.baseline, record["averages"][0, 0], earlier["baseline"][0])
-    record["exposure"], record["first_usage"] = old + new, earlier["first_usage"]
+    record["exposure"] = old + new

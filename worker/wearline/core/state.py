@@ -54,11 +54,12 @@ def blank(layout: Layout) -> Array:
         ("averages", "<f8", (1 + len(layout.scales), channels)),  # the running mean, then the exponentials
         ("exposure", "<f8", (channels,)),  # the age that the averages cover
         ("baseline", "<f4", (channels,)),
+        ("former", "<f4", (channels,)),  # the baseline of the life before, should its end be taken back
         *((name, kind, (signals,)) for name, kind in _SIGNAL.items()),
     ]
     record = np.zeros(1, np.dtype(columns, align=True))
     record["layout"], record["clock"] = digest(layout), clock.NEW
-    record["first_usage"] = record["seen"] = record["last"] = record["level"] = nan
+    record["first_usage"] = record["seen"] = record["last"] = record["level"] = record["former"] = nan
     record["time"] = record["usage"] = -inf
     return record
 
@@ -137,11 +138,13 @@ def _carry_averages(records: Array, old: Layout, result: Array, new: Layout) -> 
     for column, (channel, terms) in enumerate(zip(new.channels, _expand(new), strict=True)):
         if all(key in raw for key, weight in terms.items() if weight):
             weights: Floats = np.array([terms.get(key, 0.0) for key in raw]) @ to_raw
-            exposure = records["exposure"][:, raw.index(tuple(sorted(channel))) - 1]
-            result["exposure"][:, column] = exposure
+            source = raw.index(tuple(sorted(channel))) - 1
+            result["exposure"][:, column] = exposure = records["exposure"][:, source]
             for name in ("averages", "baseline"):
                 values = records[name] @ weights[1:] + weights[0]
                 result[name][..., column] = (values.T * (exposure > 0)).T
+            former = np.nan_to_num(records["former"]) @ weights[1:] + weights[0]
+            result["former"][:, column] = np.where(np.isnan(records["former"][:, source]), nan, former)
 
 
 def _expand(layout: Layout) -> list[dict[tuple[str, ...], float]]:

@@ -1,0 +1,108 @@
+from math import nan
+
+import pytest
+
+from tests.support.models import wear_layout, wear_model, weibull
+from tests.support.rig import DAY, HOUR, T0, Rig
+from wearline.core.events import Event, Reading
+from wearline.core.layout import Running
+
+
+def metered(*meters, start=0):
+    return [Reading("m", T0 + (start + k) * HOUR, float(meter), {}) for k, meter in enumerate(meters)]
+
+
+def timed(*hours, **values):
+    return [Reading("m", T0 + hour * HOUR, nan, values) for hour in hours]
+
+
+def test_with_no_installation_a_meter_counts_from_zero_and_is_flagged():
+    forecast = Rig(weibull()).send(*metered(40)).forecast()
+    assert (forecast["age"], "age_assumed" in forecast["flags"]) == (40, True)
+
+
+def test_with_no_installation_a_clock_counts_from_first_sight():
+    assert Rig(weibull()).send(*timed(5, 12)).age() == 7
+
+
+def test_age_is_the_meter_less_the_meter_at_installation():
+    forecast = Rig(weibull()).send(Event("m", "installed", meter=800), *metered(812.5)).forecast()
+    assert (forecast["age"], forecast["flags"]) == (12.5, [])
+
+
+def test_age_by_the_clock_is_in_the_models_unit():
+    assert Rig(weibull(unit="weeks")).send(Event("m", "installed", T0), *timed(14 * 24)).age() == 2
+
+
+def test_a_second_counts_on_a_meter_of_many_years():
+    rig = Rig(weibull()).send(Event("m", "installed", meter=500_000.0), *metered(500_000 + 1 / 3600))
+    assert rig.age() == pytest.approx(1 / 3600, rel=1e-6)
+
+
+def test_a_meter_that_resets_keeps_the_age():
+    assert Rig(weibull()).send(*metered(58, 59, 60, 1, 2, 3)).age() == 63
+
+
+def test_a_meter_swapped_for_a_used_one_adds_none_of_its_past():
+    assert Rig(weibull()).send(*metered(58, 59, 60, 30, 31, 32)).age() == 62
+
+
+def test_a_meter_that_rolls_over_loses_nothing():
+    rig = Rig(weibull(rollover=65536)).send(Event("m", "installed", meter=65500), *metered(65530, 65535, 4))
+    assert rig.age() == 40
+
+
+@pytest.mark.parametrize("glitch", [0, 3, 4294967295])
+def test_one_wild_meter_value_changes_no_age(glitch):
+    assert Rig(weibull()).send(*metered(58, 59, glitch, 61)).age() == 61
+
+
+def test_a_meter_that_reads_zero_for_a_while_and_comes_back_is_not_counted_twice():
+    assert Rig(weibull()).send(*metered(58, 59, 0, 0, 0, 63, 64)).age() == 64
+
+
+def test_a_wild_meter_without_a_time_is_rejected_and_hides_no_later_reading():
+    rig = Rig(weibull()).send(*(Reading("m", nan, meter, {}) for meter in (5.0, 4294967295.0, 6.0)))
+    assert (rig.age(), rig.readings) == (6, {"applied": 2, "rejected": 1})
+
+
+def test_idle_time_neither_ages_a_part_nor_moves_its_averages():
+    rig = Rig(wear_model(wear_layout(running=Running("speed", 100))))
+    for hour in range(30):
+        running = hour < 10 or hour >= 25
+        values = {"vibration": 2 + hour / 1e3, "temperature": 60 + hour / 1e3} if running else {}
+        rig.send(
+            *timed(
+                hour, **{"vibration": 0.0, "temperature": 20.0, "load": 1.0} | values, speed=1500 * running
+            )
+        )
+        assert ("idle" in rig.forecast()["flags"]) != running
+    assert rig.age() == 14
+    assert abs(rig.record()["averages"][:, :2]).max() < 0.03
+    assert rig.alerts == []
+
+
+def test_a_gap_counts_as_running_up_to_the_stated_limit():
+    assert Rig(weibull()).send(*timed(0, 1, 49)).age() == 49
+    assert Rig(weibull(max_gap=4)).send(*timed(0, 1, 49)).age() == 5
+
+
+def test_the_timer_ages_a_part_that_sends_nothing():
+    rig = Rig(weibull(1000, 2.5)).send(Event("m", "installed", T0), now=T0)
+    assert rig.tick(T0 + 100 * HOUR).age() == 100
+    rig.tick(T0 + 500 * HOUR)
+    assert rig.story() == [("replace", "firing")]
+
+
+def test_the_timer_leaves_the_stored_age_to_the_readings():
+    rig = Rig(weibull()).send(*timed(0), now=T0).tick(T0 + 10 * HOUR)
+    assert rig.send(*timed(11), now=T0 + 11 * HOUR).age() == 11
+
+
+def test_the_timer_does_not_age_a_metered_part():
+    assert Rig(weibull()).send(*metered(5), now=T0).tick(T0 + DAY / 2).age() == 5
+
+
+def test_a_reading_from_long_ago_does_not_age_the_part_to_today():
+    rig = Rig(weibull()).send(*timed(0, 1), now=T0 + 300 * DAY).tick(T0 + 300 * DAY + 1)
+    assert rig.age() == 1

@@ -1,0 +1,109 @@
+"""Properties of the whole engine, over untidy random streams."""
+
+import json
+import random
+from dataclasses import asdict, replace
+from math import nan
+
+import numpy as np
+import pytest
+
+from tests.support.models import wear_layout, wear_model, wearing, weibull
+from tests.support.rig import HOUR, T0, Rig
+from wearline.core.events import BAD, Event, Reading
+from wearline.core.layout import Running
+from wearline.core.parts import Component
+
+SEEDS = range(12)
+
+
+def untidy_stream(seed):
+    """Four machines with faulty sensors, stops, missing signals and replacements, interleaved."""
+    chance, streams = random.Random(seed), []
+    for machine, (timed, metered) in zip("abcd", [(1, 1), (1, 0), (0, 1), (1, 1)], strict=True):
+        items, meter = [], 0
+        for _ in range(2):
+            hours, step = chance.choice([20, 60]), chance.choice([0.5, 1, 1])
+            for one in wearing(machine, hours, meter, meter, step, T0, rate=0.19):
+                values = {name: x for name, x in one.values.items() if chance.random() > 0.1}
+                values["speed"] = float(chance.random() > 0.05)
+                if chance.random() < 0.1:
+                    values["vibration"] = chance.choice([BAD, 50.0, 1e6])
+                if 10 < one.meter % 50 < 20:
+                    values["temperature"] = 0.0
+                items.append(
+                    Reading(machine, one.time if timed else nan, one.meter if metered else nan, values)
+                )
+            meter += hours
+            place = (T0 + meter * HOUR if timed else nan, meter if metered else nan)
+            items.append(
+                Event(
+                    machine,
+                    chance.choice(["replaced", "failed"]),
+                    *place,
+                    chance.choice(["main", "seal", None]),
+                )
+            )
+        streams.append(items[: -chance.randrange(1, 10)])
+    turns = [stream for stream in streams for _ in stream]
+    chance.shuffle(turns)
+    return [stream.pop(0) for stream in turns]
+
+
+def new_rig(every=False):
+    sensed = wear_model(wear_layout(running=Running("speed")))
+    return Rig(Component(sensed), Component(weibull(60, 3), name="seal"), every=every)
+
+
+def result(rig):
+    places = [(machine, component) for machine in "abcd" for component in ("main", "seal")]
+    alerts = sorted((a.machine, a.component, a.id, a.status, a.forecast["age"]) for a in rig.alerts)
+    return [rig.record(*place).tobytes() for place in places], alerts
+
+
+def in_batches(rig, items, chance):
+    while items:
+        size = chance.choice([1, 2, 7, 60])
+        rig.send(*items[:size])
+        items = items[size:]
+    return rig
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_results_do_not_depend_on_batch_boundaries(seed):
+    items = untidy_stream(seed)
+    whole, cut = new_rig().send(*items), in_batches(new_rig(), items, random.Random(seed))
+    assert whole.alerts
+    assert result(cut) == result(whole)
+    assert cut.readings == whole.readings
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_replays_change_nothing_and_are_counted(seed):
+    items, chance = untidy_stream(seed), random.Random(seed)
+    replayed, repeats = [], 0
+    for end in range(1, len(items) + 1):
+        replayed.append(items[end - 1])
+        if chance.random() < 0.03:
+            again = items[max(end - chance.choice([1, 30, 1000]), 0) : end]
+            replayed += again
+            repeats += sum(isinstance(item, Reading) for item in again)
+    once, often = new_rig().send(*items), new_rig().send(*replayed)
+    assert result(often) == result(once)
+    assert often.readings["duplicate"] == once.readings["duplicate"] + repeats
+
+
+def test_skipping_forecasts_within_a_batch_changes_no_alert():
+    items = wearing("m", 110, step=0.01)
+    scored, model = [], wear_model()
+    counting = replace(model, predict=lambda inputs: scored.append(len(inputs.age)) or model.predict(inputs))
+    skipping, every = Rig(counting).send(*items), Rig(model, every=True).send(*items)
+    assert skipping.alerts == every.alerts != []
+    assert scored[0] < len(items) / 5
+
+
+@pytest.mark.parametrize("seed", SEEDS[:3])
+def test_every_output_is_finite_or_null(seed):
+    rig = new_rig().send(*untidy_stream(seed))
+    json.dumps([asdict(alert) for alert in rig.alerts] + [rig.forecast(m) for m in "abcd"], allow_nan=False)
+    assert all(np.isfinite(rig.record(machine)["averages"]).all() for machine in "abcd")
