@@ -5,7 +5,7 @@ import logging
 import signal
 import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 
 from wearline.catalog import load_catalog
@@ -33,8 +33,9 @@ def run_worker(
     settings: Settings,
     attributes: Mapping[str, Attributes] | None = None,
     tags: Mapping[str, Tag] | None = None,
+    started: Callable[[Service], object] = lambda service: None,
 ) -> None:
-    """Until SIGTERM or SIGINT. Call it on the main thread."""
+    """Until SIGTERM or SIGINT. Call it on the main thread. `started` is called before any input is read."""
     if not settings.mqtt.url:
         raise WearlineError("no source: pass --mqtt mqtt://HOST:PORT or --kafka HOST:PORT")
     catalog = load_catalog(settings)
@@ -49,6 +50,7 @@ def run_worker(
         if settings.publish_forecasts:
             service.listeners.append(stack.enter_context(closing(MqttForecasts(settings.mqtt))))
         stack.enter_context(Delivery(service, sinks))
+        started(service)
         gc.freeze()  # what is loaded by now lives for ever, and need not be searched for cycles again
         with suppress(Stopping):
             _consume_mqtt(service, tags)
