@@ -6,6 +6,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 import pytest
 from hypothesis import settings
 
+from tests.support.kafka import Kafka
 from tests.support.models import save_wear_bundle
 from tests.support.servers import DEEP_QUEUE, Mosquitto, Redis
 
@@ -22,6 +23,13 @@ def redis_server(tmp_path):
 @pytest.fixture
 def mosquitto(tmp_path):
     with Mosquitto(tmp_path, DEEP_QUEUE) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka(tmp_path_factory):
+    """Shared: take new topics from `kafka.settings()`, and leave it running."""
+    with Kafka(tmp_path_factory.mktemp("kafka")) as server:
         yield server
 
 

@@ -85,6 +85,18 @@ class MqttSettings(Login, frozen=True, kw_only=True):
     protocol: Literal["auto", "3.1.1", "5"] = "auto"
 
 
+class KafkaSettings(Login, frozen=True, kw_only=True):
+    brokers: str | None = None  # HOST:PORT, or several with commas between
+    topic: str = "wearline.in"
+    group: Annotated[str, msgspec.Meta(min_length=1)] = "wearline"
+    alerts: str = "wearline.alerts"
+    forecasts: str = "wearline.forecasts"
+    rejected: str | None = None
+    tls: bool = False  # a `ca_file` or `cert_file` implies it
+    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
+    session_timeout: Annotated[float, msgspec.Meta(ge=1, le=300)] = 10.0  # seconds
+
+
 class RedisSettings(Login, frozen=True, kw_only=True):
     prefix: str = "wearline"
 
@@ -117,6 +129,7 @@ class Settings(Section, frozen=True, kw_only=True):
     publish_forecasts: bool = False
     silent_after: Positive | None = None  # seconds; by default, learnt from each machine's pace
     mqtt: MqttSettings = MqttSettings()
+    kafka: KafkaSettings = KafkaSettings()
     redis: RedisSettings = RedisSettings()
     webhook: str | tuple[str | Receiver, ...] = ()
     alertmanager: str | tuple[str | Receiver, ...] = ()

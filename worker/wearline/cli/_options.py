@@ -16,7 +16,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
 
 # Where each option goes in the settings, if not to the top-level key or policy key of its own name.
-_PLACES = {"mqtt": ("mqtt", "url")}
+_PLACES = {"mqtt": ("mqtt", "url"), "kafka": ("kafka", "brokers"), "kafka_topic": ("kafka", "topic")}
 
 
 def setting(flag: str, **details: Any) -> Callable[[F], F]:
@@ -48,6 +48,14 @@ def mqtt_option(function: F) -> F:
     return setting("--mqtt", metavar="URL", help="The broker: mqtt://HOST:PORT, or mqtts:// for TLS.")(
         function
     )
+
+
+def kafka_option(function: F) -> F:
+    decorated: F = together(
+        setting("--kafka", metavar="HOST:PORT", help="Kafka's brokers, with commas between."),
+        setting("--kafka-topic", metavar="NAME", help="Kafka's input topic.  [default: wearline.in]"),
+    )(function)
+    return decorated
 
 
 def store_option(function: F) -> F:

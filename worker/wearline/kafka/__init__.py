@@ -1,0 +1,1 @@
+"""What the Kafka source, sinks and bridge share: connecting, partitioning and producing."""
