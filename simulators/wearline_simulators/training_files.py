@@ -59,7 +59,9 @@ def _write(folder: Path, steps: Iterable[Batch]) -> tuple[int, list[Event]]:
             }
             if not file.tell():
                 file.write(",".join(columns).encode() + b"\n")
-            csv.write_csv(pa.table(columns), file, csv.WriteOptions(False, quoting_style="none"))
+            csv.write_csv(
+                pa.table(columns), file, csv.WriteOptions(include_header=False, quoting_style="none")
+            )
             count += len(chunk)
             events += [event for _, event in chunk.events]
     times = _times(np.array([event.time for event in events])).to_pylist()
