@@ -1,0 +1,1 @@
+"""What the lifetime families share: the data, its encoding, the curves, scoring and export."""

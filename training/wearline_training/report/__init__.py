@@ -1,0 +1,1 @@
+"""Self-contained HTML reports: no script, no request, and users' text stays text."""

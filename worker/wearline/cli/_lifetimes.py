@@ -1,0 +1,77 @@
+"""What `train --lifetimes` and `analyze` share: the table's options, and reading it."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wearline.cli._options import PATH, F, together
+
+if TYPE_CHECKING:
+    from wearline.files.lifetimes import Lifetimes
+    from wearline.files.settings import FileSettings
+    from wearline_training.lifetimes.columns import Screened
+    from wearline_training.lifetimes.fit import Options
+
+log = logging.getLogger("wearline")
+_COLUMNS = {
+    "duration": "The age at failure, or the age reached so far.",
+    "event": "Whether the life ended in a failure: 1 or 0, yes or no, F or S.",
+    "entry": "The age at which observation began, for parts not watched from new.",
+    "weight": "How many lives the row stands for.",
+    "upper": "The age at which an inspection found the failure; the duration is then the last age known good.",
+}
+
+
+def table_options(function: F) -> F:
+    decorated: F = together(
+        click.option("--lifetimes", type=PATH, help="A table with one row a life."),
+        *(click.option(f"--{name}", metavar="COLUMN", help=text) for name, text in _COLUMNS.items()),
+        click.option(
+            "--attribute",
+            multiple=True,
+            metavar="COLUMN",
+            help="Use only the columns so named as attributes. Repeatable.  [default: all that can serve]",
+        ),
+        click.option(
+            "--category", multiple=True, metavar="COLUMN", help="This column's numbers are codes. Repeatable."
+        ),
+        click.option("--shape", type=float, help="Assume this Weibull shape, as with few or no failures."),
+        click.option(
+            "--strata", metavar="COLUMN", help="Give each of its categories a Cox baseline of its own."
+        ),
+        click.option("--robust", is_flag=True, help="Use robust (sandwich) errors for Cox's hazard ratios."),
+    )(function)
+    return decorated
+
+
+@dataclass(frozen=True)
+class Study:
+    table: "Lifetimes"
+    screened: "Screened"
+    options: "Options"
+
+
+def read_table(path: Path, files: "FileSettings", options: dict[str, Any]) -> "Lifetimes":
+    from wearline.files.lifetimes import read_lifetimes
+
+    for name in ("duration", "event"):
+        if not options[name]:
+            raise click.UsageError(f"--lifetimes needs --{name} COLUMN. {_COLUMNS[name]}")
+    return read_lifetimes(path, files, **{name: options[name] for name in _COLUMNS})
+
+
+def read_study(files: "FileSettings", options: dict[str, Any]) -> Study:
+    from wearline_training.lifetimes.columns import Columns, column_named, screen
+    from wearline_training.lifetimes.fit import Options
+
+    table, strata = read_table(options["lifetimes"], files, options), options["strata"]
+    strata = column_named(table.attributes, strata, "--strata") if strata else None
+    screened = screen(table, Columns(options["attribute"], [*options["category"], *filter(None, [strata])]))
+    for finding in screened.findings():
+        log.warning("%s", finding)
+    return Study(
+        table, screened, Options(options["shape"], strata, options["robust"], options.get("seed") or 0)
+    )
