@@ -114,6 +114,7 @@ class Receiver(Login, frozen=True, kw_only=True):
 class Limits(Section, frozen=True, kw_only=True):
     message_bytes: Count = MAX_MESSAGE
     machines: Count = MAX_MACHINES
+    metric_parts: Annotated[int, msgspec.Meta(ge=0)] = 1000  # parts with series of their own
 
 
 class Settings(Section, frozen=True, kw_only=True):
@@ -126,6 +127,8 @@ class Settings(Section, frozen=True, kw_only=True):
     store: str = "wearline.db"
     restart_averages: bool = False
     listen: str = "127.0.0.1:8470"
+    token_file: Path | None = None
+    no_token: bool = False  # serve anyone who can reach `listen`
     publish_forecasts: bool = False
     silent_after: Positive | None = None  # seconds; by default, learnt from each machine's pace
     mqtt: MqttSettings = MqttSettings()

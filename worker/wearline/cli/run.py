@@ -21,6 +21,7 @@ from wearline.cli._options import (
 @setting(
     "--listen", metavar="HOST:PORT", help="For the fleet page, API and metrics.  [default: 127.0.0.1:8470]"
 )
+@setting("--no-token", is_flag=True, help="Listen beyond this computer without WEARLINE_TOKEN.")
 @setting("--webhook", metavar="URL", multiple=True, help="POST each alert here. May be repeated.")
 @setting("--alertmanager", metavar="URL", multiple=True, help="Send alerts to it. Repeat for each instance.")
 @setting("--machines", type=PATH, help="A table of machines and their attributes.")
