@@ -14,7 +14,7 @@ from wearline.core.fleet import MAX_MACHINES
 from wearline.core.policy import Policy
 from wearline.files.settings import FileSettings
 from wearline.formats.router import MAX_MESSAGE
-from wearline.formats.settings import Topic
+from wearline.formats.settings import INPUT, Topic
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Count = Annotated[int, msgspec.Meta(gt=0)]
@@ -78,7 +78,8 @@ class Login(Section, frozen=True, kw_only=True):
 
 class MqttSettings(Login, frozen=True, kw_only=True):
     url: str | None = None
-    topics: tuple[Topic, ...] = (Topic(topic="wearline/in/#"),)
+    input: str = INPUT  # everything under it is Wearline's own payload
+    topics: tuple[Topic, ...] = ()
     alerts: str = "wearline/alerts"
     forecasts: str = "wearline/forecasts"
     client_id: str | None = None  # by default, derived from the store

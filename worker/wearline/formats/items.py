@@ -2,8 +2,8 @@
 
 import json
 import time
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
 from math import isfinite, nan
 from typing import Any
 
@@ -12,10 +12,16 @@ from wearline.core.events import BAD, Event, Reading, name_problem
 MAX_SIGNALS = 2000
 MAX_ATTRIBUTES = 200
 MAX_TEXT = 1024
+MAX_ITEMS = 100_000  # records in one message
+MAX_DEPTH = 32
 
 
 class Malformed(Exception):
     """Raised for a whole message, or returned in place of one bad item among good ones."""
+
+
+class NoZone(Malformed):
+    pass
 
 
 Item = Reading | Event | Malformed
@@ -27,6 +33,7 @@ class Receipt:
 
     now: float = 0.0
     retained: bool = False  # the broker kept this message from some earlier time
+    asked: list[tuple[str, Event]] = field(default_factory=list)  # events whose sender waits, by its token
 
     def begin(self) -> None:
         self.now = max(self.now, time.time())
@@ -46,6 +53,21 @@ def parse_json(payload: bytes) -> Any:
         raise Malformed("the JSON is nested too deeply") from None
     except ValueError as error:
         raise Malformed(f"not JSON: {error}") from None
+
+
+def to_list(document: Any) -> list[Any]:
+    """One record or an array of them, as a list."""
+    if not isinstance(document, list):
+        return [document]
+    if len(document) > MAX_ITEMS:
+        raise Malformed(f"the message has more than {MAX_ITEMS:,} items")
+    return document
+
+
+def to_object(document: object, what: str) -> dict[str, Any]:
+    if not isinstance(document, dict):
+        raise Malformed(f"{what} must be a JSON object")
+    return document
 
 
 def to_name(value: object, what: str = "machine") -> str:
@@ -79,7 +101,7 @@ def to_meter(value: object) -> float:
     return meter
 
 
-def to_time(value: object) -> float:
+def to_time(value: object, zone: tzinfo | None = None) -> float:
     """Unix seconds from RFC 3339, or from a Unix number in seconds, milli-, micro- or nanoseconds."""
     number = to_value(value)
     if isinstance(value, str) and number == BAD:
@@ -87,10 +109,31 @@ def to_time(value: object) -> float:
             moment = datetime.fromisoformat(value.strip().upper())
         except ValueError:
             raise Malformed(f"the time {value[:40]!r} is neither RFC 3339 nor a Unix number") from None
-        if moment.tzinfo is None:
-            raise Malformed(f"the time {value[:40]!r} has no zone: end it in Z or an offset")
-        return moment.timestamp()
+        if moment.tzinfo is not None:
+            return moment.timestamp()
+        if zone is None:
+            raise NoZone(f"the time {value[:40]!r} has no zone: end it in Z or an offset")
+        # An hour repeats each autumn, and a live message is from the nearer one.
+        both = (moment.replace(tzinfo=zone, fold=fold).timestamp() for fold in (0, 1))
+        return min(both, key=lambda seconds: abs(seconds - time.time()))
     if isinstance(value, bool) or abs(number) >= 1e20:
         raise Malformed("the time is neither RFC 3339 nor a Unix number")
     size = abs(number)  # 1e11 seconds is the year 5138, and 1e11 milliseconds 1973
     return number / (1e9 if size >= 1e17 else 1e6 if size >= 1e14 else 1e3 if size >= 1e11 else 1)
+
+
+def to_attributes(table: dict[str, Any]) -> dict[str, float | str]:
+    if len(table) > MAX_ATTRIBUTES:
+        raise Malformed(f"there are more than {MAX_ATTRIBUTES} attributes")
+    attributes: dict[str, float | str] = {}
+    for name, value in table.items():
+        to_name(name, "an attribute's name")
+        if isinstance(value, bool):
+            attributes[name] = str(value).lower()
+        elif isinstance(value, str) and len(value) <= MAX_TEXT:
+            attributes[name] = value.encode(errors="replace").decode()
+        elif isinstance(value, int | float) and isfinite(to_value(value)):
+            attributes[name] = float(value)
+        elif value is not None:
+            raise Malformed(f"the attribute {name!r} must be a finite number or short text")
+    return attributes

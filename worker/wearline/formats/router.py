@@ -1,18 +1,26 @@
 """From a broker's messages to readings and events, and the messages that are neither."""
 
 import logging
-from collections.abc import Mapping, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from wearline.core.events import Event, Reading
 from wearline.formats import wearline
 from wearline.formats.items import Item, Malformed, Receipt
-from wearline.formats.settings import Topic
+from wearline.formats.rounds import Fragment, Rounds
+from wearline.formats.routes import Routes
+from wearline.formats.settings import INPUT, REPLIES, Topic
 from wearline.formats.tags import Tag
+
+if TYPE_CHECKING:
+    from wearline.config import Settings
 
 MAX_MESSAGE = 4 * 2**20
 FUTURE = 300.0  # the seconds that a device's clock may be ahead of ours
+_BEAT = 0.25  # seconds between looks at the values that wait for the rest of their reading
+_FILTERS, _MAX_FILTERS = b"filters", 200
 
 log = logging.getLogger(__name__)
 
@@ -33,6 +41,8 @@ class Decoded:
     memory: dict[bytes, bytes] = field(default_factory=dict)
     # Messages to publish once the batch is stored, as (topic, payload).
     requests: list[tuple[str, bytes]] = field(default_factory=list)
+    # The events among `items` whose sender waits for an answer, by the topic that it waits on.
+    asked: dict[str, Event] = field(default_factory=dict)
 
 
 class Router:
@@ -42,21 +52,54 @@ class Router:
         tags: Mapping[str, Tag] | None = None,
         memory: Mapping[bytes, bytes] | None = None,
         max_message: int = MAX_MESSAGE,
+        outputs: Sequence[str] = (),
+        own: str = INPUT,
     ) -> None:
-        self.filters = [topic.topic for topic in topics]  # what to subscribe to
+        """Topics under `own` carry Wearline's payload. Those under `outputs` are ours, and are never read."""
+        memory = memory or {}
         self._receipt, self._max_message = Receipt(), max_message
+        self.routes = Routes(topics, tags or {}, memory, self._receipt, own, (*outputs, REPLIES))
+        self.filters = self.routes.filters  # what to subscribe to
+        # A broker's session keeps the subscriptions of earlier settings, which would bring a second copy.
+        earlier = memory.get(_FILTERS, f"{INPUT}/#".encode()).decode().split("\0")
+        self.dropped = [text for text in earlier if text not in self.filters][:_MAX_FILTERS]
+        used = self.filters + self.dropped
+        self._unsaved = {} if set(used) == set(earlier) else {_FILTERS: "\0".join(used).encode()}
+        self._rounds = Rounds(memory)
+        self._clock, self._looked = 0.0, time.monotonic()
+        self._overdue: list[str] = []
+        self._lost: list[str] = []
+
+    @classmethod
+    def of(
+        cls, settings: "Settings", tags: Mapping[str, Tag] | None, memory: Mapping[bytes, bytes] | None = None
+    ) -> "Router":
+        mqtt = settings.mqtt
+        return cls(
+            mqtt.topics,
+            tags,
+            memory,
+            settings.limits.message_bytes,
+            (mqtt.alerts, mqtt.forecasts),
+            mqtt.input,
+        )
 
     def decode(self, messages: Sequence[Message]) -> Decoded:
         """Never raises: whatever cannot be used is rejected with its reason."""
         decoded, receipt = Decoded(), self._receipt
         receipt.begin()
-        latest, keep = receipt.now + FUTURE, decoded.items.append
+        self._release(decoded)
+        route = None if self.routes.plain else self.routes.decode
+        latest = receipt.now + FUTURE
+        keep: Callable[..., None] = (
+            (lambda item: self._gather(item, decoded)) if route else decoded.items.append
+        )
         for topic, payload, receipt.retained in messages:
-            items: Sequence[Item]
+            items: Sequence[Item | Fragment]
             try:
                 if len(payload) > self._max_message:
                     raise Malformed(f"the message is larger than {self._max_message:,} bytes")
-                items = wearline.decode(payload, receipt)
+                items = route(topic, payload) if route else wearline.decode(payload, receipt)
             except Malformed as error:
                 items = [error]
             except Exception as error:  # a decoder's own fault must not stop the stream either
@@ -70,4 +113,55 @@ class Router:
                     decoded.rejected.append(Rejected(topic, reason, payload))
                 else:
                     keep(item)
+        self._collect(decoded, latest)
         return decoded
+
+    def _gather(self, item: Reading | Event | Fragment, decoded: Decoded) -> None:
+        if isinstance(item, Fragment):
+            decoded.items += self._rounds.add(item, self._clock)
+            return
+        if isinstance(item, Reading) or item.kind != "described":  # values that came first go first
+            decoded.items += self._rounds.close(item.machine)
+        decoded.items.append(item)
+
+    def _release(self, decoded: Decoded) -> None:
+        for machine in self._overdue:
+            decoded.items += self._rounds.close(machine)
+        decoded.items += [Event(machine, "offline") for machine in self._lost]
+        self._overdue, self._lost = [], []
+
+    def _collect(self, decoded: Decoded, latest: float) -> None:
+        asked, self._receipt.asked = self._receipt.asked, []
+        decoded.asked = {f"{REPLIES}/{token}": event for token, event in asked if not event.time > latest}
+        decoded.memory, self._unsaved = self._unsaved | self._rounds.changes(), {}
+        if sparkplug := self.routes.sparkplug:
+            decoded.memory |= sparkplug.births.changes()
+            decoded.requests, sparkplug.requests = sparkplug.requests, []
+
+    def flush(self) -> Decoded:
+        """The values that still wait for the rest of their reading."""
+        self._overdue = list(self._rounds.open)
+        return self.decode([])
+
+    def ticking(
+        self, handle: Callable[[list[Message], float], None], tick: Callable[[float], float]
+    ) -> Callable[[float], float]:
+        """A source's timer that also hands over an empty batch whenever `decode` has something overdue."""
+
+        def timer(listening_since: float) -> float:
+            if self._look():
+                handle([], time.monotonic())
+            wait = tick(listening_since)
+            return min(wait, _BEAT) if self._rounds.open else wait
+
+        return timer
+
+    def _look(self) -> bool:
+        if (now := time.monotonic()) - self._looked < _BEAT:
+            return False
+        # One beat, however long it took: while we were not reading, the rest of a round could not reach us.
+        self._clock, self._looked = self._clock + _BEAT, now
+        self._overdue = self._rounds.overdue(self._clock)
+        if sparkplug := self.routes.sparkplug:
+            self._lost += sparkplug.overdue(time.time())
+        return bool(self._overdue or self._lost or self._unsaved)

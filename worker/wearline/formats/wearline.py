@@ -1,6 +1,7 @@
 """Wearline's own payload: one JSON object, or an array of them."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Callable, Sequence
 from datetime import datetime
 from math import isfinite, isnan, nan
 from typing import Annotated, Any, get_args
@@ -10,12 +11,14 @@ import msgspec
 from wearline.core.events import Event, EventKind, Reading, name_problem
 from wearline.formats.items import (
     MAX_ATTRIBUTES,
+    MAX_ITEMS,
     MAX_SIGNALS,
-    MAX_TEXT,
     Item,
     Malformed,
     Receipt,
     parse_json,
+    to_attributes,
+    to_list,
     to_meter,
     to_name,
     to_time,
@@ -23,6 +26,8 @@ from wearline.formats.items import (
 )
 
 _KINDS: dict[str, EventKind] = {kind: kind for kind in get_args(EventKind)}
+_TOKEN = re.compile(r"[0-9A-Za-z-]{1,64}").fullmatch
+_MAX_ASKED = 100  # answers in one batch
 
 
 class _Tidy(msgspec.Struct, gc=False):
@@ -37,7 +42,9 @@ class _Tidy(msgspec.Struct, gc=False):
     attributes: None = None
 
 
-_decode_tidy = msgspec.json.Decoder(_Tidy | list[_Tidy]).decode
+_decode_tidy: Callable[[bytes], Any] = msgspec.json.Decoder(
+    _Tidy | Annotated[list[_Tidy], msgspec.Meta(max_length=MAX_ITEMS)]
+).decode
 
 
 def decode(payload: bytes, receipt: Receipt) -> list[Item]:
@@ -65,7 +72,7 @@ def _decode_untidy(payload: bytes, receipt: Receipt) -> list[Item]:
     if not isinstance(document, list):
         return _items(document, receipt)
     items: list[Item] = []
-    for number, one in enumerate(document, 1):
+    for number, one in enumerate(to_list(document), 1):
         try:
             items += _items(one, receipt)
         except Malformed as error:
@@ -78,7 +85,8 @@ def _items(one: object, receipt: Receipt) -> list[Item]:
         raise Malformed("expected a JSON object, or an array of them")
     machine, time, meter = to_name(one.get("machine")), to_time(one.get("time")), to_meter(one.get("meter"))
     unplaced = isnan(time) and isnan(meter)
-    kind, attributes = _kind(one.get("event")), _attributes(one.get("attributes"))
+    kind = _kind(one.get("event"))
+    attributes = to_attributes(_table(one.get("attributes"), "attributes", MAX_ATTRIBUTES))
     items: list[Item] = []
     if one.get("values") is not None or (kind is None and not isnan(meter)):
         values = {
@@ -92,12 +100,14 @@ def _items(one: object, receipt: Receipt) -> list[Item]:
             raise Malformed("it has no `values`, `meter`, `event` or `attributes`")
         return items
     kind = kind or "described"
-    if unplaced and kind not in ("described", "offline"):
+    if unplaced and kind not in ("described", "online", "offline"):
         raise Malformed("an event needs a `time` or `meter`, so that a repeat can be told")
     component = None if one.get("component") is None else to_name(one["component"], "component")
     # Values sent with the end of a life are that life's last.
     place = 0 if kind in ("installed", "described") else len(items)
-    items.insert(place, Event(machine, kind, time, meter, component, attributes))
+    items.insert(place, event := Event(machine, kind, time, meter, component, attributes))
+    if isinstance(token := one.get("reply"), str) and _TOKEN(token) and len(receipt.asked) < _MAX_ASKED:
+        receipt.asked.append((token, event))
     return items
 
 
@@ -116,21 +126,6 @@ def _table(table: object, name: str, most: int) -> dict[str, Any]:
     if len(table) > most:
         raise Malformed(f"`{name}` has more than {most} entries")
     return table
-
-
-def _attributes(table: object) -> dict[str, float | str]:
-    attributes: dict[str, float | str] = {}
-    for name, value in _table(table, "attributes", MAX_ATTRIBUTES).items():
-        to_name(name, "an attribute's name")
-        if isinstance(value, bool):
-            attributes[name] = str(value).lower()
-        elif isinstance(value, str) and len(value) <= MAX_TEXT:
-            attributes[name] = value.encode(errors="replace").decode()
-        elif isinstance(value, int | float) and isfinite(to_value(value)):
-            attributes[name] = float(value)
-        elif value is not None:
-            raise Malformed(f"the attribute {name!r} must be a finite number or short text")
-    return attributes
 
 
 def encode(items: Sequence[Reading | Event]) -> bytes:

@@ -1,0 +1,116 @@
+"""Which decoder reads which topic, and what to subscribe to."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from wearline.core.errors import WearlineError
+from wearline.formats import json, telegraf, thingsboard, value, wearline
+from wearline.formats.items import Item, Malformed, Receipt
+from wearline.formats.mapping import Mapper, Piece
+from wearline.formats.opcua import OpcUa
+from wearline.formats.patterns import MAX_TOPIC, Pattern, disjoint, overlap
+from wearline.formats.settings import SPARKPLUG, Topic, sparkplug_levels
+from wearline.formats.tags import Tag
+
+if TYPE_CHECKING:
+    from wearline.formats.sparkplug import Sparkplug
+
+Decode = Callable[[str, dict[str, str], bytes], Sequence[Item | Piece]]
+
+_STATELESS = {"value": value, "json": json, "telegraf": telegraf, "thingsboard": thingsboard}
+
+
+class Routes:
+    """The first match wins: our own output, our own input, Sparkplug, then the other topics in their order."""
+
+    def __init__(
+        self,
+        topics: Sequence[Topic],
+        tags: Mapping[str, Tag],
+        memory: Mapping[bytes, bytes],
+        receipt: Receipt,
+        own: str,
+        outputs: Sequence[str],
+    ) -> None:
+        self._receipt, self._outputs = receipt, tuple(f"{output}/" for output in outputs)
+        self.mappers = [Mapper(topic, tags, receipt) for topic in topics]
+        self.sparkplug: Sparkplug | None = None
+        self._routes: list[tuple[Pattern, Mapper | None, Decode]] = [(_own_pattern(own), None, self._own)]
+        for place, topic in enumerate(topics):
+            _check(topic, topics[:place], bool(tags), own)
+        self._add_sparkplug([m for m in self.mappers if m.topic.format == "sparkplug"], memory)
+        for mapper in self.mappers:
+            if mapper.topic.format != "sparkplug":
+                self._routes.append((Pattern(mapper.topic.topic), mapper, self._decoder(mapper)))
+        wanted = [pattern.filter for pattern, _, _ in self._routes]
+        self.filters = disjoint(wanted)
+        # Whether all that the filters can bring is Wearline's own payload, so that no topic need be looked at.
+        self.plain = all(topic.format == "wearline" for topic in topics) and all(
+            text in wanted and not any(overlap(text, f"{output}#") for output in self._outputs)
+            for text in self.filters
+        )
+
+    def _add_sparkplug(self, mappers: list[Mapper], memory: Mapping[bytes, bytes]) -> None:
+        if mappers:
+            from wearline.formats.sparkplug import Sparkplug  # protobuf is loaded only for those who use it
+
+            self.sparkplug = Sparkplug(mappers, self._receipt, memory)
+            for mapper in mappers:
+                group, node, _ = sparkplug_levels(mapper.topic.topic)
+                pattern = Pattern(Pattern(f"{SPARKPLUG}/{group}/+/{node}/#").filter)
+                self._routes.append((pattern, mapper, self.sparkplug.decode))
+
+    def _decoder(self, mapper: Mapper) -> Decode:
+        if mapper.topic.format == "wearline":
+            return self._own
+        if mapper.topic.format == "opcua":
+            return OpcUa(mapper).decode
+        return partial(_STATELESS[mapper.topic.format].decode, mapper)
+
+    def _own(self, topic: str, captured: dict[str, str], payload: bytes) -> list[Item]:
+        return wearline.decode(payload, self._receipt)
+
+    def decode(self, topic: str, payload: bytes) -> Sequence[Item | Piece]:
+        if topic.startswith(self._outputs):
+            return ()
+        for pattern, mapper, decode in self._routes:
+            if mapper and len(topic) > MAX_TOPIC:
+                raise Malformed(f"the topic is longer than {MAX_TOPIC:,} characters")
+            if (captured := pattern.match(topic)) is not None:
+                return () if mapper and mapper.ignores(topic) else decode(topic, captured, payload)
+        return ()
+
+
+def _own_pattern(own: str) -> Pattern:
+    try:
+        if not own or set(own) & set("+#{}") or own.endswith("/"):
+            raise ValueError("it must be a plain prefix, such as wearline/in")
+        return Pattern(f"{own}/#")
+    except ValueError as error:
+        raise WearlineError(f"mqtt.input is {own!r}: {error}") from None
+
+
+def _check(topic: Topic, earlier: Sequence[Topic], has_tags: bool, own: str) -> None:
+    """What can only be judged beside the other settings."""
+    text, problem = topic.topic, None
+    named = topic.machine or topic.machine_name or "{machine}" in text + (topic.names or "") or has_tags
+    if topic.format != "wearline" and f"{text}/".startswith(f"{own}/"):
+        problem = f"{own}/# is for Wearline's own payload: use another topic, or move mqtt.input"
+    elif topic.format in ("value", "opcua") and not named:
+        problem = "nothing names the machine: put {machine} in it, set `machine`, or give a tag table"
+    elif topic.format not in ("wearline", "sparkplug"):
+        ours = Pattern(text).filter
+        for other in earlier:
+            theirs = Pattern(other.topic)
+            whole = all(
+                level.startswith("{") and level.endswith("}")
+                for level in other.topic.split("/")
+                if "{" in level
+            )
+            if other.format != "sparkplug" and whole and disjoint([theirs.filter, ours]) == [theirs.filter]:
+                problem = (
+                    f"{other.topic!r} comes first and takes all of its messages: list the narrower first"
+                )
+    if problem:
+        raise WearlineError(f"the topic {text!r}: {problem}")
