@@ -5,7 +5,6 @@ bounded and the broker holds the backlog.
 """
 
 import logging
-import select
 import ssl
 import threading
 import time
@@ -22,6 +21,7 @@ from wearline.broker import KEEPALIVE, address, configure
 from wearline.config import MqttSettings, redact
 from wearline.core.errors import WearlineError
 from wearline.formats.router import Message
+from wearline.sources.batch_client import BatchClient
 from wearline.vitals import Counts, Health
 
 log = logging.getLogger(__name__)
@@ -52,15 +52,13 @@ class MqttSource:
         self._settings, self._client_id, self._filters = settings, client_id, list(dict.fromkeys(filters))
         self._health, self._counts, self._expect_session = health, counts, expect_session
         self._url, self._address = redact(settings.url or ""), address(settings)
+        self.dropped: Sequence[str] = ()  # filters that the broker's session may hold from earlier settings
         self._version_5 = settings.protocol != "3.1.1"
         self._client = self._new_client()
-        self._messages: list[Message] = []
-        self._ids: list[int] = []
-        self._bytes = 0
         self._listening_since, self._accepted, self._refusal = inf, False, ""
 
-    def _new_client(self) -> paho.Client:
-        client = paho.Client(
+    def _new_client(self) -> BatchClient:
+        client = BatchClient(
             CallbackAPIVersion.VERSION2,
             self._client_id,
             clean_session=None if self._version_5 else not self._client_id,
@@ -69,8 +67,8 @@ class MqttSource:
             manual_ack=True,
         )
         client.on_connect, client.on_subscribe = self._on_connect, self._on_subscribe
-        client.on_message = self._on_message
-        return configure(client, self._settings)
+        configure(client, self._settings)
+        return client
 
     def run(self, handle: Handler, tick: Timer, stop: threading.Event) -> None:
         """Until `stop` is set. A login refused at the start is an error; anything later is retried."""
@@ -102,7 +100,7 @@ class MqttSource:
 
     def _connect(self) -> None:
         # A new client each time: an acknowledgement from an earlier connection would delete another message.
-        self._client, self._messages, self._ids, self._bytes = self._new_client(), [], [], 0
+        self._client = self._new_client()
         self._listening_since, self._accepted, self._refusal = inf, False, ""
         if self._version_5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
@@ -119,12 +117,12 @@ class MqttSource:
         try:
             while client.socket() and not stop.is_set() and not self._refusal:
                 behind = False
-                if self._readable(min(wait, 0.5)):
+                if client.readable(min(wait, 0.5)):
                     began = time.monotonic()
                     behind = self._gather(began + _LONGEST)
-                    if self._messages:
-                        handle(self._messages, began)
-                        self._acknowledge()
+                    if messages := self._without_drops(client.inbox):
+                        handle(messages, began)
+                    client.acknowledge()
                 if client.want_write():
                     client.loop_write()
                 client.loop_misc()
@@ -136,18 +134,11 @@ class MqttSource:
             if connection := client.socket():
                 connection.close()
 
-    def _readable(self, timeout: float) -> bool:
-        connection = self._client.socket()
-        if connection is None:
-            return False
-        if isinstance(connection, ssl.SSLSocket) and connection.pending():
-            return True
-        return bool(select.select([connection], [], [], timeout)[0])
-
     def _gather(self, deadline: float) -> bool:
         """Read until input pauses or the batch is due. Returns whether it was full."""
-        messages, read = self._messages, self._client.loop_read
-        while len(messages) < _WINDOW and self._bytes < _BATCH_BYTES:
+        client = self._client
+        messages, read = client.inbox, client.loop_read
+        while len(messages) < _WINDOW and client.inbox_bytes < _BATCH_BYTES:
             count = len(messages)
             try:
                 failed = read()
@@ -156,15 +147,10 @@ class MqttSource:
                 self._client.disconnect()
                 return False
             if failed or (
-                len(messages) == count and (time.monotonic() > deadline or not self._readable(_PAUSE))
+                len(messages) == count and (time.monotonic() > deadline or not client.readable(_PAUSE))
             ):
                 return False
         return True
-
-    def _acknowledge(self) -> None:
-        for packet_id in self._ids:
-            self._client.ack(packet_id, 1)
-        self._messages, self._ids, self._bytes = [], [], 0
 
     def publish(self, topic: str, payload: bytes) -> None:
         """At QoS 0, from within a handler."""
@@ -185,6 +171,8 @@ class MqttSource:
             )
         try:
             client.subscribe([(topic, 1) for topic in self._filters] + [(_DROPPED, 0)])
+            if self.dropped:
+                client.unsubscribe(list(self.dropped))
         except ValueError:
             self._refusal = f"one of the topics is not a valid filter: {', '.join(self._filters)}"
 
@@ -199,18 +187,11 @@ class MqttSource:
         self._health.report("source", None)
         log.info("listening to %s on %s", ", ".join(self._filters), self._url)
 
-    def _on_message(self, client: paho.Client, userdata: Any, message: paho.MQTTMessage) -> None:
-        try:
-            topic = message.topic
-        except UnicodeDecodeError:
-            topic = "\ufffd"
-        if topic == _DROPPED:
-            self._note_drops(message.payload)
-            return
-        self._messages.append((topic, message.payload, message.retain))
-        self._bytes += len(message.payload)
-        if message.qos:
-            self._ids.append(message.mid)
+    def _without_drops(self, inbox: list[Message]) -> list[Message]:
+        messages = [message for message in inbox if message[0] != _DROPPED]
+        if len(messages) < len(inbox):
+            self._note_drops([payload for topic, payload, _ in inbox if topic == _DROPPED][-1])
+        return messages
 
     def _note_drops(self, payload: bytes) -> None:
         if payload.isdigit() and len(payload) < 20:
