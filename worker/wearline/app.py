@@ -13,7 +13,7 @@ from wearline.config import Settings
 from wearline.core.errors import WearlineError
 from wearline.core.events import Attributes
 from wearline.delivery import Delivery
-from wearline.formats.router import Message, Router
+from wearline.formats.router import Decoded, Message, Router
 from wearline.formats.tags import Tag
 from wearline.reloading import Reloader
 from wearline.service import Service, Stopping
@@ -36,33 +36,62 @@ def run_worker(
     started: Callable[[Service], object] = lambda service: None,
 ) -> None:
     """Until SIGTERM or SIGINT. Call it on the main thread. `started` is called before any input is read."""
-    if not settings.mqtt.url:
+    if not (settings.mqtt.url or settings.kafka.brokers):
         raise WearlineError("no source: pass --mqtt mqtt://HOST:PORT or --kafka HOST:PORT")
+    if settings.mqtt.url and settings.kafka.brokers:
+        raise WearlineError(
+            "a worker has one source: pass either --mqtt or --kafka. `wearline bridge` carries MQTT into Kafka"
+        )
     catalog = load_catalog(settings)
     with ExitStack() as stack:
         store = stack.enter_context(closing(open_store(settings)))
         service = Service(settings, store, catalog, attributes)
         reloader = Reloader(service)
         service.chores.append(reloader)
-        stack.enter_context(_signals(service.stop, reloader))
+        stack.enter_context(signals(service.stop, reloader))
         stack.enter_context(serve(service))
-        sinks: list[Sink] = [LogSink(), *receivers(settings, store), MqttSink(settings.mqtt)]
-        if settings.publish_forecasts:
-            service.listeners.append(stack.enter_context(closing(MqttForecasts(settings.mqtt))))
-        stack.enter_context(Delivery(service, sinks))
+        sinks = [LogSink(), *receivers(settings, store)]
+        sink, consume = _on_kafka(service, stack) if settings.kafka.brokers else _on_mqtt(service, stack, tags)
+        stack.enter_context(Delivery(service, [*sinks, sink]))
         started(service)
         gc.freeze()  # what is loaded by now lives for ever, and need not be searched for cycles again
         with suppress(Stopping):
-            _consume_mqtt(service, tags)
+            consume()
     log.info("stopped")
 
 
-def _consume_mqtt(service: Service, tags: Mapping[str, Tag] | None) -> None:
+def _on_kafka(service: Service, stack: ExitStack) -> tuple[Sink, Callable[[], None]]:
+    """The broker's sink, and the loop that reads from it."""
+    from wearline.sinks.kafka import KafkaForecasts, KafkaRejected, KafkaSink  # only here, as Faust is large
+    from wearline.sources.kafka.source import KafkaSource
+
+    kafka, counts = service.settings.kafka, service.counts
+    if service.settings.publish_forecasts:
+        service.listeners.append(stack.enter_context(closing(KafkaForecasts(kafka, counts))))
+    if kafka.rejected:
+        service.listeners.append(stack.enter_context(closing(KafkaRejected(kafka, kafka.rejected, counts))))
+    return KafkaSink(kafka), KafkaSource(service).run
+
+
+def _on_mqtt(
+    service: Service, stack: ExitStack, tags: Mapping[str, Tag] | None
+) -> tuple[Sink, Callable[[], None]]:
+    settings = service.settings
+    if settings.publish_forecasts:
+        service.listeners.append(stack.enter_context(closing(MqttForecasts(settings.mqtt))))
+    return MqttSink(settings.mqtt), lambda: listen_to_mqtt(service, tags, service.apply)
+
+
+def listen_to_mqtt(
+    service: Service, tags: Mapping[str, Tag] | None, keep: Callable[[Decoded, float], None]
+) -> None:
+    """Each batch is acknowledged once `keep` returns."""
     settings, store = service.settings, service.store
     service.own([ALL], alone=True)
-    log.info("%d machines loaded from %s", len(service.fleet.machines), store.name)
+    if service.catalog:
+        log.info("%d machines loaded from %s", len(service.fleet.machines), store.name)
     memory = {key: value for chunk in store.scan(MEMORY) for key, value in chunk}
-    router = Router(settings.mqtt.topics, tags, memory, settings.limits.message_bytes)
+    router = Router.of(settings, tags, memory)
     client_id = settings.mqtt.client_id or f"wearline-{store.identity}"
     source = MqttSource(
         settings.mqtt, client_id, router.filters, service.health, service.counts, bool(service.fleet.machines)
@@ -72,15 +101,16 @@ def _consume_mqtt(service: Service, tags: Mapping[str, Tag] | None) -> None:
         started = time.thread_time()
         decoded = router.decode(messages)
         service.counts.cpu["decode"] += time.thread_time() - started
-        service.apply(decoded, received)
+        keep(decoded, received)
         for topic, payload in decoded.requests:
             source.publish(topic, payload)
 
-    source.run(handle, service.tick, service.stop)
+    source.dropped = router.dropped
+    source.run(handle, router.ticking(handle, service.tick), service.stop)
 
 
 @contextmanager
-def _signals(stop: threading.Event, reloader: Reloader) -> Iterator[None]:
+def signals(stop: threading.Event, reloader: Reloader) -> Iterator[None]:
     handlers = dict.fromkeys((signal.SIGTERM, signal.SIGINT), stop.set)
     if hasattr(signal, "SIGHUP"):
         handlers[signal.SIGHUP] = reloader.request

@@ -55,4 +55,5 @@ class Counts:
     deliveries: Counter[tuple[str, str]] = field(default_factory=Counter)  # by sink, and delivered or failed
     broker_dropped: int | None = None  # as the broker itself reports
     sessions_lost: int = 0
+    misrouted: int = 0  # readings and events found off their machine's Kafka partition
     consumer_lag: dict[int, int] = field(default_factory=dict)  # by Kafka partition

@@ -17,6 +17,7 @@ PATH = click.Path(path_type=Path)
 
 # Where each option goes in the settings, if not to the top-level key or policy key of its own name.
 _PLACES = {"mqtt": ("mqtt", "url"), "kafka": ("kafka", "brokers"), "kafka_topic": ("kafka", "topic")}
+_PLACES["kafka_group"] = ("kafka", "group")
 
 
 def setting(flag: str, **details: Any) -> Callable[[F], F]:

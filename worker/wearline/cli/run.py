@@ -5,6 +5,7 @@ import click
 from wearline.cli._options import (
     PATH,
     config_option,
+    kafka_option,
     model_option,
     mqtt_option,
     policy_options,
@@ -17,6 +18,8 @@ from wearline.cli._options import (
 @click.command()
 @model_option
 @mqtt_option
+@kafka_option
+@setting("--kafka-group", metavar="NAME", help="The consumer group.  [default: wearline]")
 @store_option
 @setting(
     "--listen", metavar="HOST:PORT", help="For the fleet page, API and metrics.  [default: 127.0.0.1:8470]"
@@ -43,5 +46,7 @@ def command(**options: Any) -> None:
     from wearline.app import run_worker
     from wearline.cli._tables import side_tables
 
+    if options["mqtt"] or options["kafka"]:  # a flag chooses the source, from a file that the bridge shares
+        options |= {source: options[source] or "" for source in ("mqtt", "kafka")}
     settings = settings_from(options)
     run_worker(settings, *side_tables(settings))

@@ -51,7 +51,7 @@ class Producer:
     def send(self, records: Iterable[Record]) -> None:
         """Returns once every in-sync replica has them all, or raises `Unavailable`.
 
-        After a failure each partition holds a prefix of its records, so sending again repeats but never reorders.
+        After a failure each partition holds a prefix of its records: sending again repeats, but never reorders.
         """
         self._run(self._send(records))
 

@@ -1,0 +1,27 @@
+from typing import Any
+
+import click
+
+from wearline.cli._options import PATH, config_option, kafka_option, mqtt_option, setting, settings_from
+
+
+@click.command()
+@mqtt_option
+@kafka_option
+@setting(
+    "--store",
+    metavar="URL|FILE",
+    help="Redis or an SQLite file, beside which the bridge keeps its session's name and Sparkplug births.  "
+    "[default: wearline.db]",
+)
+@setting("--listen", metavar="HOST:PORT", help="For /readyz, /metrics and /api/rejected.  [default: none]")
+@setting("--tags", type=PATH, help="A table that maps tags to machines and signals.")
+@config_option
+def command(**options: Any) -> None:
+    """Carry readings from MQTT into Kafka, keyed by machine."""
+    from wearline.bridge import run_bridge
+    from wearline.cli._tables import side_tables
+
+    listen = options["listen"] is not None  # the file's address is the worker's
+    settings = settings_from(options)
+    run_bridge(settings, side_tables(settings)[1], listen)
