@@ -1,0 +1,1 @@
+"""The sensor model. `train.py` lists the steps in order."""

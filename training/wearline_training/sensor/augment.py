@@ -1,0 +1,112 @@
+"""More lives from few: the same wear at another pace, with other noise, seen from another age."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+from scipy.ndimage import correlate1d
+from scipy.signal import savgol_coeffs
+
+from wearline.core.arrays import Floats
+from wearline.core.averages import hide
+from wearline_training.sensor.traces import Landmarks, Trace
+
+_STRETCH, _MOST_STRETCH = 1.2, 0.4
+_LATE = 0.4
+_WINDOWS = (5, 11, 23, 47, 95)
+_NEARBY = 8  # noise is drawn from this many readings either side, since it may grow with wear
+_FEWEST = 8  # readings that a smooth curve can be told from its noise in
+
+
+def augmented(traces: Sequence[Trace], copies: int, metered: bool, rng: np.random.Generator) -> list[Trace]:
+    """`copies` variants of each trace. A censored life stays censored, at its stretched age."""
+    ends = np.log([trace.end for trace in traces if trace.failed])
+    # A stretch wider than the lives' own spread would teach the model to ignore age.
+    stretch = min(_STRETCH * float(np.std(ends)), _MOST_STRETCH)
+    filled = [_filled(trace.values) for trace in traces]
+    windows = _best_windows(filled)
+    variants = []
+    for trace, values in zip(traces, filled, strict=True):
+        smooth = values.copy()
+        if len(values) >= _FEWEST:
+            for window in np.unique(windows):
+                smooth[:, windows == window] = _smoothed(values[:, windows == window], window)[0]
+        for _ in range(copies):
+            variant = _variant(
+                trace, smooth, values - smooth, float(np.exp(rng.uniform(-stretch, stretch))), rng
+            )
+            variants.append(started_late(variant, metered, rng) if rng.random() < _LATE else variant)
+    return variants
+
+
+def started_late(trace: Trace, metered: bool, rng: np.random.Generator) -> Trace:
+    """The life as seen from a random reading on. With no meter, its age at that point may be unknown."""
+    late = trace.since(int(rng.integers(len(trace.age))))
+    if not metered and rng.random() < 0.3:
+        return replace(late, age=late.age - late.age[0], end=late.end - float(late.age[0]))
+    return late
+
+
+def with_outages(landmarks: Landmarks, share: float, rng: np.random.Generator) -> Landmarks:
+    """Blank some signals, or all, in a share of the landmarks, in place. The worker does so for a faulty sensor."""
+    inputs = landmarks.inputs
+    count, _, columns = inputs.averages.shape
+    severity = np.where(rng.random(count) < share, 1.5 * rng.random(count) ** 2, 0)
+    hide(inputs.averages, rng.random((count, columns)) < severity[:, None])
+    unheard = severity > 1.2  # a part with no reading yet
+    inputs.first_age[unheard] = inputs.age[unheard]
+    inputs.attributes[rng.random(inputs.attributes.shape) < share / 3] = np.nan
+    return landmarks
+
+
+def _variant(trace: Trace, smooth: Floats, noise: Floats, stretch: float, rng: np.random.Generator) -> Trace:
+    count = len(trace.age)
+    at = np.linspace(0, count - 1, max(round(count * stretch), min(count, 2)))
+    left, nearest = at.astype(np.intp), np.rint(at).astype(np.intp)
+    share = (at - left).astype(np.float32)[:, None]
+    values = smooth[left] * (1 - share) + smooth[np.minimum(left + 1, count - 1)] * share
+    drawn = np.abs(nearest + rng.integers(-_NEARBY, _NEARBY + 1, len(at)))
+    drawn = np.maximum(np.minimum(drawn, 2 * (count - 1) - drawn), 0)
+    values += noise[drawn] * rng.choice(np.array([-1, 1], np.float32), (len(at), 1))
+    values[np.isnan(trace.values[nearest])] = np.nan
+    age = np.interp(at, np.arange(count), trace.age) * stretch
+    return replace(trace, age=age, values=values, end=trace.end * stretch)
+
+
+def _filled(values: Floats) -> Floats:
+    """Each gap takes the value that ends it, as it does in the averages."""
+    filled = np.nan_to_num(values)
+    for column in np.flatnonzero(np.isnan(values).any(axis=0)):
+        if len(known := np.flatnonzero(~np.isnan(values[:, column]))):
+            following = np.minimum(np.searchsorted(known, np.arange(len(values))), len(known) - 1)
+            filled[:, column] = values[known[following], column]
+    return filled
+
+
+def _best_windows(series: Sequence[Floats]) -> Floats:
+    """For each column, the smoothing window that best predicts a value from its neighbours."""
+    errors = np.zeros((len(_WINDOWS), series[0].shape[1]))
+    for values in series[:: 1 + len(series) // 100]:
+        if len(values) >= _FEWEST:
+            for k, window in enumerate(_WINDOWS):
+                smooth, leverage = _smoothed(values, window)
+                errors[k] += np.square((values - smooth) / (1 - leverage[:, None])).sum(axis=0)
+    windows: Floats = np.array(_WINDOWS)[errors.argmin(axis=0)]
+    return windows
+
+
+def _smoothed(values: Floats, window: int) -> tuple[Floats, Floats]:
+    """A local quadratic, and each value's weight in its own fit."""
+    window = min(window, (len(values) - 1) | 1 if len(values) % 2 else len(values) - 1)
+    hat, half = _hat(int(window)), window // 2
+    smooth = correlate1d(values, hat[half], axis=0)
+    smooth[:half], smooth[-half:] = hat[:half] @ values[:window], hat[-half:] @ values[-window:]
+    leverage = np.full(len(values), hat[half, half])
+    leverage[:half], leverage[-half:] = hat.diagonal()[:half], hat.diagonal()[-half:]
+    return smooth, leverage
+
+
+@cache
+def _hat(window: int) -> Floats:
+    return np.array([savgol_coeffs(window, 2, pos=place, use="dot") for place in range(window)])

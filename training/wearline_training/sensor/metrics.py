@@ -1,0 +1,70 @@
+"""How good forecasts were on held-out lives, censored ones included."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from wearline.core.arrays import Floats, Indices, Mask
+from wearline.core.curves import Survival
+from wearline.core.model import Curves
+from wearline_training.sensor.traces import Landmarks
+
+LAST = 0.25  # of a typical life: the stretch before failure in which decisions are made
+_WINDOW = 0.02  # of a typical life: a failure counts as foreseen to within this
+_CERTAIN = 1e-5  # no forecast is charged for more surprise than this
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """One entry a landmark."""
+
+    life: Indices
+    remaining: Floats  # to the failure, or to the last sign of life
+    failed: Mask
+    mean: Floats
+    reached: Floats  # the forecast probability of failing within `remaining`
+    surprise: Floats  # the negative log of the probability given to what happened
+    near_surprise: Floats  # the same, for what happened within LAST
+
+    @classmethod
+    def of(cls, curves: Curves, landmarks: Landmarks, life: float) -> "HeldOut":
+        survival, left, failed = Survival.of(curves), landmarks.remaining, landmarks.failed
+        at: Any = survival.cumulative_at  # takes a time for each part too
+        window = _WINDOW * life
+        start = left // window * window
+        chance = np.exp(-at(start)) - np.exp(-at(start + window))
+        surprise = -np.log(np.where(failed, chance, np.exp(-at(left))) + _CERTAIN)
+        near = np.where(left < LAST * life, surprise, np.minimum(at(LAST * life), -np.log(_CERTAIN)))
+        return cls(landmarks.life, left, failed, survival.mean(), -np.expm1(-at(left)), surprise, near)
+
+    @classmethod
+    def join(cls, parts: "list[HeldOut]") -> "HeldOut":
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def observed(self, levels: Floats) -> Floats:
+        """How often failure came before each forecast quantile: Kaplan-Meier, so censored lives count."""
+        order = np.lexsort((~self.failed, self.reached))
+        alive = np.r_[1, np.cumprod(1 - self.failed[order] / np.arange(len(order), 0, -1))]
+        return 1 - alive[np.searchsorted(self.reached[order], levels, side="right")]
+
+    def figures(self, life: float) -> dict[str, float | None]:
+        error = (self.mean - self.remaining)[self.failed]
+        near = error[self.remaining[self.failed] <= LAST * life]
+        low, high = self.observed(np.array([0.05, 0.95]))
+        return {
+            "rmse": float(np.sqrt(np.mean(error**2))),
+            "rmse_near_failure": float(np.sqrt(np.mean(near**2))) if len(near) else None,
+            "coverage": float(high - low),
+            "log_loss": float(self.surprise.mean()),
+        }
+
+
+def beats(first: HeldOut, second: HeldOut, lives: Mask) -> bool:
+    """Is the first less surprised on these lives, overall or close to failure, by over a standard error?"""
+    counts = np.bincount(first.life, minlength=len(lives))
+    for gain in (second.surprise - first.surprise, second.near_surprise - first.near_surprise):
+        totals = np.bincount(first.life, gain, len(lives))[lives & (counts > 0)]
+        if len(totals) > 1 and totals.mean() > totals.std(ddof=1) / np.sqrt(len(totals)):
+            return True
+    return False

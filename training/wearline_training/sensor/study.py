@@ -1,0 +1,188 @@
+"""A history made ready to learn from: its lives, the layout that they call for, and their traces."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wearline.core.arrays import Floats, Indices
+from wearline.core.errors import WearlineError
+from wearline.core.events import MAIN, Batch
+from wearline.core.layout import Layout, Running, unit_seconds
+from wearline.core.model import Attribute
+from wearline.core.state import same_unit
+from wearline.files.history import History
+from wearline_training.sensor.leaks import refuse_leaks
+from wearline_training.sensor.lives import Life, cut_lives, well_dated
+from wearline_training.sensor.survey import survey, time_scales
+from wearline_training.sensor.traces import Trace, traces_of
+from wearline_training.sensor.weibull import fit_weibull
+
+FEWEST_FAILURES = 3
+FOLDS = 5
+MOST_CONDITIONS = 8
+MOST_SIGNALS = 1000
+_MOST_CATEGORIES = 30
+
+
+@dataclass(frozen=True)
+class Options:
+    unit: str | None = None  # by default that of `previous`, else hours
+    conditions: tuple[str, ...] = ()
+    component: str = MAIN
+    running: Running | None = None
+    rollover: float | None = None
+    max_gap: float | None = None
+    seed: int = 0
+    previous: Layout | None = None  # of the model that this one follows
+
+
+@dataclass(frozen=True)
+class Study:
+    layout: Layout
+    lives: list[Life]
+    traces: list[Trace]  # one a life
+    attributes: tuple[Attribute, ...]
+    facts: Floats  # (lives, attributes), encoded
+    fold: Indices  # (lives,)
+    metered: bool
+    remarks: list[str]  # for the user
+
+    @property
+    def folds(self) -> int:
+        return int(self.fold.max()) + 1
+
+
+def prepare(history: History, options: Options) -> Study:
+    batch = history.batch
+    metered = bool((~np.isnan(batch.meter)).any())
+    clock = _clock(batch, options, metered)
+    found = cut_lives(batch, history.attributes, clock, options.component)
+    lives = well_dated(found)
+    _check_failures(batch, lives, options.component)
+    conditions = [_column(batch, name, "--conditions") for name in dict.fromkeys(options.conditions)]
+    if len(conditions) > MOST_CONDITIONS or len(batch.signals) > MOST_SIGNALS:
+        raise WearlineError(
+            f"a model takes at most {MOST_SIGNALS:,} signals, of which {MOST_CONDITIONS} may be conditions"
+        )
+    attributes = _attributes(lives)
+    facts = np.array(
+        [[a.encode(life.attributes.get(a.name)) for a in attributes] for life in lives], np.float32
+    )
+    refuse_leaks(batch, lives, attributes, facts)
+
+    mean_life = fit_weibull(lives).mean
+    layout = time_scales(clock, lives, mean_life, options.previous)
+    layout = survey(batch, lives, layout, conditions)
+    remarks = _remarks(batch, layout, conditions, len(found) - len(lives))
+    fold = _folds(lives, np.random.default_rng(options.seed), remarks)
+    return Study(layout, lives, traces_of(batch, lives, layout), attributes, facts, fold, metered, remarks)
+
+
+def _clock(batch: Batch, options: Options, metered: bool) -> Layout:
+    previous = options.previous
+    unit = (options.unit or (previous.unit if previous else "hours")).strip()
+    if not unit or len(unit.encode()) > 12 or not unit.isprintable():
+        raise WearlineError("--unit must be a word of at most 12 letters, such as hours or cycles")
+    if not metered and unit_seconds(unit) is None:
+        raise WearlineError(
+            f"the readings have no meter, so age is elapsed time and cannot be in {unit}: "
+            "add a `meter` column, or pass --unit hours"
+        )
+    running = options.running
+    if running:
+        running = replace(running, signal=_column(batch, running.signal, "--running"))
+    clock = Layout(unit, _rough_life(batch, unit), (), 0.0, (), running, options.rollover, options.max_gap)
+    if previous and not same_unit(previous, clock):
+        raise WearlineError(
+            f"the model to follow counts in {previous.unit}, not {unit}: change --unit, or pass --afresh"
+        )
+    return clock
+
+
+def _rough_life(batch: Batch, unit: str) -> float:
+    """The clock tells a meter's jitter from its reset by the typical life, which is not known yet."""
+    usage = batch.meter
+    if np.isnan(usage).all():
+        usage = batch.time / (unit_seconds(unit) or 1)
+    order = np.argsort(batch.machine, kind="stable")
+    order = order[~np.isnan(usage[order])]
+    steps = np.diff(usage[order])[np.diff(batch.machine[order]) == 0]
+    if not (steps > 0).any():
+        return 1.0
+    total = np.minimum(steps[steps > 0], np.quantile(steps[steps > 0], 0.99)).sum()
+    ends = sum(event.kind in ("failed", "replaced") for _, event in batch.events)
+    return float(total / max(ends, len(batch.machines)))
+
+
+def _column(batch: Batch, name: str, flag: str) -> str:
+    for signal in sorted(batch.signals, key=lambda signal: signal != name):
+        if signal.casefold() == name.casefold():
+            return signal
+    listed = ", ".join(batch.signals[:30]) or "no signal"
+    raise WearlineError(f"{flag} names {name!r}, but the readings have {listed}")
+
+
+def _check_failures(batch: Batch, lives: Sequence[Life], component: str) -> None:
+    count = sum(life.failed for life in lives)
+    if count >= FEWEST_FAILURES:
+        return
+    listed = Counter((e.component or component) for _, e in batch.events if e.kind == "failed")
+    ours = sum(n for name, n in listed.items() if name.casefold() == component.casefold())
+    advice = "Until there are more, `wearline assume` makes a model from a known or estimated life"
+    if others := [name for name in listed if name.casefold() != component.casefold()]:
+        advice = f"The events name other components: pass --component with one of {', '.join(others[:10])}"
+    elif ours >= FEWEST_FAILURES:
+        advice = (
+            f"The events list {ours}: check that both files use the same machine names, times and meters, "
+            "and that readings come before each failure"
+        )
+    raise WearlineError(
+        f"training needs at least {FEWEST_FAILURES} lives that have readings and end in a `failed` event, "
+        f"and found {count}. {advice}"
+    )
+
+
+def _attributes(lives: Sequence[Life]) -> tuple[Attribute, ...]:
+    """Those that differ between lives. A category needs three lives, which also keeps out serial numbers."""
+    attributes = []
+    for name in dict.fromkeys(name for life in lives for name in life.attributes):
+        given = [value for life in lives if (value := life.attributes.get(name, "")) != ""]
+        numbers = np.array([Attribute(name).encode(value) for value in given])
+        if len(set(given)) < 2:
+            continue
+        if np.isfinite(numbers).all():
+            low, high = float(numbers.min()), float(numbers.max())
+            attributes.append(Attribute(name, None, low - (high - low) / 2, high + (high - low) / 2))
+            continue
+        counts = Counter(str(value) for value in given).most_common(_MOST_CATEGORIES)
+        if categories := tuple(sorted(category for category, count in counts if count >= 3)):
+            attributes.append(Attribute(name, categories))
+    return tuple(attributes)
+
+
+def _remarks(batch: Batch, layout: Layout, conditions: Sequence[str], undated: int) -> list[str]:
+    remarks = []
+    if empty := [name for name in batch.signals if name not in layout.names]:
+        remarks.append(f"Left out, having no usable value: {', '.join(empty)}.")
+    if idle := [name for name in conditions if name in layout.named("sensor")]:
+        remarks.append(f"Not treated as conditions, since no sensor follows them: {', '.join(idle)}.")
+    if undated:
+        remarks.append(f"Lives left out because no event or meter says when they began: {undated}.")
+    return remarks
+
+
+def _folds(lives: Sequence[Life], rng: np.random.Generator, remarks: list[str]) -> Indices:
+    """Whole machines, dealt so that each fold has its share of the failures."""
+    failed = np.array([life.failed for life in lives])
+    group = np.unique([life.machine for life in lives], return_inverse=True)[1]
+    if len(np.unique(group[failed])) < FEWEST_FAILURES:
+        group = np.arange(len(lives))
+        remarks.append("Too few machines failed to hold whole machines out, so single lives were held out.")
+    failures = np.bincount(group, failed)
+    order = rng.permutation(len(failures))
+    order = order[np.argsort(-failures[order], kind="stable")]
+    fold = np.empty(len(order), np.intp)
+    fold[order] = np.arange(len(order)) % min(FOLDS, np.count_nonzero(failures))
+    return fold[group]

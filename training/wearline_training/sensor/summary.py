@@ -1,0 +1,82 @@
+"""What `wearline train` tells its user."""
+
+from wearline.bundle import Manifest
+from wearline_training.report.page import number
+from wearline_training.sensor.metrics import LAST
+from wearline_training.sensor.train import Trained
+
+_MOST_NAMES = 30
+_FEW = 10
+
+
+def verdict(manifest: Manifest) -> str:
+    used = [signal.name for signal in manifest.layout.signals if signal.used]
+    facts = manifest.notes.get("attributes_used", [])
+    if manifest.family == "weibull":
+        why = "they did not beat age alone on held-out lives"
+        if "sensors" not in manifest.metrics:
+            why = "no signal tells a failing part from others of its age"
+        return (
+            f"No gain from the sensors: {why}. The model is an age-only Weibull with scale "
+            f"{number(manifest.notes['scale'])} {manifest.layout.unit} and shape {manifest.notes['shape']:.2f}."
+        )
+    if not used:
+        return f"No gain from the sensors. The model uses age and {_listed(facts)}."
+    return f"The sensors beat age alone on held-out lives. The model uses {_listed(used + facts)}."
+
+
+def remarks(trained: Trained) -> list[str]:
+    failures = trained.final.manifest.notes["failures"]
+    few = (
+        [f"With only {failures} failures, the model and these figures are rough."] if failures < _FEW else []
+    )
+    return trained.study.remarks + few
+
+
+def size(manifest: Manifest) -> str:
+    return "{readings:,} readings, {lives:,} lives of {machines:,} machines, {failures:,} failures".format(
+        **manifest.notes
+    )
+
+
+def held_out_table(manifest: Manifest) -> tuple[list[str], list[list[str]]]:
+    """The header and the rows."""
+    unit, near = manifest.layout.unit, number(LAST * manifest.layout.life)
+    header = ["Held out", f"RMSE, {unit}", f"In the last {near}", "90% interval covers", "Log loss"]
+    rows = [
+        [
+            name,
+            number(m["rmse"]),
+            number(m["rmse_near_failure"]),
+            f"{m['coverage']:.0%}",
+            f"{m['log_loss']:.2f}",
+        ]
+        for name, key in (("Sensor model", "sensors"), ("Age-only Weibull", "age_only"))
+        if (m := manifest.metrics.get(key))
+    ]
+    return header, rows
+
+
+def aligned(header: list[str], rows: list[list[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
+    return [
+        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
+        for first, *rest in (header, *rows)
+    ]
+
+
+def summary(trained: Trained) -> list[str]:
+    manifest = trained.final.manifest
+    return [
+        f"{size(manifest)}. Mean life {number(manifest.mean_life)} {manifest.layout.unit}.",
+        "",
+        *aligned(*held_out_table(manifest)),
+        "",
+        verdict(manifest),
+        *remarks(trained),
+    ]
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMES} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

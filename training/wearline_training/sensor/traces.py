@@ -1,0 +1,167 @@
+"""Lives as short, clean series, and the states that the worker would hold along them.
+
+A trace has one column for each sensor, less its reference, then one for each condition: the layout's first
+channels. Readings that come faster than the averages can tell apart are binned, so that everything after this
+costs the same for a life of a million readings as for one of three hundred.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.ndimage import median_filter
+
+from wearline.core.arrays import Floats, Indices, Mask
+from wearline.core.averages import Channels
+from wearline.core.events import Batch
+from wearline.core.layout import Layout, Signal
+from wearline.core.model import Inputs
+from wearline.replay import states
+from wearline_training.sensor.lives import Life
+from wearline_training.sensor.survey import in_range, run_places
+
+_BINS = 5  # in the fastest time scale
+_MOST_BINS = 1500
+_VALUES_AT_ONCE = 10_000_000
+
+
+@dataclass(frozen=True)
+class Trace:
+    life: int  # the real life that it is, or was made from
+    age: Floats  # (n,) rising
+    values: Floats  # (n, columns) float32; NaN where there was no usable value
+    end: float
+    failed: bool
+
+    def since(self, start: int) -> "Trace":
+        return replace(self, age=self.age[start:], values=self.values[start:])
+
+
+@dataclass(frozen=True)
+class Landmarks:
+    """Moments of lives: what a model is shown, and what happened next."""
+
+    inputs: Inputs  # its averages have the traces' columns
+    trace: Indices  # rising, and within a trace age rises too
+    life: Indices
+    remaining: Floats  # to the failure, or to the last sign of life
+    failed: Mask
+
+    def __len__(self) -> int:
+        return len(self.life)
+
+    def take(self, rows: Indices | Mask) -> "Landmarks":
+        return Landmarks(
+            self.inputs.take(rows), self.trace[rows], self.life[rows], self.remaining[rows], self.failed[rows]
+        )
+
+
+def column_signals(layout: Layout) -> list[Signal]:
+    return [signal for role in ("sensor", "condition") for signal in layout.signals if signal.role == role]
+
+
+def traces_of(history: Batch, lives: Sequence[Life], layout: Layout) -> list[Trace]:
+    signals, channels = column_signals(layout), Channels(layout)
+    places = [layout.names.index(signal.name) for signal in signals]
+    sensors = len(channels.sensors)
+    traces = []
+    for number, life in enumerate(lives):
+        bins = np.floor(life.age / max(layout.scales[0] / _BINS, (life.end - life.entry) / _MOST_BINS))
+        starts = np.flatnonzero(np.diff(bins, prepend=-1))
+        columns = [history.signals.index(signal.name) for signal in signals]
+        linear = np.array(
+            [
+                _usable(signal, history.values[life.rows, column]) - signal.reference[0]
+                for signal, column in zip(signals[sensors:], columns[sensors:], strict=True)
+            ]
+        ).reshape(-1, len(life.rows))
+        terms = np.concatenate((linear, linear[channels.pairs[0]] * linear[channels.pairs[1]]))
+        values = np.empty((len(starts), len(signals)), np.float32)
+        for k, (signal, column, place) in enumerate(zip(signals, columns, places, strict=True)):
+            residuals = _usable(signal, history.values[life.rows, column]) - signal.reference[0]
+            residuals -= channels.coefficients[:, place] @ terms
+            values[:, k] = _binned(_despiked(residuals, signal.jump), starts)
+        age = life.age[np.append(starts[1:], len(bins)) - 1]
+        traces.append(Trace(number, age, values, life.end, life.failed))
+    return traces
+
+
+def _usable(signal: Signal, values: Floats) -> Floats:
+    usable = in_range(signal, values)
+    if signal.repeats:
+        usable[usable] = run_places(values[usable]) < signal.repeats
+    return np.where(usable, values.astype(np.float64), np.nan)
+
+
+def _despiked(residuals: Floats, jump: float | None) -> Floats:
+    known = np.flatnonzero(~np.isnan(residuals))
+    if jump and len(known) > 1 and np.abs(np.diff(residuals[known])).max() > jump:
+        spikes = np.abs(residuals[known] - median_filter(residuals[known], 5, mode="mirror")) > jump
+        residuals[known[spikes]] = np.nan
+    return residuals
+
+
+def _binned(values: Floats, starts: Indices) -> Floats:
+    known = ~np.isnan(values)
+    counts = np.add.reduceat(known, starts, dtype=np.intp)
+    means: Floats = np.add.reduceat(np.where(known, values, 0), starts) / np.where(counts, counts, np.nan)
+    return means
+
+
+def landmarks_of(traces: Sequence[Trace], layout: Layout, attributes: Floats, wanted: int) -> Landmarks:
+    """About `wanted` landmarks, drawn evenly. `attributes` has a row a life."""
+    lengths = np.array([len(trace.age) for trace in traces])
+    stride = max(1.0, lengths.sum() / wanted)
+    plain = replace(
+        layout,
+        signals=tuple(_as_binned(s, layout) for s in column_signals(layout)),
+        running=None,
+        rollover=None,
+    )
+    parts, owners = [], []
+    groups = np.cumsum(lengths) * len(plain.signals) // _VALUES_AT_ONCE
+    for group in np.unique(groups):
+        members = np.flatnonzero(groups == group)
+        inputs, owner = _states([traces[k] for k in members], plain, stride)
+        parts.append(inputs)
+        owners.append(members[owner])
+    inputs, owner = Inputs.join(parts), np.concatenate(owners)
+    life = np.array([trace.life for trace in traces])[owner]
+    remaining = np.maximum(np.array([trace.end for trace in traces])[owner] - inputs.age, 0)
+    failed = np.array([trace.failed for trace in traces])[owner]
+    return Landmarks(replace(inputs, attributes=attributes[life]), owner, life, remaining, failed)
+
+
+def _as_binned(signal: Signal, layout: Layout) -> Signal:
+    """A trace is clean and has no reference left in it. Only the wait for a missing sensor remains."""
+    step = max(signal.step, layout.scales[0] / _BINS)
+    patience = signal.patience and max(signal.patience * signal.step / step, 3)
+    return Signal(signal.name, step=step, patience=patience)
+
+
+def _states(traces: Sequence[Trace], layout: Layout, stride: float) -> tuple[Inputs, Indices]:
+    owner = np.concatenate([np.full(len(trace.age), k) for k, trace in enumerate(traces)])
+    rank = np.concatenate([np.arange(len(trace.age)) for trace in traces])
+    # The engine is fastest with many machines side by side, a few readings of each.
+    order = np.lexsort((rank, owner // 256))
+    batch = Batch(
+        machines=[str(k) for k in range(len(traces))],
+        machine=owner[order],
+        time=np.full(len(order), np.nan),
+        meter=np.concatenate([trace.age for trace in traces])[order],
+        signals=layout.names,
+        values=np.concatenate([trace.values for trace in traces])[order],
+        steady=np.zeros(len(order), np.bool_),
+    )
+    # Whether a moment is kept must not depend on what follows it, or the likelihood would be biased.
+    phase = (owner * 0.618034 % 1) * stride + rank
+    kept = np.floor(phase / stride) != np.floor((phase - 1) / stride)
+    parts, places = [], []
+    for moments in states(layout, batch):
+        place = order[moments.position]
+        parts.append(
+            Inputs(moments.age, moments.first_age, moments.averages, moments.attributes).take(kept[place])
+        )
+        places.append(place[kept[place]])
+    place = np.concatenate(places)
+    return Inputs.join(parts).take(np.argsort(place)), owner[np.sort(place)]

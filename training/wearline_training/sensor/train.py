@@ -1,0 +1,143 @@
+"""Training from readings and events: `train(history, options).save(folder)`."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from wearline.bundle import Bundle, Graph, Manifest, model_of, save_bundle
+from wearline.core.arrays import Mask
+from wearline.core.curves import Survival, risk_score
+from wearline.core.model import Attribute, Inputs, Model
+from wearline.files.history import History
+from wearline_training.lifetimes.export import check_names, graph_of
+from wearline_training.models import weibull
+from wearline_training.risk import risk_cuts
+from wearline_training.sensor.augment import with_outages
+from wearline_training.sensor.ensemble import Ensemble
+from wearline_training.sensor.export import as_inputs, export
+from wearline_training.sensor.fitting import Progress, fit_ensembles, real_landmarks
+from wearline_training.sensor.metrics import HeldOut, beats
+from wearline_training.sensor.study import Options, Study, prepare
+from wearline_training.sensor.traces import Landmarks, column_signals
+from wearline_training.sensor.weibull import fit_weibull
+
+__all__ = ["Options", "Trained", "train"]
+
+_JUDGED = 30_000  # landmarks
+_CHECKED = 500
+
+
+@dataclass(frozen=True)
+class Candidate:
+    manifest: Manifest
+    graph: bytes
+
+    @property
+    def model(self) -> Model:
+        return model_of(self.manifest, self.graph)
+
+
+@dataclass(frozen=True)
+class Trained:
+    study: Study
+    final: Candidate
+    folds: list[Candidate]  # each learnt, calibrated and chosen without the lives of its fold
+    held_out: HeldOut  # of the final model's family
+    examples: Inputs
+
+    def save(self, folder: Path) -> Bundle:
+        return save_bundle(folder, self.final.manifest, self.final.graph, self.examples)
+
+
+def train(history: History, options: Options, progress: Progress = lambda stage, share: None) -> Trained:
+    """Cross-validate a sensor model against an age-only Weibull, and fit the better of the two to all lives."""
+    check_names(options.unit or "hours", options.component)
+    progress("Finding lives", 0.0)
+    study = prepare(history, options)
+    rng = np.random.default_rng(options.seed)
+    real = real_landmarks(study)
+    judged = real.take(np.sort(rng.permutation(len(real))[:_JUDGED]))
+    checked = judged.take(rng.permutation(len(judged))[:_CHECKED])
+    teachers = [study.fold != fold for fold in range(study.folds + 1)]
+
+    chosen = [_age_only(study, lives, options) for lives in teachers]
+    held_out = by_age = _held_out(study, chosen, judged)
+    metrics: dict[str, Any] = {"folds": study.folds, "age_only": by_age.figures(study.layout.life)}
+    if ensembles := fit_ensembles(study, real, options.seed, progress):
+        progress("Exporting", 0.95)
+        examples = with_outages(checked, 0.3, rng).inputs
+        learnt = [
+            _sensor_model(simple, ensemble, study, real.inputs.take(lives[real.life]), examples)
+            for simple, ensemble, lives in zip(chosen, ensembles, teachers, strict=True)
+        ]
+        by_sensors = _held_out(study, learnt, judged)
+        metrics["sensors"] = by_sensors.figures(study.layout.life)
+        better = [beats(by_sensors, by_age, lives) for lives in teachers]
+        chosen = [new if wins else old for new, old, wins in zip(learnt, chosen, better, strict=True)]
+        held_out = by_sensors if better[-1] else by_age
+
+    examples = as_inputs(checked.inputs, study.layout)
+    final = _described(chosen[-1], study, metrics, examples)
+    progress("Done", 1.0)
+    kept = examples.attributes[:, : len(final.manifest.attributes)]
+    return Trained(study, final, chosen[:-1], held_out, replace(examples, attributes=kept))
+
+
+def _age_only(study: Study, lives: Mask, options: Options) -> Candidate:
+    """It keeps every signal, unused, so that a later model finds each machine's history in the store."""
+    taught = [life for life, chosen in zip(study.lives, lives, strict=True) if chosen]
+    fit = fit_weibull(taught)
+    manifest = Manifest(
+        family="weibull",
+        component=options.component,
+        layout=replace(study.layout, signals=tuple(replace(s, used=False) for s in study.layout.signals)),
+        mean_life=fit.mean,
+        max_age=max(life.end for life in taught),
+        notes={"scale": fit.scale, "shape": fit.shape},
+    )
+    return Candidate(manifest, graph_of(weibull.Weibull(fit.scale, fit.shape)))
+
+
+def _sensor_model(
+    simple: Candidate, ensemble: Ensemble, study: Study, seen: Inputs, examples: Inputs
+) -> Candidate:
+    features, layout = ensemble.features, study.layout
+    used = {signal.name for signal, gain in zip(column_signals(layout), features.gain, strict=True) if gain}
+    used |= set(layout.named("condition")) if used else set()
+    layout = replace(layout, signals=tuple(replace(s, used=s.name in used) for s in layout.signals))
+    facts = sorted({study.attributes[k].name for k in features.facts.source})
+    attributes: tuple[Attribute, ...] = study.attributes if facts else ()
+    manifest = msgspec.structs.replace(
+        simple.manifest,
+        family="sensor",
+        layout=layout,
+        attributes=attributes,
+        notes={"attributes_used": facts},
+    )
+    return Candidate(manifest, export(ensemble, layout, seen, examples))
+
+
+def _held_out(study: Study, candidates: list[Candidate], landmarks: Landmarks) -> HeldOut:
+    parts = []
+    for fold, candidate in enumerate(candidates[:-1]):
+        held = landmarks.take(study.fold[landmarks.life] == fold)
+        curves = Graph(candidate.graph)(as_inputs(held.inputs, study.layout))
+        parts.append(HeldOut.of(curves, held, study.layout.life))
+    return HeldOut.join(parts)
+
+
+def _described(final: Candidate, study: Study, metrics: dict[str, Any], examples: Inputs) -> Candidate:
+    scores = risk_score(Survival.of(Graph(final.graph)(examples)).mean(), final.manifest.mean_life)
+    size = {
+        "machines": len({life.machine for life in study.lives}),
+        "lives": len(study.lives),
+        "failures": sum(life.failed for life in study.lives),
+        "readings": sum(len(life.rows) for life in study.lives),
+    }
+    manifest = msgspec.structs.replace(
+        final.manifest, risk_cuts=risk_cuts(scores), metrics=metrics, notes=size | final.manifest.notes
+    )
+    return Candidate(manifest, final.graph)

@@ -1,0 +1,73 @@
+"""What `train` and `backtest` share: their options, and a progress bar."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from math import isfinite
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wearline.cli._options import F, together
+from wearline.core.errors import WearlineError
+
+if TYPE_CHECKING:
+    from wearline.core.layout import Layout
+    from wearline_training.sensor.study import Options
+
+
+def training_options(function: F) -> F:
+    decorated: F = together(
+        click.option(
+            "--conditions",
+            metavar="A,B,C",
+            help="Signals that describe how the machine is run, such as load and speed.",
+        ),
+        click.option("--unit", help="The unit of age: hours, days, cycles, km.  [default: hours]"),
+        click.option("--component", help="The component whose events count.  [default: main]"),
+        click.option("--running", metavar="TEST", help="When the machine runs, such as 'speed > 100'."),
+        click.option("--rollover", type=float, help="The value at which the meter wraps to 0."),
+        click.option("--max-gap", type=float, help="Without a meter, the most age that one silence adds."),
+        click.option(
+            "--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="[default: 0]"
+        ),
+    )(function)
+    return decorated
+
+
+def options_from(options: dict[str, Any], previous: "Layout | None" = None) -> "Options":
+    from wearline.catalog import parse_running
+    from wearline_training.sensor.study import Options
+
+    for name in ("rollover", "max_gap"):
+        if (value := options[name]) is not None and not (isfinite(value) and value > 0):
+            raise WearlineError(f"--{name.replace('_', '-')} must be a finite number above 0, not {value:g}")
+    return Options(
+        unit=options["unit"],
+        conditions=tuple(filter(None, map(str.strip, (options["conditions"] or "").split(",")))),
+        component=options["component"] or "main",
+        running=parse_running(options["running"]) if options["running"] else None,
+        rollover=options["rollover"],
+        max_gap=options["max_gap"],
+        seed=options["seed"],
+        previous=previous,
+    )
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A bar on a terminal, and a line for each stage elsewhere."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    stages: set[str] = set()
+    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+        task = bar.add_task("", total=1)
+
+        def show(stage: str, share: float) -> None:
+            bar.update(task, description=stage, completed=share)
+            if bar.disable and stage not in stages:
+                click.echo(f"{share:4.0%} {stage}", err=True)
+            stages.add(stage)
+
+        yield show
