@@ -16,6 +16,7 @@ from wearline.delivery import Delivery
 from wearline.formats.router import Decoded, Message, Router
 from wearline.formats.tags import Tag
 from wearline.reloading import Reloader
+from wearline.replies import keep_and_reply
 from wearline.service import Service, Stopping
 from wearline.sinks import Sink
 from wearline.sinks.log import LogSink
@@ -51,7 +52,9 @@ def run_worker(
         stack.enter_context(signals(service.stop, reloader))
         stack.enter_context(serve(service))
         sinks = [LogSink(), *receivers(settings, store)]
-        sink, consume = _on_kafka(service, stack) if settings.kafka.brokers else _on_mqtt(service, stack, tags)
+        sink, consume = (
+            _on_kafka(service, stack) if settings.kafka.brokers else _on_mqtt(service, stack, tags)
+        )
         stack.enter_context(Delivery(service, [*sinks, sink]))
         started(service)
         gc.freeze()  # what is loaded by now lives for ever, and need not be searched for cycles again
@@ -99,10 +102,9 @@ def listen_to_mqtt(
 
     def handle(messages: list[Message], received: float) -> None:
         started = time.thread_time()
-        decoded = router.decode(messages)
+        decoded = router.decode(messages, service.fleet.signals)
         service.counts.cpu["decode"] += time.thread_time() - started
-        keep(decoded, received)
-        for topic, payload in decoded.requests:
+        for topic, payload in keep_and_reply(service, keep, decoded, received):
             source.publish(topic, payload)
 
     source.dropped = router.dropped
