@@ -41,17 +41,8 @@ def http(url, headers=None):
         return 0, ""
 
 
-class Worker(Process):
-    """Started, it is ready: subscribed, with its state loaded."""
-
-    def __init__(self, folder, *arguments, env=None):
-        self.port = free_port()
-        self.url = f"http://127.0.0.1:{self.port}"
-        command = [*WEARLINE, "run", "--listen", f"127.0.0.1:{self.port}", *arguments]
-        super().__init__(command, folder, f"worker-{self.port}", env)
-
-    def ready(self):
-        return http(self.url + "/readyz")[0] == 200
+class Reader:
+    """Reads the API and the metrics at `self.url`."""
 
     def get(self, path):
         status, body = http(self.url + path)
@@ -87,6 +78,19 @@ class Worker(Process):
     def wait_for_readings(self, count, timeout=120):
         """Until this process has applied so many."""
         self.wait_for_metric("wearline_readings_total", count, timeout, outcome="applied")
+
+
+class Worker(Reader, Process):
+    """Started, it is ready: subscribed, with its state loaded."""
+
+    def __init__(self, folder, *arguments, env=None):
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        command = [*WEARLINE, "run", "--listen", f"127.0.0.1:{self.port}", *arguments]
+        super().__init__(command, folder, f"worker-{self.port}", env)
+
+    def ready(self):
+        return http(self.url + "/readyz")[0] == 200
 
 
 def publish(url, messages, topic="wearline/in/test", retain=False):

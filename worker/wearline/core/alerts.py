@@ -111,20 +111,20 @@ def summary(alert: Alert, faults: dict[str, str], retired: bool) -> str:
         listed = [f"{signal} is {fault}" for signal, fault in list(faults.items())[:5]]
         more = f", and {len(faults) - 5} more" if len(faults) > 5 else ""
         return f"Check the sensors of {part}: {', '.join(listed)}{more}."
-    left = f"about {_round(f['remaining_median'])} {f['unit']} left"
-    left += f" ({_round(f['remaining_low'])} to {_round(f['remaining_high'])})"
+    left = f"about {rounded(f['remaining_median'])} {f['unit']} left"
+    left += f" ({rounded(f['remaining_low'])} to {rounded(f['remaining_high'])})"
     drifts = " and ".join(
-        f"{reason['signal']} {'up' if reason['drift'] > 0 else 'down'} {_round(abs(reason['drift']))}"
+        f"{reason['signal']} {'up' if reason['drift'] > 0 else 'down'} {rounded(abs(reason['drift']))}"
         for reason in alert.reasons[:2]
     )
     why = f", with {drifts} since early life" if drifts else ""
     if alert.kind == "replace":
         return f"Replace {part}: {left}{why}."
     by = f" (around {f['replace_date']})" if f["replace_date"] else ""
-    return f"Plan to replace {part} in {_round(f['replace_in'])} {f['unit']}{by}: {left}{why}."
+    return f"Plan to replace {part} in {rounded(f['replace_in'])} {f['unit']}{by}: {left}{why}."
 
 
-def _round(value: float | None) -> str:
+def rounded(value: float | None) -> str:
     if value is None:
         return "?"
     return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"
