@@ -31,7 +31,7 @@ def run_bridge(settings: Settings, tags: Mapping[str, Tag] | None = None, listen
         raise WearlineError("the bridge needs both --mqtt mqtt://HOST:PORT and --kafka HOST:PORT")
     with ExitStack() as stack:
         producer = stack.enter_context(closing(Producer(settings.kafka, timeout=10)))
-        store = stack.enter_context(closing(open_store(_apart(settings))))
+        store = stack.enter_context(closing(open_store(apart(settings))))
         # A service with no models still keeps the decoders' memory, the rejected list and the health.
         service = Service(settings, store, [])
         stack.enter_context(signals(service.stop, Reloader(service)))
@@ -46,7 +46,7 @@ def run_bridge(settings: Settings, tags: Mapping[str, Tag] | None = None, listen
     log.info("stopped")
 
 
-def _apart(settings: Settings) -> Settings:
+def apart(settings: Settings) -> Settings:
     """Beside the store that the settings name, so that a worker can use the same ones."""
     if is_redis(settings.store):
         return replace(settings, redis=replace(settings.redis, prefix=f"{settings.redis.prefix}:bridge"))

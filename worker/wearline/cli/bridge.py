@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from wearline.cli._dry_run import dry_run_options, dry_seconds
 from wearline.cli._options import PATH, config_option, kafka_option, mqtt_option, setting, settings_from
 
 
@@ -16,12 +17,16 @@ from wearline.cli._options import PATH, config_option, kafka_option, mqtt_option
 )
 @setting("--listen", metavar="HOST:PORT", help="For /readyz, /metrics and /api/rejected.  [default: none]")
 @setting("--tags", type=PATH, help="A table that maps tags to machines and signals.")
+@dry_run_options
 @config_option
 def command(**options: Any) -> None:
     """Carry readings from MQTT into Kafka, keyed by machine."""
-    from wearline.bridge import run_bridge
+    from wearline.bridge import apart, run_bridge
     from wearline.cli._tables import side_tables
+    from wearline.dry_run import dry_run
 
     listen = options["listen"] is not None  # the file's address is the worker's
     settings = settings_from(options)
+    if seconds := dry_seconds(options):
+        return dry_run(apart(settings), *side_tables(settings), seconds, click.echo)
     run_bridge(settings, side_tables(settings)[1], listen)

@@ -2,6 +2,7 @@ from typing import Any
 
 import click
 
+from wearline.cli._dry_run import dry_run_options, dry_seconds
 from wearline.cli._options import (
     PATH,
     config_option,
@@ -39,14 +40,18 @@ from wearline.cli._options import (
 @setting(
     "--restart-averages", is_flag=True, help="Let a model with other time scales start the averages afresh."
 )
+@dry_run_options
 @config_option
 @policy_options
 def command(**options: Any) -> None:
     """Score a live stream and raise alerts."""
     from wearline.app import run_worker
     from wearline.cli._tables import side_tables
+    from wearline.dry_run import dry_run
 
     if options["mqtt"] or options["kafka"]:  # a flag chooses the source, from a file that the bridge shares
         options |= {source: options[source] or "" for source in ("mqtt", "kafka")}
     settings = settings_from(options)
+    if seconds := dry_seconds(options):
+        return dry_run(settings, *side_tables(settings), seconds, click.echo)
     run_worker(settings, *side_tables(settings))

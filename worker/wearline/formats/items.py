@@ -32,6 +32,7 @@ class Receipt:
     """Stamps readings that have no time. Stamps only rise, or a reading would look like a replay."""
 
     now: float = 0.0
+    signals: tuple[str, ...] = ()  # those that readings are expected to have, if known
     retained: bool = False  # the broker kept this message from some earlier time
     asked: list[tuple[str, Event]] = field(default_factory=list)  # events whose sender waits, by its token
 

@@ -43,6 +43,7 @@ class Decoded:
     requests: list[tuple[str, bytes]] = field(default_factory=list)
     # The events among `items` whose sender waits for an answer, by the topic that it waits on.
     asked: dict[str, Event] = field(default_factory=dict)
+    refused: dict[str, str] = field(default_factory=dict)  # likewise, why such an event is not among them
 
 
 class Router:
@@ -84,9 +85,10 @@ class Router:
             mqtt.input,
         )
 
-    def decode(self, messages: Sequence[Message]) -> Decoded:
-        """Never raises: whatever cannot be used is rejected with its reason."""
+    def decode(self, messages: Sequence[Message], signals: tuple[str, ...] = ()) -> Decoded:
+        """Never raises: whatever cannot be used is rejected with its reason. Knowing the `signals` saves time."""
         decoded, receipt = Decoded(), self._receipt
+        receipt.signals = signals
         receipt.begin()
         self._release(decoded)
         route = None if self.routes.plain else self.routes.decode
@@ -132,7 +134,11 @@ class Router:
 
     def _collect(self, decoded: Decoded, latest: float) -> None:
         asked, self._receipt.asked = self._receipt.asked, []
-        decoded.asked = {f"{REPLIES}/{token}": event for token, event in asked if not event.time > latest}
+        for token, event in asked:
+            if event.time > latest:
+                decoded.refused[f"{REPLIES}/{token}"] = "its time is in the future by the worker's clock"
+            else:
+                decoded.asked[f"{REPLIES}/{token}"] = event
         decoded.memory, self._unsaved = self._unsaved | self._rounds.changes(), {}
         if sparkplug := self.routes.sparkplug:
             decoded.memory |= sparkplug.births.changes()

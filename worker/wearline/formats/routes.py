@@ -10,6 +10,7 @@ from wearline.formats.items import Item, Malformed, Receipt
 from wearline.formats.mapping import Mapper, Piece
 from wearline.formats.opcua import OpcUa
 from wearline.formats.patterns import MAX_TOPIC, Pattern, disjoint, overlap
+from wearline.formats.recent import Recent
 from wearline.formats.settings import SPARKPLUG, Topic, sparkplug_levels
 from wearline.formats.tags import Tag
 
@@ -36,6 +37,7 @@ class Routes:
         self._receipt, self._outputs = receipt, tuple(f"{output}/" for output in outputs)
         self.mappers = [Mapper(topic, tags, receipt) for topic in topics]
         self.sparkplug: Sparkplug | None = None
+        self.unmatched = Recent[str, bool](1000)  # topics, for the dry run
         self._routes: list[tuple[Pattern, Mapper | None, Decode]] = [(_own_pattern(own), None, self._own)]
         for place, topic in enumerate(topics):
             _check(topic, topics[:place], bool(tags), own)
@@ -79,6 +81,7 @@ class Routes:
                 raise Malformed(f"the topic is longer than {MAX_TOPIC:,} characters")
             if (captured := pattern.match(topic)) is not None:
                 return () if mapper and mapper.ignores(topic) else decode(topic, captured, payload)
+        self.unmatched.put(topic[:MAX_TOPIC], True)
         return ()
 
 

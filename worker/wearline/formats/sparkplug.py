@@ -142,7 +142,7 @@ class Sparkplug:
             try:
                 if name is None:
                     self._ask(node, device)
-                    raise Malformed(_unknown_alias(mapper, birth))
+                    raise Malformed(_unknown_alias(birth))
                 if metrics.is_housekeeping(name) and name not in (
                     *mapper.topic.attributes,
                     *mapper.topic.signals.values(),
@@ -208,8 +208,7 @@ def _offline(machines: list[str]) -> list[Piece]:
     return [Event(machine, "offline") for machine in machines]
 
 
-def _unknown_alias(mapper: Mapper, birth: Birth | None) -> str:
+def _unknown_alias(birth: Birth | None) -> str:
     if birth:
         return "a metric has no name, and its birth gives its alias to no metric or to several"
-    advice = "a birth is asked for" if mapper.topic.rebirth else "restart the node, or set `rebirth = true`"
-    return f"its birth has not been seen, so its aliases are unknown: {advice}"
+    return "its aliases are unknown until its node's next birth, which the topic's `rebirth = true` asks for"

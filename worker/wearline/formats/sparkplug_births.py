@@ -1,6 +1,6 @@
 """What Sparkplug nodes and devices declared at birth, kept across restarts."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import msgspec
 
@@ -16,6 +16,10 @@ class Birth(msgspec.Struct):
     bd_seq: int | None = None
     names: dict[int, str | None] = {}  # by alias; None for one given to several metrics
     types: dict[str, int] = {}  # by name
+
+
+def births_only(memory: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
+    return {key: value for key, value in memory if key.startswith(_BIRTH)}
 
 
 class Births:

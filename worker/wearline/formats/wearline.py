@@ -1,17 +1,15 @@
 """Wearline's own payload: one JSON object, or an array of them."""
 
 import re
-from collections.abc import Callable, Sequence
-from datetime import datetime
-from math import isfinite, isnan, nan
-from typing import Annotated, Any, get_args
+from collections.abc import Sequence
+from math import isfinite, isnan
+from typing import Any, get_args
 
 import msgspec
 
-from wearline.core.events import Event, EventKind, Reading, name_problem
+from wearline.core.events import Event, EventKind, Reading
 from wearline.formats.items import (
     MAX_ATTRIBUTES,
-    MAX_ITEMS,
     MAX_SIGNALS,
     Item,
     Malformed,
@@ -24,60 +22,34 @@ from wearline.formats.items import (
     to_time,
     to_value,
 )
+from wearline.formats.tidy import decode_tidy
 
 _KINDS: dict[str, EventKind] = {kind: kind for kind in get_args(EventKind)}
 _TOKEN = re.compile(r"[0-9A-Za-z-]{1,64}").fullmatch
 _MAX_ASKED = 100  # answers in one batch
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
-class _Tidy(msgspec.Struct, gc=False):
-    """A reading that needs no repair. Everything else takes the slower road through `_items`."""
-
-    machine: str
-    values: Annotated[dict[str, float], msgspec.Meta(max_length=MAX_SIGNALS)]
-    time: Annotated[float, msgspec.Meta(ge=0, lt=1e14)] | Annotated[datetime, msgspec.Meta(tz=True)] = nan
-    meter: Annotated[float, msgspec.Meta(ge=0, lt=1e15)] = nan
-    steady: bool = False
-    event: None = None
-    attributes: None = None
-
-
-_decode_tidy: Callable[[bytes], Any] = msgspec.json.Decoder(
-    _Tidy | Annotated[list[_Tidy], msgspec.Meta(max_length=MAX_ITEMS)]
-).decode
-
-
-def decode(payload: bytes, receipt: Receipt) -> list[Item]:
+def decode(payload: bytes, receipt: Receipt) -> Sequence[Item]:
+    if (readings := decode_tidy(payload, receipt)) is not None:
+        return readings
     try:
-        tidy = _decode_tidy(payload)
+        document = _split(payload)  # so that one event among many readings does not slow them all
     except (ValueError, RecursionError):
-        return _decode_untidy(payload, receipt)
-    items: list[Item] = []
-    for one in tidy if type(tidy) is list else (tidy,):
-        time = one.time
-        if type(time) is not float:
-            time = time.timestamp()
-        elif time >= 1e11:
-            time /= 1e3
-        elif time != time and one.meter != one.meter:
-            time = receipt.stamp()
-        if name_problem(one.machine):
-            return _decode_untidy(payload, receipt)
-        items.append(Reading(one.machine, time, one.meter, one.values, one.steady))
-    return items
-
-
-def _decode_untidy(payload: bytes, receipt: Receipt) -> list[Item]:
-    document = parse_json(payload)
-    if not isinstance(document, list):
-        return _items(document, receipt)
+        document = parse_json(payload)
+        if not isinstance(document, list):
+            return _items(document, receipt)
     items: list[Item] = []
     for number, one in enumerate(to_list(document), 1):
         try:
-            items += _items(one, receipt)
+            items += _raw_items(bytes(one), receipt) if type(one) is msgspec.Raw else _items(one, receipt)
         except Malformed as error:
             items.append(Malformed(f"item {number}: {error}"))
     return items
+
+
+def _raw_items(text: bytes, receipt: Receipt) -> Sequence[Item]:
+    return (text.startswith(b"{") and decode_tidy(text, receipt)) or _items(parse_json(text), receipt)
 
 
 def _items(one: object, receipt: Receipt) -> list[Item]:

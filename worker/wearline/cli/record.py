@@ -1,0 +1,175 @@
+import logging
+import shlex
+from datetime import UTC, datetime
+from math import isnan, nan
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wearline.cli._options import config_option, kafka_option, mqtt_option, settings_from
+from wearline.core.errors import WearlineError
+
+if TYPE_CHECKING:
+    from wearline.core.events import Event
+    from wearline.replies import Part, Reply
+
+_KINDS = ("installed", "replaced", "failed", "retired", "retracted")
+
+
+@click.command()
+@click.argument("event", type=click.Choice(_KINDS, case_sensitive=False))
+@click.argument("machine")
+@click.option("--component", metavar="NAME", help="The part, if the machine has several.")
+@click.option(
+    "--at",
+    "--time",
+    metavar="TIME",
+    help="When it happened, like 2026-03-01T14:30; in this computer's zone unless it states one.  [default: now]",
+)
+@click.option("--meter", type=float, help="The machine's meter at that moment.")
+@click.option("--attribute", "attributes", multiple=True, metavar="NAME=VALUE", help="Of the new part.")
+@click.option(
+    "--wait",
+    type=click.FloatRange(0, 3600),
+    default=15,
+    show_default=True,
+    metavar="SECONDS",
+    help="For a worker's answer over MQTT. With 0, only the broker confirms.",
+)
+@mqtt_option
+@kafka_option
+@config_option
+def command(wait: float, **options: Any) -> None:
+    """Enter an installation, replacement, failure or retirement, or take one back.
+
+    \b
+      wearline record replaced pump-7 --mqtt mqtt://localhost
+      wearline record failed pump-7 --component seal --at 2026-03-01T14:30 -c wearline.toml
+      wearline record retracted pump-7 --component seal --at 2026-03-01T14:30 -c wearline.toml
+    """
+    from wearline.recording import send_to_kafka, send_to_mqtt
+
+    logging.getLogger("wearline").setLevel(logging.ERROR)
+    event = _event(*(options.pop(x) for x in ("event", "machine", "component", "at", "meter", "attributes")))
+    if options["mqtt"] and options["kafka"]:
+        raise WearlineError("pass either --mqtt or --kafka")
+    wants_mqtt, settings = options["mqtt"], settings_from(options)
+    if settings.kafka.brokers and not wants_mqtt:
+        send_to_kafka(settings.kafka, event)
+        _sent(event, f"Stored in the Kafka topic {settings.kafka.topic}")
+    elif not settings.mqtt.url:
+        raise WearlineError("no broker: pass --mqtt mqtt://HOST:PORT or --kafka HOST:PORT")
+    elif reply := send_to_mqtt(settings.mqtt, event, wait):
+        _report(event, reply)
+    elif wait:
+        raise WearlineError(
+            f"NOT confirmed: the broker took the event, but no worker answered in {wait:g} seconds. A worker that "
+            "has listened here before gets it on its return; if there is none, it is lost. "
+            f"It is safe to send again as: {_words(event, event.kind)}"
+        )
+    else:
+        _sent(event, "Handed to the broker")
+
+
+def _event(
+    kind: Any, machine: str, component: str | None, at: str | None, meter: float | None, told: tuple[str, ...]
+) -> "Event":
+    from wearline.core.events import Event
+    from wearline.formats.items import Malformed, to_attributes, to_meter, to_name
+
+    if kind == "retracted" and at is None and meter is None:
+        raise WearlineError("name the event to take back by its --at or --meter, as `record` printed them")
+    if bad := [pair for pair in told if "=" not in pair]:
+        raise WearlineError(f"--attribute must be NAME=VALUE, not {bad[0]!r}")
+    time = nan if at is None and kind == "retracted" else _parse_time(at)
+    try:
+        attributes = to_attributes(
+            {k.strip(): _number_or_text(v) for k, _, v in (x.partition("=") for x in told)}
+        )
+        name = None if component is None else to_name(component, "--component")
+        return Event(to_name(machine), kind, time, to_meter(meter), name, attributes)
+    except Malformed as error:
+        raise WearlineError(str(error)) from None
+
+
+def _number_or_text(text: str) -> float | str:
+    try:
+        return float(text) if f"{float(text):.15g}" == text.removesuffix(".0") else text
+    except ValueError:
+        return text
+
+
+def _parse_time(text: str | None) -> float:
+    now = datetime.now(UTC)
+    try:
+        moment = now if text in (None, "now") else datetime.fromisoformat((text or "").strip().upper())
+        moment = moment.astimezone(UTC)
+    except (ValueError, OverflowError):
+        raise WearlineError(
+            f"--at must be like 2026-03-01, 2026-03-01T14:30 or 2026-03-01T13:30Z, not {text!r}"
+        ) from None
+    if moment > now:
+        raise WearlineError(f"--at {text} is in the future: record an event once it has happened")
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000).timestamp()
+
+
+def _when(time: float | None, meter: float | None) -> list[str]:
+    words = []
+    if time is not None and not isnan(time):
+        words += [
+            "--at",
+            datetime.fromtimestamp(time, UTC).isoformat().replace("000+", "+").replace("+00:00", "Z"),
+        ]
+    if meter is not None and not isnan(meter):
+        words += ["--meter", f"{meter:.15g}"]
+    return words
+
+
+def _words(event: "Event", kind: str) -> str:
+    """The command, less its broker."""
+    component = ["--component", event.component] if event.component else []
+    return shlex.join(
+        ["wearline", "record", kind, event.machine, *component, *_when(event.time, event.meter)]
+    )
+
+
+def _sent(event: "Event", where: str) -> None:
+    click.echo(
+        f"{where}, but not confirmed by a worker: `wearline status` shows its effect, or why it was refused."
+    )
+    _show_undo(event)
+
+
+def _show_undo(event: "Event") -> None:
+    if event.kind != "retracted":
+        click.echo(f"To take it back: {_words(event, 'retracted')}")
+
+
+def _report(event: "Event", reply: "Reply") -> None:
+    latest = "".join(
+        f"\nThe latest event of {part.component} is: {part.latest[0]} {' '.join(_when(*part.latest[1:]))}"
+        for part in reply.parts
+        if part.latest
+    )
+    if reply.outcome == "refused":
+        raise WearlineError(f"NOT applied: {reply.reason}.{latest}")
+    if reply.outcome == "forwarded":
+        return _sent(event, "Stored in Kafka by the bridge")
+    repeat = event.kind == "retracted" or any(_is_latest(event, part) for part in reply.parts)
+    if reply.outcome == "unchanged" and not repeat:
+        raise WearlineError(
+            "NOT applied: it is no later than the part's latest event, or was taken back before. "
+            f"To correct an event, take it back and enter it with another time.{latest}"
+        )
+    start = "Applied" if reply.outcome == "applied" else "Already recorded"
+    click.echo(f"{start}: {event.kind} {event.machine}{' (a new machine)' * reply.new}.")
+    for part in reply.parts:
+        click.echo(
+            f"  {part.component}: " + ("retired" if part.age is None else f"age {part.age:,.6g} {part.unit}")
+        )
+    _show_undo(event)
+
+
+def _is_latest(event: "Event", part: "Part") -> bool:
+    kind, time, meter = part.latest or ("", None, None)
+    return kind == event.kind and (time == event.time or meter == event.meter)
