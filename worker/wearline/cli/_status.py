@@ -1,0 +1,149 @@
+"""The API's answers, laid out for a terminal."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.table import Column, Table
+from rich.text import Text
+
+from wearline.core.alerts import rounded
+
+Json = dict[str, Any]
+View = Iterator[RenderableType]
+
+_COLOURS = {"replace": "bold red", "plan": "yellow", "run": "green"}
+_PIPED_WIDTH = 4000  # a row stays on one line, for grep
+_SPARK_WIDTH = 40
+
+
+def show(view: View) -> None:
+    console = Console(markup=False, emoji=False, highlight=False)
+    if not console.is_terminal:
+        console.width = _PIPED_WIDTH
+    with console.capture() as capture:
+        console.print(*view, sep="\n")
+    console.file.write("".join(line.rstrip() + "\n" for line in capture.get().splitlines()))
+
+
+def _plain(text: object, style: str = "") -> Text:
+    """A payload can hold escape codes, which a terminal would obey."""
+    return Text("".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(text)), style)
+
+
+def _word(kind: str) -> Text:
+    return _plain(kind, _COLOURS.get(kind, "magenta"))
+
+
+def _table(*columns: str, rows: Iterable[Iterable[object]], right: tuple[str, ...] = ()) -> Table:
+    heads = [Column(name, justify="right" if name in right else "left", overflow="fold") for name in columns]
+    table = Table(*heads, box=None, pad_edge=False, header_style="dim", show_header=any(columns))
+    for row in rows:
+        table.add_row(*(cell if isinstance(cell, Text) else _plain(cell) for cell in row))
+    return table
+
+
+def _heading(title: str, page: Json) -> Text:
+    shown, total = len(page["items"]), page["total"]
+    count = "none" if not total else f"{total:,}" if shown == total else f"{shown:,} of {total:,}"
+    return Text.assemble((title, "bold"), f": {count}")
+
+
+def _name(part: Json) -> str:
+    return str(part["machine"] + ("" if part["component"] == "main" else f" · {part['component']}"))
+
+
+def _life_left(part: Json) -> str:
+    median, low, high = (rounded(part[f"remaining_{name}"]) for name in ("median", "low", "high"))
+    return f"{median} {part['unit']} ({low}–{high})"
+
+
+def _risk(part: Json) -> str:
+    if (share := part["failure_probability"]) is None:
+        return "?"
+    return "<0.1%" if share < 0.001 else ">99%" if share > 0.99 else f"{share:.{int(share < 0.1)}%}"
+
+
+def _when(part: Json) -> str:
+    if part["action"] in ("replace", "unknown"):
+        return "now" if part["action"] == "replace" else "?"
+    return "at failure" if part["replace_in"] is None else f"in {rounded(part['replace_in'])}"
+
+
+def overview(answer: Json, place: str) -> View:
+    summary, parts, alerts = answer["summary"], answer["machines"], answer["alerts"]
+    counts = Text(", ").join(
+        Text.assemble(f"{n:,} ", _word(action)) for action, n in summary["parts"].items()
+    )
+    machines = f"{summary['machines']:,} machine{'s' * (summary['machines'] != 1)}"
+    yield Text.assemble((machines, "bold"), " at ", _plain(place), ": ", counts, "\n")
+    yield _heading("Parts", parts)
+    if parts["items"]:
+        rows = (
+            (_name(p), _word(p["action"]), _life_left(p), _risk(p), _when(p), " ".join(p["flags"]))
+            for p in parts["items"]
+        )
+        yield _table(
+            "Part", "Action", "Life left (5–95%)", "Risk", "Replace", "Flags", rows=rows, right=("Risk",)
+        )
+    yield Text.assemble("\n", _heading("Open alerts", alerts))
+    if alerts["items"]:
+        yield _table("", "", rows=((_word(alert["kind"]), alert["summary"]) for alert in alerts["items"]))
+    yield ""
+    yield from rejected(answer["rejected"], payloads=False)
+
+
+def rejected(page: Json, payloads: bool) -> View:
+    yield _heading("Rejected messages", page)
+    for one in page["items"]:
+        time = _plain(one["time"][:19] + "Z", "dim")
+        yield Text.assemble(time, "  ", _plain(one["source"], "bold"), ": ", _plain(one["reason"]))
+        if payloads and one["payload"]:
+            yield _plain("    " + one["payload"])
+
+
+def machine(answer: Json) -> View:
+    for place, part in enumerate(answer["components"]):
+        yield Text.assemble("\n" * bool(place), _plain(_name(part), "bold"), ": ", _word(part["action"]))
+        alerts = [alert for alert in answer["alerts"] if alert["component"] == part["component"]]
+        rows = [*_figures(part), *_explanation(part), *(("Alert", alert["summary"]) for alert in alerts)]
+        yield _table("", "", rows=((_plain(name, "dim"), text) for name, text in rows))
+
+
+def _figures(part: Json) -> Iterator[tuple[str, str]]:
+    unit, when = part["unit"], _when(part)
+    if when.startswith("in "):
+        when += f" {unit}" + (f", around {part['replace_date']}" if part["replace_date"] else "")
+    horizon = f"{rounded(part['policy']['horizon'])} {unit}" if "policy" in part else "the horizon"
+    yield "Age", f"{rounded(part['age'])} {unit}" + (f", as of {part['time'][:19]}Z" if part["time"] else "")
+    yield "Life left", _life_left(part)
+    yield "Risk", f"{_risk(part)} within {horizon}; hazard {rounded(part['hazard'])}"
+    yield "Replace", when
+    if part["flags"]:
+        yield "Flags", " ".join(part["flags"])
+
+
+def _explanation(part: Json) -> Iterator[tuple[str, str]]:
+    """Only a worker has the model that these come from."""
+    unit = part["unit"]
+    if len(past := part.get("history", {}).get("median", ())) > 1:
+        yield "History", f"{_spark(past)}  life left, since age {rounded(part['history']['age'][0])}"
+    for title, name, values in (("Survival", "survival", "probability"), ("Cost", "cost", "expected")):
+        if curve := part.get(name):
+            yield title, f"{_spark(curve[values])}  next {rounded(curve['ahead'][-1])} {unit}"
+    for reason in part.get("reasons", ()):
+        drift = f"{'up' if reason['drift'] > 0 else 'down'} {rounded(abs(reason['drift']))}"
+        yield (
+            "Reason",
+            f"{reason['signal']} {drift} since early life costs {rounded(reason['life_lost'])} {unit}",
+        )
+    for signal in part.get("signals", ()):
+        if signal["fault"]:
+            yield "Sensor", f"{signal['signal']} is {signal['fault']}"
+
+
+def _spark(values: list[float | None]) -> str:
+    known = [value for value in values if value is not None] or [0.0]
+    picked = [known[round(k * (len(known) - 1) / (_SPARK_WIDTH - 1))] for k in range(_SPARK_WIDTH)]
+    low, span = min(known), (max(known) - min(known)) or 1
+    return "".join("▁▂▃▄▅▆▇█"[round(7 * (value - low) / span)] for value in picked)

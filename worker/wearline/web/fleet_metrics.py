@@ -1,0 +1,96 @@
+"""Metrics of the machines that this worker owns: totals, and series for the most urgent parts."""
+
+from collections import Counter
+from collections.abc import Iterator
+from math import isfinite
+
+import numpy as np
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from wearline.core.arrays import Array, Indices
+from wearline.core.forecast import ACTIONS, FLAGS, FORECAST, has_flag
+from wearline.core.parts import Parts
+from wearline.core.state import opaque
+from wearline.service import Service
+from wearline.web.ranking import RANKS, URGENT_KINDS, alert_kind, by_urgency
+
+_PART_GAUGES = {
+    "age": "Age of the part's current life, in `unit`.",
+    "hazard": "Failures per `unit` of age, now.",
+    "remaining_low": "Remaining life that the part reaches with 95% probability, in `unit`.",
+    "remaining_median": "Median remaining life, in `unit`.",
+    "remaining_high": "Remaining life that the part reaches with 5% probability, in `unit`.",
+    "failure_probability": "Probability of failure within the horizon.",
+    "replace_in": "Cost-optimal time to replacement, in `unit`. Absent if running to failure is cheapest.",
+    "urgency": "The action: 0 run, 1 unknown, 2 plan, 3 replace.",
+}
+
+
+def fleet_metrics(service: Service) -> Iterator[Metric]:
+    with service.lock:  # readings wait meanwhile, so only copy
+        tables = service.fleet.tables
+        rows = [parts.in_service() for parts in tables]
+        copies = [opaque(parts.forecasts)[chosen] for parts, chosen in zip(tables, rows, strict=True)]
+        machines = sum(int(parts.leads[chosen].sum()) for parts, chosen in zip(tables, rows, strict=True))
+        alerts = list(service.open_alerts)
+    forecasts = np.concatenate(copies).view(FORECAST)
+    table = np.repeat(np.arange(len(tables)), [len(chosen) for chosen in rows])
+
+    yield GaugeMetricFamily("wearline_machines", "Machines in service that this worker owns.", machines)
+    yield _open_alerts(alerts)
+    yield from _totals(tables, table, forecasts)
+    shown = by_urgency(forecasts)[: service.settings.limits.metric_parts]
+    yield GaugeMetricFamily(
+        "wearline_parts_omitted",
+        "Parts with no series of their own, because of `limits.metric_parts`.",
+        len(forecasts) - len(shown),
+    )
+    # A row's machine never changes, so the names need no lock.
+    labels = [
+        {
+            "machine": tables[k].machines[row],
+            "component": tables[k].component.name,
+            "unit": tables[k].layout.unit,
+        }
+        for k, row in zip(table[shown].tolist(), np.concatenate(rows)[shown].tolist(), strict=True)
+    ]
+    yield from _part_series(labels, forecasts[shown])
+
+
+def _open_alerts(keys: list[bytes]) -> Metric:
+    family = GaugeMetricFamily("wearline_open_alerts", "Alerts that are firing.", labels=["kind"])
+    kinds = Counter(map(alert_kind, keys))
+    for kind in URGENT_KINDS:
+        family.add_metric([kind], kinds[kind])
+    return family
+
+
+def _totals(tables: list[Parts], table: Indices, forecasts: Array) -> list[Metric]:
+    actions = GaugeMetricFamily("wearline_parts", "Parts in service.", labels=["component", "action"])
+    flagged = GaugeMetricFamily(
+        "wearline_parts_flagged", "Parts whose forecast has a flag.", labels=["component", "flag"]
+    )
+    due = GaugeMetricFamily(
+        "wearline_failures_within_horizon",
+        "Failures to expect within the horizon if nothing is replaced.",
+        labels=["component"],
+    )
+    names = [parts.component.name for parts in tables]
+    for name in dict.fromkeys(names):  # several models may serve one component
+        ours = opaque(forecasts)[np.array([other == name for other in names])[table]].view(FORECAST)
+        for code, action in enumerate(ACTIONS):
+            actions.add_metric([name, action], int(np.count_nonzero(ours["action"] == code)))
+        for flag in FLAGS:
+            flagged.add_metric([name, flag], int(np.count_nonzero(has_flag(ours, flag))))
+        due.add_metric([name], float(np.nansum(ours["failure_probability"], dtype=np.float64)))
+    return [actions, flagged, due]
+
+
+def _part_series(labels: list[dict[str, str]], forecasts: Array) -> Iterator[Metric]:
+    for name, text in _PART_GAUGES.items():
+        family = GaugeMetricFamily(f"wearline_part_{name}", text)
+        values = RANKS.max() - RANKS[forecasts["action"]] if name == "urgency" else forecasts[name]
+        for part, value in zip(labels, values.tolist(), strict=True):
+            if isfinite(value):
+                family.add_sample(family.name, part, value)
+        yield family

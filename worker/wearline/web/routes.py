@@ -1,0 +1,171 @@
+"""The paths that a worker answers. Slow work goes to other threads, so that the probes always answer."""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from importlib.resources import files
+from typing import Any, TypeVar
+from urllib.parse import unquote
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from wearline.service import Service
+from wearline.stores.contract import StoreDown
+from wearline.web import metrics
+from wearline.web.access import Access
+from wearline.web.explain import explain
+from wearline.web.queries import BadQuery, Json, NoSuchMachine, Queries, Query
+from wearline.web.spreadsheet import csv_chunks
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_PATIENCE = 30.0  # seconds that a request may wait for the store
+_PROBES = ("/healthz", "/readyz")
+_STATUS = {BadQuery: 400, NoSuchMachine: 404, StoreDown: 503}
+_TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+        "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+    "Server": "wearline",
+}
+
+
+def _json(value: Json, status: int = 200, headers: dict[str, str] | None = None) -> web.Response:
+    body = msgspec.json.encode(value)
+    return web.Response(body=body, status=status, headers=headers, content_type="application/json")
+
+
+def _page_file(name: str) -> Handler:
+    body = files(__package__).joinpath("page", name).read_bytes()
+
+    async def handle(request: web.Request) -> web.Response:
+        return web.Response(body=body, content_type=_TYPES[name.rpartition(".")[2]], charset="utf-8")
+
+    return handle
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+class Routes:
+    def __init__(self, service: Service, access: Access) -> None:
+        self._service, self._access, self._queries = service, access, Queries(service.store)
+        # Apart, so that requests stuck on the store hold up no scrape.
+        self._readers, self._scraper, self._outbox = (ThreadPoolExecutor(n, "web") for n in (3, 1, 1))
+        self._metrics = metrics.Metrics(service, self._outbox)
+
+    def application(self) -> web.Application:
+        page = [file.name for file in files(__package__).joinpath("page").iterdir()]
+        handlers: dict[str, Handler] = {
+            "/": _page_file("index.html"),
+            **{f"/page/{name}": _page_file(name) for name in page if name.rpartition(".")[2] in _TYPES},
+            "/healthz": self._healthz,
+            "/readyz": self._readyz,
+            "/metrics": self._scrape,
+            "/api/summary": self._answer(self._summary),
+            "/api/alerts": self._answer(self._queries.alerts),
+            "/api/rejected": self._answer(self._queries.rejected),
+            "/api/machines": self._answer(self._queries.machines),
+            "/api/machines.csv": self._download,
+            "/api/machines/{machine:.*}": self._machine,
+        }
+        app = web.Application(middlewares=[self._guard])
+        app.add_routes([web.get(path, handler) for path, handler in handlers.items()])
+        app.on_response_prepare.append(_add_headers)
+        return app
+
+    def close(self) -> None:
+        """Returns once nothing reads the store."""
+        for pool in (self._readers, self._scraper, self._outbox):
+            pool.shutdown(cancel_futures=True)
+
+    def _refusal(self, request: web.Request) -> web.Response | None:
+        if not self._access.addressed_here(request.headers.get("Host", "localhost")):
+            return _json(
+                {"error": "without a token, this worker answers only to localhost and its address"}, 403
+            )
+        if not self._access.authorized(request.headers.get("Authorization", "")):
+            error = (
+                "this needs the worker's token: as `Authorization: Bearer TOKEN`, or as a browser's password"
+            )
+            return _json({"error": error}, 401, {"WWW-Authenticate": 'Basic realm="Wearline token"'})
+        return None
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if request.path not in _PROBES and (refusal := self._refusal(request)) is not None:
+            return refusal
+        try:
+            return await handler(request)
+        except web.HTTPException as error:
+            allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+            return _json({"error": error.reason.lower()}, error.status, allowed)
+        except (BadQuery, NoSuchMachine, StoreDown) as error:
+            return _json({"error": str(error)}, _STATUS[type(error)])
+        except Exception:
+            log.exception("could not answer %r", request.path)
+            return _json({"error": "internal error: see the worker's log"}, 500)
+
+    async def _read(self, function: Callable[..., T], *arguments: Any) -> T:
+        answer = asyncio.wrap_future(self._readers.submit(function, *arguments))
+        try:
+            return await asyncio.wait_for(answer, _PATIENCE)
+        except TimeoutError:
+            raise StoreDown(f"the store {self._service.store.name} does not answer") from None
+
+    def _answer(self, question: Callable[[Query], Json]) -> Handler:
+        async def handle(request: web.Request) -> web.Response:
+            return _json(await self._read(question, request.query))
+
+        return handle
+
+    async def _healthz(self, request: web.Request) -> web.Response:
+        alive = self._service.health.alive
+        return _json({"alive": alive}, 200 if alive else 503)
+
+    async def _readyz(self, request: web.Request) -> web.Response:
+        problems = dict(self._service.health.problems)
+        if self._refusal(request) is not None:  # the texts name hosts and files
+            problems = dict.fromkeys(problems, "not ready")
+        return _json({"ready": not problems, "problems": problems}, 503 if problems else 200)
+
+    async def _scrape(self, request: web.Request) -> web.Response:
+        body = await asyncio.wrap_future(self._scraper.submit(self._metrics.scrape))
+        return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
+
+    def _summary(self, query: Query) -> Json:
+        return self._queries.summary(query) | {"problems": dict(self._service.health.problems)}
+
+    async def _machine(self, request: web.Request) -> web.Response:
+        # `name` is for the machines "." and "..", which clients take out of a path.
+        in_path = unquote(request.rel_url.raw_path.split("/", 3)[3])
+        wanted = request.query.get("explain", "false").lower() or "true"
+        if wanted not in ("true", "1", "false", "0"):
+            raise BadQuery("`explain` must be true or false")
+        machine = await self._read(self._queries.machine, in_path or request.query.get("name", ""))
+        return _json(
+            await self._read(explain, self._service, machine) if wanted in ("true", "1") else machine
+        )
+
+    async def _download(self, request: web.Request) -> web.StreamResponse:
+        chunks = csv_chunks(await self._read(self._queries.all_forecasts, request.query))
+        response = web.StreamResponse(headers={"Content-Disposition": 'attachment; filename="fleet.csv"'})
+        response.content_type, response.charset = "text/csv", "utf-8"
+        with suppress(ConnectionError):  # the download was cancelled
+            await response.prepare(request)
+            if request.method != "HEAD":
+                while chunk := await asyncio.wrap_future(self._readers.submit(lambda: next(chunks, b""))):
+                    await response.write(chunk)
+        return response
