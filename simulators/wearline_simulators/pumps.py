@@ -76,7 +76,7 @@ class Pumps:
         self._swing = memory * self._swing + np.sqrt(1 - memory**2) * random.standard_normal(count)
         load = np.clip(self._duty + 0.08 * self._swing, 0.3, 1.1)
         if self._time is None:
-            events = [Event(name, "installed", time - 1, 0.0) for name in self.names]
+            events = [Event(name, "installed", time, 0.0) for name in self.names]
         else:
             events = self._run(load, round((self._time + time) / 2, 3))
         self._time = time
@@ -142,7 +142,7 @@ class Pumps:
         symptom = np.expm1(steepness * self.damage) / np.expm1(steepness)
         causes = np.column_stack((load - 0.75, symptom[:, None] * self._parts[:, [_BEARING, _IMPELLER]]))
         values = self._random.standard_normal(self._offsets.shape, np.float32) * noise
-        values[~self.running] = stopped + 0.1 * values[~self.running] * (stopped > 0)
+        values[~self.running] = np.abs(stopped + 0.1 * values[~self.running] * (stopped > 0))
         working = healthy + self._offsets + causes @ np.array([slope, bearing, impeller])
         values += working * self.running[:, None]
         measured = np.column_stack((np.round(100 * load * self.running, 1), values.astype(float).round(2)))

@@ -1,0 +1,193 @@
+"""The demo on a terminal: a live table of the fleet, or plain lines when the output is piped."""
+
+from collections import deque
+from collections.abc import Mapping
+from typing import Any, Self
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.rule import Rule
+from rich.table import Column, Table
+from rich.text import Text
+
+from wearline.core.alerts import Alert
+from wearline.core.events import Event, Reading
+from wearline_simulators.demo.plant import FAILURE_COST, LEAD_TIME, PLANNED_COST, PUMPS, Plant
+from wearline_simulators.pumps import LIFE
+
+Forecasts = Mapping[str, Mapping[str, Any]]
+
+_COLOURS = {"run": "green", "plan": "yellow", "replace": "bold red", "unknown": "magenta"}
+_COLOURS |= {"sensor": "magenta", "silent": "magenta", "resolved": "green", "warning": "yellow"}
+_COLOURS |= {"failed": "bold white on red", "mechanic": "cyan"}
+_LEVELS = "▁▂▃▄▅▆▇█"
+_TREND, _STRIDE = 10, 6  # characters in a sparkline, and readings to a character
+_BAR = 12
+_GUESTS = 2  # rows for machines that the user publishes
+_FEW = 10  # failures
+
+
+class Screen:
+    def __init__(self, plant: Plant, console: Console) -> None:
+        self._plant, self._console = plant, console
+        self._feed: deque[Text] = deque(maxlen=12)
+        self._vibration = {name: deque[float](maxlen=_TREND * _STRIDE) for name in plant.pumps.names}
+        self._guests: dict[str, Mapping[str, Any]] = {}
+        self._intro_lines = 0
+        self._live = Live(console=console, auto_refresh=False) if console.is_interactive else None
+
+    def __enter__(self) -> Self:
+        if self._live:
+            self._live.start()
+        return self
+
+    def __exit__(self, *details: object) -> None:
+        if self._live:
+            self._live.stop()
+
+    def introduce(self, page: str, command: list[str]) -> None:
+        """`command` is one shell command, in pieces that may stand on separate lines."""
+        lines = [
+            Text.assemble(("Wearline", "bold"), f" is watching {PUMPS} simulated pumps. Ctrl-C stops it."),
+            Text.assemble("Fleet page: ", (page, f"underline link {page}")),
+            Text("Publish a reading of your own, from another terminal:"),
+            *(Text(f"  {line}", "cyan") for line in (command if self._live else [_one_line(command)])),
+        ]
+        for line in lines:
+            self._console.print(line, soft_wrap=True)
+        self._intro_lines = sum(-(-len(line) // self._console.width) for line in lines)
+
+    def see(self, sent: list[Reading | Event]) -> None:
+        for item in sent:
+            if isinstance(item, Reading):
+                self._vibration[item.machine].append(item.values["vibration"])
+            elif item.kind == "replaced":
+                self._tell("mechanic", f"Fitted a new part to {item.machine}.")
+            elif item.kind == "failed":
+                self._tell("failed", f"{item.machine} broke down, and was repaired.")
+
+    def report(self, news: Alert | str) -> None:
+        if isinstance(news, str):
+            self._tell("warning", news)
+        elif not self._live:
+            self._tell(news.kind, f"alert {news.status}: {news.summary}")
+        elif news.status == "firing":
+            self._tell(news.kind, news.summary)
+        elif news.kind != "plan":  # it goes with its `replace`
+            self._tell("resolved", news.summary)
+
+    def draw(self, forecasts: Forecasts) -> None:
+        for name, forecast in forecasts.items():
+            if name not in self._vibration and self._guests.pop(name, None) is not forecast:
+                left = f"about {_hours(forecast['remaining_median'])} hours left"
+                self._tell("yours", f"{name} was scored: {left}; action: {forecast['action']}.")
+            if name not in self._vibration:
+                self._guests[name] = forecast
+        if self._live:
+            names = [*self._vibration, *list(self._guests)[-_GUESTS:]]
+            rows = [self._row(name, forecasts[name]) for name in names if name in forecasts]
+            room = max(self._console.height - self._intro_lines - len(rows) - 4, 2)
+            feed = list(self._feed)[-room:]
+            self._live.update(Group(self._totals(), _table(rows), Rule(style="dim"), *feed), refresh=True)
+
+    def _tell(self, label: str, message: str) -> None:
+        message = "".join(c if c.isprintable() else " " for c in message)
+        line = Text.assemble(
+            (f"day {self._plant.hours // 24:<4.0f}", "dim"),
+            (label, _COLOURS.get(label, "blue")),
+            " " * (9 - len(label)) if self._live else " ",
+            message,
+            no_wrap=True,
+            overflow="ellipsis",
+        )
+        if self._live:
+            self._feed.append(line)
+        else:
+            self._console.file.write(line.plain + "\n")
+            self._console.file.flush()
+
+    def _totals(self) -> Rule:
+        plant = self._plant
+        title = Text.assemble(
+            (f"Day {plant.hours // 24:.0f}", "bold"),
+            f" · {plant.counts['replaced']} replaced, {plant.counts['failed']} failed · cost ",
+            (f"{plant.cost:,}", "bold"),
+            " · if run to failure ",
+            (f"{plant.unwatched_cost:,}", "bold"),
+        )
+        return Rule(title, style="dim", align="left")
+
+    def _row(self, name: str, forecast: Mapping[str, Any]) -> list[Text]:
+        action, median = forecast["action"], forecast["remaining_median"] or 0
+        colour, filled = _COLOURS[action], min(max(round(_BAR * median / LIFE), 1), _BAR)
+        status = Text(action, colour)
+        if name in self._plant.orders:
+            status.append(f" in {self._plant.orders[name] - self._plant.hours:.0f} h")
+        elif "sensor_fault" in forecast["flags"]:
+            status.append(", sensor?", _COLOURS["sensor"])
+        return [
+            Text(name),
+            Text(_hours(forecast["age"])),
+            _sparkline(list(self._vibration.get(name, ()))),
+            Text.assemble(("━" * filled, colour), ("─" * (_BAR - filled), "dim"), f" {_hours(median):>5}"),
+            Text(f"{_hours(forecast['remaining_low'])}–{_hours(forecast['remaining_high'])}", "dim"),
+            status,
+        ]
+
+
+def _table(rows: list[list[Text]]) -> Table:
+    table = Table(
+        Column("Pump", no_wrap=True, max_width=9),
+        Column("Age, h", justify="right", no_wrap=True),
+        Column("Vibration", no_wrap=True, width=_TREND + 5),
+        Column("Hours left", no_wrap=True),
+        Column("90% range", justify="right", no_wrap=True, width=11),
+        Column("Action", no_wrap=True, width=15),
+        box=None,
+        padding=(0, 1, 0, 0),
+        pad_edge=False,
+    )
+    for row in rows:
+        table.add_row(*row)
+    return table
+
+
+def _sparkline(values: list[float]) -> Text:
+    if not values:
+        return Text()
+    groups = [sorted(values[start : start + _STRIDE]) for start in range(0, len(values), _STRIDE)]
+    levels = (min(max(int((group[len(group) // 2] - 1.5) * 2), 0), 7) for group in groups)
+    latest = f"{values[-1]:4.1f}" if 0 <= values[-1] < 99 else "   ?"
+    return Text.assemble(("".join(_LEVELS[level] for level in levels).rjust(_TREND), "blue"), " ", latest)
+
+
+def _hours(value: float | None) -> str:
+    return "?" if value is None else f"{value:,.0f}"
+
+
+def _one_line(command: list[str]) -> str:
+    return "".join(line.removesuffix("\\") for line in command)
+
+
+def verdict(plant: Plant) -> str:
+    """What obeying the alerts cost, against the same pumps with the same parts and loads run to failure."""
+    replaced, failed, unwatched = plant.counts["replaced"], plant.counts["failed"], plant.unwatched_failures
+    lines = [
+        f"{PUMPS} pumps, {plant.hours / 24:,.0f} days. A replacement costs {PLANNED_COST:,} and takes "
+        f"{LEAD_TIME:.0f} hours; a failure {FAILURE_COST:,}.",
+        f"  {'':<22}{'Replaced':>9}{'Failed':>8}{'Cost':>10}",
+        f"  {'Obeying the alerts':<22}{replaced:>9}{failed:>8}{plant.cost:>10,}",
+        f"  {'Running to failure':<22}{0:>9}{unwatched:>8}{plant.unwatched_cost:>10,}",
+    ]
+    findings = []
+    if unwatched:
+        saved = 1 - plant.cost / plant.unwatched_cost
+        findings.append(f"The alerts cost {abs(saved):.0%} {'less' if saved >= 0 else 'more'}.")
+    if plant.life_used:
+        used = sum(plant.life_used) / len(plant.life_used)
+        findings.append(f"Replaced parts had used {used:.0%} of their life.")
+    lines += [" ".join(findings)] * bool(findings)
+    if unwatched < _FEW:
+        lines.append("So few failures say little: let it run for a minute.")
+    lines.append("These pumps are simulated. `wearline backtest` measures this on your history.")
+    return "\n".join(lines)

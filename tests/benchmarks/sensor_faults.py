@@ -1,0 +1,108 @@
+"""Broken sensors against real wear: simulated pumps through the engine, with a model as `train` leaves it.
+
+python -m tests.benchmarks.sensor_faults [--model DIR] [--machines N] [--seed N]
+"""
+
+import argparse
+import sys
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from wearline.bundle import load_bundle
+from wearline.core.engine import Engine
+from wearline.core.fleet import Fleet
+from wearline.core.parts import Component
+from wearline.core.policy import Policy
+from wearline_simulators.demo import MODEL
+from wearline_simulators.faults import SENSOR_FAULTS, WORKING, Faults
+from wearline_simulators.pumps import END, STEP, Pumps
+
+HEALTHY_DAMAGE = 0.3  # a healthy part's wear stops here
+LASTING = 25  # steps
+FAST_FROM, FAST_STEPS = 60, 8
+
+
+@dataclass
+class Tally:
+    fired: Counter = field(default_factory=Counter)  # alerts by kind
+    injected: Counter = field(default_factory=Counter)  # episodes by fault
+    failures: int = 0
+    warned: int = 0  # failures with a `replace` alert open
+    damage_at_alert: list = field(default_factory=list)
+    lasting: int = 0  # faults that reached LASTING steps
+    lasting_alerted: int = 0  # those with a `sensor` alert open by then
+    groundless: int = 0  # `sensor` alerts on a pump whose sensors all work
+
+    @property
+    def premature(self):
+        return sum(damage < 0.5 for damage in self.damage_at_alert)
+
+
+def healthy(pumps, step):
+    np.minimum(pumps.damage, HEALTHY_DAMAGE, out=pumps.damage)
+
+
+def wearing(pumps, step):
+    pass
+
+
+def fast(pumps, step):
+    """Healthy, then worn out within FAST_STEPS: some twenty times as fast as the model has seen."""
+    if step < FAST_FROM:
+        healthy(pumps, step)
+    elif step < FAST_FROM + FAST_STEPS:
+        pumps.damage[:] = np.interp(step + 1 - FAST_FROM, (0, FAST_STEPS), (0.6, 1.0))
+
+
+def run(model, wear, kinds, machines, steps, seed):
+    pumps = Pumps(machines, seed, planned=0)
+    faults = Faults(kinds, (machines, len(pumps.signals)), seed)
+    engine, tally = Engine(Fleet([Component(model, Policy())])), Tally()
+    codes = {name: code for code, name in enumerate(pumps.names)}
+    firing = {kind: np.zeros(machines, bool) for kind in ("plan", "replace", "sensor")}
+    lasted = np.zeros(faults.active.shape, int)
+    for step in range(steps):
+        wear(pumps, step)
+        batch = faults.apply(pumps.step(END + (step - steps) * STEP * 3600))
+        failed = [codes[event.machine] for _, event in batch.events if event.kind == "failed"]
+        tally.failures += len(failed)
+        tally.warned += int(firing["replace"][failed].sum())
+        lasted = (lasted + 1) * (faults.active != WORKING)
+        tally.injected.update(SENSOR_FAULTS[code] for code in faults.active[lasted == 1])
+        for alert in engine.step(batch).alerts:
+            pump, fires = codes[alert.machine], alert.status == "firing"
+            firing[alert.kind][pump] = fires
+            tally.fired[alert.kind] += fires
+            tally.groundless += fires and alert.kind == "sensor" and not lasted[pump].any()
+            if fires and alert.kind == "replace":
+                tally.damage_at_alert.append(pumps.damage[pump])
+        engine.fleet.forget_changes()
+        due = np.nonzero(lasted == LASTING)[0]
+        tally.lasting += len(due)
+        tally.lasting_alerted += int(firing["sensor"][due].sum())
+    return tally
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", type=Path, default=MODEL)
+    parser.add_argument("--machines", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=2026)
+    options = parser.parse_args()
+    model, met = load_bundle(options.model).model, True
+    for wear, steps in ((healthy, 250), (wearing, 400), (fast, FAST_FROM + FAST_STEPS)):
+        for kinds in ((), ("spikes", "dropouts", "frozen"), SENSOR_FAULTS):
+            t = run(model, wear, kinds, options.machines, steps, options.seed)
+            print(f"{wear.__name__} fleet, faults: {dict(sorted(t.injected.items())) or 'none'}")
+            print(f"  alerts {dict(t.fired)}; `replace` before half the life was used: {t.premature}")
+            print(f"  failures warned of: {t.warned} of {t.failures}")
+            print(f"  lasting faults alerted: {t.lasting_alerted} of {t.lasting}; groundless: {t.groundless}")
+            met &= not t.fired["replace"] if wear is healthy else t.warned >= 0.95 * t.failures
+    sys.exit(0 if met else "A target was missed.")
+
+
+if __name__ == "__main__":
+    main()
