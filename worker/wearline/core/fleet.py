@@ -27,7 +27,8 @@ class Fleet:
         """`attributes` is the machines table; what events say overrides it."""
         self.tables = [Parts(component) for component in components]
         self.signals = tuple(dict.fromkeys(name for parts in self.tables for name in parts.layout.inputs))
-        self.layouts: dict[int, Layout] = {digest(parts.layout): parts.layout for parts in self.tables}
+        # By the digest that records carry: equal layouts (1 and 1.0) share a blank, but not a repr.
+        self.layouts: dict[int, Layout] = {int(blank(p.layout)["layout"][0]): p.layout for p in self.tables}
         self.notes: dict[str, Notes] = {}
         self.noted: set[str] = set()  # machines whose notes are not yet stored
         self.machines: set[str] = set()
