@@ -58,17 +58,17 @@ def file_settings(settings: "Settings", options: dict[str, Any]) -> "FileSetting
 
     from wearline.files.report import start_list
 
-    columns = dict(settings.files.columns)
+    columns: dict[str, tuple[str, ...]] = {}
     for pair in options.pop("column", ()):
         name, _, column = (part.strip() for part in pair.partition("="))
         if not name or not column:
             raise click.BadParameter(
                 f"{pair!r} is not NAME=COLUMN, such as machine=Asset", param_hint="--column"
             )
-        columns[name] = column
+        columns[name] = (*columns.get(name, ()), column)
     files = replace(
         settings.files,
-        columns=columns,
+        columns={**settings.files.columns, **columns},
         ignore=(*settings.files.ignore, *options.pop("ignore", ())),
         tags=options.pop("tags", None) or settings.tags or settings.files.tags,
         **{name: value for name in _PLAIN if (value := options.pop(name, None))},

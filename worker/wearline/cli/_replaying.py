@@ -51,13 +51,12 @@ class Tally:
     """What the engine made of a history."""
 
     def __init__(self) -> None:
-        self.readings, self.events, self.fired = Counter[str](), Counter[str](), Counter[str]()
+        self.readings, self.events = Counter[str](), Counter[str]()
         self._rejected: dict[str, Counter[str]] = {}
 
     def add(self, outcome: Outcome) -> None:
         self.readings.update(outcome.readings)
         self.events.update(outcome.events)
-        self.fired.update(alert.kind for alert in outcome.alerts if alert.status == "firing")
         for one in outcome.rejections:
             self._rejected.setdefault(one.reason, Counter())[one.machine] += one.count
 

@@ -1,5 +1,6 @@
 """Attributes of machines and lives: columns of numbers, or of categories."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,11 +9,12 @@ import numpy as np
 
 from wearline.core.arrays import Array
 from wearline.files.numbers import Numbers, blank
-from wearline.files.report import counted, listed
+from wearline.files.report import counted, listed, quoted
 from wearline.files.settings import FileSettings
 from wearline.files.table import Chunk, Table, strings
 
 Machines = dict[str, dict[str, float | str]]
+_ERROR = r"#(N/A|NV|[A-Z/0]+[!?])"  # a formula's, such as #DIV/0!
 
 
 def one_spelling(names: Iterable[str]) -> dict[str, str]:
@@ -27,12 +29,13 @@ def read_attributes(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> d
     """Floats with NaN for missing, or objects with None. Codes such as 007 stay text."""
     numbers, found = Numbers(table), {}
     for name, place in columns.items():
-        cells = strings(chunk.columns[place])
-        filled = ~blank(chunk.columns[place])
+        cells = ["" if re.fullmatch(_ERROR, cell) else cell for cell in strings(chunk.columns[place])]
+        filled = ~blank(chunk.columns[place]) & np.array(list(map(bool, cells)))
         coded = any(cell.isdigit() and len(cell) > 1 and (cell[0] == "0" or len(cell) > 15) for cell in cells)
         if not any(cells):
             continue
         values = np.full(len(cells), np.inf) if coded else numbers.read(chunk, place)
+        values[~filled] = np.nan
         words = np.isinf(values)
         # A few words among many numbers are a historian's, or a typist's, way to say missing.
         lettered = any(any(map(str.isdigit, cells[at])) for at in np.flatnonzero(words).tolist())
@@ -41,6 +44,11 @@ def read_attributes(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> d
             table.report.mark(chunk.rows[words], f"with no number for {name!r}, taken as missing", shown)
             found[name] = np.where(words, np.nan, values)
         else:
+            if 0 < words.sum() <= filled.sum() / 2:
+                at = int(words.argmax())
+                table.report.warn(
+                    f"{name!r} is read as categories: row {chunk.rows[at]} has {quoted(cells[at])}"
+                )
             spelling = one_spelling(cells)
             found[name] = np.array([spelling[cell] or None for cell in cells], object)
     return found
@@ -59,5 +67,7 @@ def read_machines(path: Path, settings: FileSettings) -> Machines:
             report.leave_out([row], "no machine")
         elif machines.setdefault(machine, known) != known:
             raise report.error(f"{machine!r} is listed again with other attributes; keep one row", row)
+    if not machines:
+        raise report.error("no row names a machine")
     report.finish(f"{counted(len(machines), 'machine')} with {listed(columns, 12) or 'no attributes'}")
     return machines

@@ -1,7 +1,7 @@
 """Lifecycle events, from an events file or from exports of work orders."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from math import isinf, isnan, nan
 from pathlib import Path
 from typing import cast
@@ -14,7 +14,7 @@ from wearline.core.events import Event, EventKind, name_problem
 from wearline.files.attributes import one_spelling
 from wearline.files.numbers import Numbers
 from wearline.files.readings import NO_CLOCK
-from wearline.files.report import Report, counted, quoted
+from wearline.files.report import Report, counted, listed, quoted
 from wearline.files.settings import FileSettings, Rule, WorkOrders
 from wearline.files.table import Chunk, Table, key, names, strings
 from wearline.files.times import UNREADABLE, Times
@@ -41,29 +41,42 @@ class Entered:
     order: bool = False  # from a work order, so one job may have several
 
 
-def read_events(path: Path | None, settings: FileSettings) -> tuple[list[Entered], list[Report]]:
-    """From `path`, and from the work orders that the settings name. The reports are not yet finished."""
+@dataclass
+class Log:
+    """One file's events."""
+
+    report: Report  # not yet finished
+    entered: list[Entered] = field(default_factory=list)
+    unused: list[Event] = field(
+        default_factory=list
+    )  # other work orders: they show that a machine was in use
+
+
+def read_events(path: Path | None, settings: FileSettings) -> list[Log]:
+    """From `path`, and from the work orders that the settings name."""
     sources = [(orders.file or path, orders) for orders in settings.work_orders]
     if any(file is None for file, _ in sources):
         raise WearlineError("[[files.work_orders]] names no `file`: add one, or pass the export as --events")
     found = [_work_orders(file, settings, orders) for file, orders in sources if file]
     if path and not any(file and file.resolve() == path.resolve() for file, _ in sources):
         found.append(_plain(path, settings))
-    entered = [one for some, _ in found for one in some]
-    parts = one_spelling(one.event.component or "" for one in entered)
-    entered = [
-        replace(one, event=replace(one.event, component=parts[one.event.component or ""] or None))
-        for one in entered
-    ]
-    return entered, [report for _, report in found]
+    parts = one_spelling(one.event.component or "" for log in found for one in log.entered)
+    for log in found:
+        log.entered = [
+            replace(one, event=replace(one.event, component=parts[one.event.component or ""] or None))
+            for one in log.entered
+        ]
+    return found
 
 
-def _plain(path: Path, settings: FileSettings) -> tuple[list[Entered], Report]:
+def _plain(path: Path, settings: FileSettings) -> Log:
     table = Table(path, settings, ["machine", "time", "meter", "event", "component"])
     place = table.need(
         "event", "Name it with --column event=NAME, or map work orders in [[files.work_orders]]"
     )
     report, entered = table.report, []
+    if others := table.others(place, *map(table.find, ("machine", "time", "date", "meter", "component"))):
+        report.note(f"columns not used: {listed(others, 10)}")
     chunk = table.without_notes(table.read(empty_ok=True))
     words = strings(chunk.columns[place])
     for row, word, event in zip(chunk.rows.tolist(), words, _moments(table, chunk), strict=True):
@@ -71,15 +84,15 @@ def _plain(path: Path, settings: FileSettings) -> tuple[list[Entered], Report]:
             raise report.error(event, row)
         if key(word) not in _KINDS:
             raise report.error(
-                f"the event is {quoted(word) if word else 'empty'}, not installed, replaced, failed or retired. "
-                "Map your own codes in [[files.work_orders]]",
+                f"the event is {quoted(word) if word else 'empty'}, not installed, replaced, failed or "
+                "retired. Map your own codes in [[files.work_orders]]",
                 row,
             )
         entered.append(Entered(replace(event, kind=cast(EventKind, _KINDS[key(word)])), report, row))
-    return entered, report
+    return Log(report, entered)
 
 
-def _work_orders(path: Path, settings: FileSettings, orders: WorkOrders) -> tuple[list[Entered], Report]:
+def _work_orders(path: Path, settings: FileSettings, orders: WorkOrders) -> Log:
     tested = list(dict.fromkeys(name for rule in orders.rules for name in (*rule.codes, *rule.patterns)))
     settings = msgspec.structs.replace(settings, columns=settings.columns | orders.columns)
     table = Table(path, settings, ["machine", "time", "meter", "component", *tested], lenient=True)
@@ -87,11 +100,13 @@ def _work_orders(path: Path, settings: FileSettings, orders: WorkOrders) -> tupl
     report, chunk, entered = table.report, table.read(empty_ok=True), []
     texts = {name: strings(chunk.columns[place]) for name, place in places.items()}
     rules = [*orders.rules, *([Rule(orders.event)] if orders.event else [])]
-    hits = [0] * len(rules)
+    hits, unused = [0] * len(rules), []
     for at, (row, event) in enumerate(zip(chunk.rows.tolist(), _moments(table, chunk), strict=True)):
         cells = {name: column[at] for name, column in texts.items()}
         shown = [" | ".join(cells.values())] if cells else []
         number = next((number for number, rule in enumerate(rules) if _fits(rule, cells)), None)
+        if isinstance(event, Event) and (number is None or rules[number].event == "ignore"):
+            unused.append(event)
         if number is None:
             report.leave_out([row], "matches no rule", shown)
             continue
@@ -106,7 +121,7 @@ def _work_orders(path: Path, settings: FileSettings, orders: WorkOrders) -> tupl
             entered.append(Entered(event, report, row, order=True))
     for number, count in enumerate(hits[: len(orders.rules)], 1):
         report.note(f"rule {number} fits {counted(count, 'row')}")
-    return entered, report
+    return Log(report, entered, unused)
 
 
 def _fits(rule: Rule, cells: dict[str, str]) -> bool:

@@ -18,8 +18,9 @@ from wearline.files.events import Entered, read_events
 from wearline.files.report import counted, listed, log
 from wearline.files.settings import FileSettings
 from wearline.files.stream import read_readings, sort_keys
+from wearline.files.table import Table, key
 
-__all__ = ["History", "read_history", "read_machines"]
+__all__ = ["History", "meter_restarts", "read_history", "read_machines", "rows_by_machine"]
 
 _RANK = {"failed": 0, "replaced": 1, "retired": 2, "installed": 3}  # among events of one moment
 
@@ -28,6 +29,7 @@ _RANK = {"failed": 0, "replaced": 1, "retired": 2, "installed": 3}  # among even
 class History:
     batch: Batch
     attributes: Machines
+    sightings: Sequence[Event] = ()  # the machine, time and meter of each work order that is no event
 
 
 def read_history(
@@ -38,7 +40,10 @@ def read_history(
         raise WearlineError("no history: pass --readings, --events or both")
     # The small files come first, so that a mistake in one shows at once.
     attributes = read_machines(machines, settings) if machines else {}
-    entered, reports = read_events(events, settings)
+    logs = read_events(events, settings)
+    entered, reports = [one for file in logs for one in file.entered], [file.report for file in logs]
+    if readings:
+        _check_mapping([readings, *(report.path for report in reports), *filter(None, [machines])], settings)
     batch = read_readings(readings, settings) if readings else Batch.of([], ())
     entered = _one_a_job(_respelled(entered, batch.machines), settings.same_job_days * 86400)
     for report in reports:
@@ -46,11 +51,27 @@ def read_history(
         detail = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
         report.finish(counted(kinds.total(), "event") + (f" ({detail})" if detail else ""))
     if not (entered or len(batch)):
-        raise reports[0].error("there are no events in it")
+        raise reports[0].error("no row fits a rule" if settings.work_orders else "there are no events in it")
+    known = list(dict.fromkeys([*batch.machines, *(one.event.machine for one in entered)]))
+    spelling = _matches((event.machine for file in logs for event in file.unused), known)
+    sightings = [replace(e, machine=spelling.get(e.machine, e.machine)) for file in logs for e in file.unused]
     if machines:
-        known = list(dict.fromkeys([*batch.machines, *(one.event.machine for one in entered)]))
         attributes = _attributes_of(known, attributes, machines)
-    return History(replace(batch, events=_placed(entered, batch)), attributes)
+    return History(replace(batch, events=_placed(entered, batch)), attributes, sightings)
+
+
+def _check_mapping(paths: Sequence[Path], settings: FileSettings) -> None:
+    """A mistyped name would leave a meter to pass for a signal, or a column meant to be skipped in place."""
+    if not (settings.columns or settings.ignore):
+        return
+    tables = [Table(path, settings, ["machine", "time", "meter", *settings.columns]) for path in paths]
+    for name, column in settings.mapped():
+        absent = all(table.find(name) is None for table in tables)
+        if absent and name in ("time", "meter", "quality"):
+            raise tables[0].missing(repr(column), f"It is mapped to {name}")
+    for column in settings.ignore:
+        if not any(key(column) in table.keys for table in tables):
+            log.warning("no file has the column %r, which is to be ignored", column)
 
 
 def _loose(name: str) -> str:
@@ -81,7 +102,7 @@ def _respelled(entered: list[Entered], known: Sequence[str]) -> list[Entered]:
         result.append(replace(one, event=replace(one.event, machine=name)))
     if known and result and exact.isdisjoint(one.event.machine for one in result):
         raise result[0].report.error(
-            f"none of its machines ({listed(dict.fromkeys(names), 3)}) is in the readings ({listed(known, 3)})"
+            f"none of its machines ({listed(spelling, 3)}) is in the readings ({listed(known, 3)})"
         )
     return result
 
@@ -134,14 +155,22 @@ def _same_job(first: Entered, second: Entered, seconds: float) -> bool:
     return one.time == other.time and not one.meter < other.meter
 
 
+def rows_by_machine(batch: Batch) -> dict[str, Indices]:
+    order = np.argsort(batch.machine, kind="stable")
+    return dict(zip(batch.machines, np.split(order, np.cumsum(np.bincount(batch.machine))), strict=False))
+
+
+def meter_restarts(meter: Floats) -> bool:
+    """Whether one machine's meter falls by half, and for longer than a glitch."""
+    return bool((meter < np.fmax.accumulate(meter) / 2).sum() > 2)
+
+
 def _placed(entered: Sequence[Entered], batch: Batch) -> list[tuple[int, Event]]:
     """Each event with the number of readings before it."""
     if not entered:
         return []
     keys = sort_keys(batch.machine, batch.time, batch.meter)
-    order = np.argsort(batch.machine, kind="stable")
-    own = dict(zip(batch.machines, np.split(order, np.cumsum(np.bincount(batch.machine))), strict=False))
-    placed = []
+    own, placed = rows_by_machine(batch), []
     for one in entered:
         event = one.event
         near = int(np.searchsorted(keys, event.meter if isnan(event.time) else event.time, _side(event)))
@@ -174,11 +203,11 @@ def _readings_before(one: Entered, batch: Batch, rows: Indices, keys: Floats) ->
     if isnan(event.meter) or not len(known):
         has, lacks = ("time", "meter") if isnan(event.meter) else ("meter", "time")
         raise one.report.error(
-            f"the event has only a {has} and the readings of {event.machine!r} only a {lacks}; add the {lacks}",
+            f"the event has only a {has} and the readings of {event.machine!r} only a {lacks}",
             one.row,
         )
     highest = np.maximum.accumulate(meter[known])
-    if (meter[known] < highest / 2).sum() > 2:
+    if meter_restarts(meter):
         raise one.report.error(
             f"the meter of {event.machine!r} starts again, so the event needs a time", one.row
         )

@@ -46,8 +46,8 @@ def read_lifetimes(
     given = {"duration": duration, "event": event, "entry": entry, "weight": weight, "upper": upper}
     named = {flag: name for flag, name in given.items() if name is not None}
     # These flags name the file's own columns, whatever the mapping makes of them in other files.
-    columns = {k: v for k, v in settings.columns.items() if key(v) not in map(key, named.values())}
-    table = Table(path, replace(settings, columns=columns), list(named.values()))
+    columns = {k: v for k, v in settings.mapped() if key(v) not in map(key, named.values())}
+    table = Table(path, replace(settings, columns={**columns}), list(named.values()))
     places = {flag: table.need(name, f"Name one of them with --{flag}") for flag, name in named.items()}
     if len(set(places.values())) < len(places):
         raise table.report.error(f"--{', --'.join(places)} must each name a different column")
@@ -69,9 +69,8 @@ def read_lifetimes(
             more = f" The same holds in row {listed(chunk.rows[wrong][1:])}." if wrong.sum() > 1 else ""
             raise report.error(cause.replace("{}", f"{values[wrong][0]:g}") + more, chunk.rows[wrong][0])
 
-    failed = _failed(table, chunk, places["event"])
     ages, entries, weights = column("duration", 0, None), column("entry", 0, 0), column("weight", 1, None)
-    ends = ages
+    failed, ends = _failed(table, chunk, places["event"]), ages
     if upper is not None:
         ends = np.where(failed, numbers.read(chunk, places["upper"]), ages)
         ends = np.where(np.isnan(ends), ages, ends)

@@ -48,17 +48,18 @@ class Numbers:
         cells = chunk.columns[place]
         if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
             return _floats(cells)
-        if self._mark != ".":
-            return self._spelled(chunk, place)
-        try:
-            return _floats(cells.cast(pa.string()))
-        except pa.ArrowInvalid:
-            return self._spelled(chunk, place)
+        if _matches(cells, _PLAIN + "|^$").all() and (
+            self._mark == "." or not _matches(cells, _EITHER).any()
+        ):
+            return _floats(pc.if_else(pc.equal(cells, ""), None, cells))
+        return self._spelled(chunk, place)
 
     def finite(self, chunk: Chunk, place: int, empty: float | None = None) -> Floats:
         """For a column that must hold numbers. An empty cell is `empty`, if that is given."""
         values = self.read(chunk, place)
-        wrong = ~np.isfinite(values) if empty is None else np.isinf(values)
+        wrong = ~np.isfinite(values)
+        if empty is not None:  # a failed lookup is not an empty cell
+            wrong &= ~_matches(text(chunk.columns[place]), "^(|-|–|—|NA|NULL)$")
         if wrong.any():
             at = int(wrong.argmax())
             cell = text(chunk.columns[place])[at].as_py()
@@ -114,6 +115,8 @@ def _floats(cells: Cells) -> Floats:
 
 
 def _respelled(cells: Cells) -> Cells:
+    if (wide := _matches(cells, "^[－０-９．，]+$")).any():
+        cells = pc.if_else(pa.array(wide), pc.utf8_normalize(cells, "NFKC"), cells)
     for pattern, replacement in _RESPELLINGS:
         cells = pc.replace_substring_regex(cells, pattern, replacement)
     return cells

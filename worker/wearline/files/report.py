@@ -28,6 +28,11 @@ def quoted(text: object) -> str:
     return repr(text if len(text) <= 60 else text[:60] + "…")
 
 
+def too_many(wrong: int, rows: int) -> bool:
+    """More than stray rows: the file as a whole is not what it was taken for."""
+    return wrong > min(2 + rows / 10, rows / 2)
+
+
 def inert(text: str) -> str:
     """Text that a spreadsheet will not run as a formula. The reader takes the apostrophe off again."""
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 Action = Literal["installed", "replaced", "failed", "retired", "ignore"]
+Columns = dict[str, str | tuple[str, ...]]  # Wearline's name to the file's, or to each file's
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
 
@@ -30,7 +31,7 @@ class WorkOrders(Struct, frozen=True, forbid_unknown_fields=True):
     """One export of work orders. A row takes the first rule that fits, else `event`, else matches nothing."""
 
     file: Path | None = None  # by default, the one given as --events
-    columns: dict[str, str] = {}  # laid over those of [files]
+    columns: Columns = {}  # laid over those of [files]
     rules: tuple[Rule, ...] = ()
     event: Action | None = None
 
@@ -40,7 +41,7 @@ class WorkOrders(Struct, frozen=True, forbid_unknown_fields=True):
 
 
 class FileSettings(Struct, frozen=True, forbid_unknown_fields=True):
-    columns: dict[str, str] = {}  # Wearline's name to the file's
+    columns: Columns = {}
     ignore: tuple[str, ...] = ()  # columns to skip
     timezone: str | None = None  # of times that state none; by default UTC
     date_order: DateOrder | None = None
@@ -52,3 +53,11 @@ class FileSettings(Struct, frozen=True, forbid_unknown_fields=True):
     work_orders: tuple[WorkOrders, ...] = ()
     same_job_days: Annotated[float, Meta(ge=0)] = 1.0
     left_out: Path | None = None  # where to list every row left out
+
+    def mapped(self) -> list[tuple[str, str]]:
+        """Pairs of Wearline's name and a file's."""
+        return [
+            (name, column)
+            for name, columns in self.columns.items()
+            for column in ([columns] if isinstance(columns, str) else columns)
+        ]

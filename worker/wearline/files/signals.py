@@ -1,4 +1,4 @@
-"""The values of a readings file, gathered a chunk at a time. A signal's words are judged once all are seen."""
+"""The values of a readings file, gathered by chunks. A signal's words are judged once all are seen."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -26,6 +26,7 @@ class Signals:
         self._names: dict[str, str] = {}  # signals match in any letter case
         self._pieces: dict[str, list[tuple[slice | Indices, Floats]]] = defaultdict(list)
         self._words: dict[str, Counter[str]] = defaultdict(Counter)
+        self._any_good, self._quality = False, ("", list[str]())  # a quality column, and what it says
 
     def read(self, chunk: Chunk, place: int, quality: int | None) -> Floats:
         """A column's numbers, with a mark of its own for each kind of cell that holds none."""
@@ -35,7 +36,11 @@ class Signals:
             on, off = (mask(pc.is_in(cells, pa.array(kind))) for kind in (ON, OFF))
             values[words] = np.where(on, _ON, np.where(off, _OFF, _WORD))
         if quality is not None:
-            values[~self._good(chunk.columns[quality]) & ~np.isnan(values)] = _BAD_QUALITY
+            good, sent = self._good(chunk.columns[quality]), ~np.isnan(values)
+            values[sent & ~good] = _BAD_QUALITY
+            self._any_good |= bool((sent & good).any())
+            if not self._any_good and sent.any():
+                self._quality = self._table.header[quality], names(chunk.columns[quality])[0][:5]
         return values
 
     def _good(self, cells: Cells) -> Mask:
@@ -67,16 +72,18 @@ class Signals:
         return owners
 
     def finish(self, rows: Indices) -> Iterator[tuple[str, Floats]]:
-        """Each signal that holds numbers, with a value for each of `rows`. The pieces are let go on the way."""
+        """Each signal that holds numbers, with a value for each of `rows`. It lets go of the pieces."""
         report = self._table.report
+        if not self._any_good and self._quality[1]:
+            raise report.error(
+                f"no value has good quality: {self._quality[0]!r} says {listed(map(quoted, self._quality[1]))}. "
+                "Say which is good with --good-quality, or skip the column with --ignore"
+            )
         for name in list(self._pieces):
             values = np.full(len(rows), nan, np.float32)
             for places, piece in self._pieces.pop(name):
                 values[places] = piece
-            if (
-                not (np.abs(values) < _LARGEST).any()
-                or np.isin(values[np.abs(values) < _LARGEST], (0, 1)).all()
-            ):
+            if np.isin(values[np.abs(values) < _LARGEST], (0, 1)).all():
                 values[values == _ON], values[values == _OFF] = 1, 0
             poor, words = values == _BAD_QUALITY, np.abs(values) > _LARGEST
             shown = listed((quoted(word) for word, _ in self._words[name].most_common()), 3)

@@ -8,7 +8,7 @@ from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch
 from wearline.core.forecast import rfc3339
 from wearline.files.readings import Entries, read_entries
-from wearline.files.report import counted, listed
+from wearline.files.report import counted, listed, too_many
 from wearline.files.settings import FileSettings
 from wearline.files.times import UNREADABLE
 
@@ -47,9 +47,11 @@ def _placeable(entries: Entries) -> Indices:
     unreadable, odd = np.isinf(entries.time) & named, (entries.meter < 0) | (entries.meter >= 1e15)
     entries.meter[odd] = np.nan
     lost = np.isnan(entries.time) & np.isnan(entries.meter) & named
+    if not entries.long and 2 * named.sum() < len(named):
+        raise report.error("the machine is empty in most rows; fill it in on every row", rows[named.argmin()])
     no_clock = "no time, and no meter that is a number from 0 up"
     for wrong, cause in ((unreadable, UNREADABLE), (lost, no_clock)):
-        if 2 * wrong.sum() > named.sum():
+        if too_many(wrong.sum(), named.sum()):
             raise report.error(cause, rows[wrong.argmax()])
         report.leave_out(np.unique(rows[wrong]), cause)
     kept = named & ~unreadable & ~lost

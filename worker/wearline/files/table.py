@@ -1,6 +1,7 @@
 """A user's table in any format, as named columns, a chunk at a time."""
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ import pyarrow.compute as pc
 from wearline.core.arrays import Indices, Mask
 from wearline.files import grids
 from wearline.files.grids import Row
-from wearline.files.report import Report, listed
+from wearline.files.report import Report, listed, too_many
 from wearline.files.settings import FileSettings
 
 Cells = Any  # a pyarrow array: text, or whatever type a Parquet file gave the column
@@ -32,12 +33,13 @@ _USUAL_NAMES = {
     "quality": ("dataquality",),
 }
 _NAMELESS = r"|unnamed:\d+|indexlevel\d+"  # as pandas saves its index
+_RAGGED = "more cells than the header has; a cell that holds the separator needs quotes"
 _TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*$"
 
 
 def key(name: str) -> str:
     """Names match in any letter case and spacing."""
-    return re.sub(r"[\s_\-\ufeff]+", "", name).casefold()
+    return re.sub(r"[\s_\-\ufeff\0]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def text(cells: Cells) -> Cells:
@@ -52,7 +54,10 @@ def mask(flags: Cells) -> Mask:
 def names(cells: Cells) -> tuple[list[str], Indices]:
     """The distinct texts of a column, and which one each cell holds."""
     coded = text(cells).dictionary_encode()
-    distinct = [re.sub(r"^'(?=[=+\-@])", "", " ".join(name.split())) for name in coded.dictionary.to_pylist()]
+    distinct = [
+        re.sub(r"^'(?=[=+\-@])", "", " ".join(name.strip("\0").split()))
+        for name in coded.dictionary.to_pylist()
+    ]
     return distinct, np.array(coded.indices, np.intp)
 
 
@@ -73,15 +78,15 @@ class Chunk:
 
 
 class Table:
-    """`sought` are the columns by which the header is known. With `lenient`, a ragged row is no error."""
+    """`sought` are the columns by which the header is known. With `lenient`, a stray long row is no error."""
 
     def __init__(
         self, path: Path, settings: FileSettings, sought: Sequence[str], lenient: bool = False
     ) -> None:
         self.settings, self.report = settings, Report(path, settings.left_out)
         self.separator = ""  # none in a workbook or Parquet file
-        self._mapped = {key(name): key(column) for name, column in settings.columns.items()}
-        self._sought, self._lenient = sought, lenient
+        self._mapped = [(key(name), key(column)) for name, column in settings.mapped()]
+        self._sought, self._lenient, self._ragged = sought, lenient, list[int]()
         with self._errors():
             self.header, self._chunks = self._open(path)
         self.keys = [key(name) for name in self.header]
@@ -99,7 +104,8 @@ class Table:
     def need(self, name: str, remedy: str = "") -> int:
         place = self.find(name)
         if place is None:
-            raise self.missing(repr(self.settings.columns.get(name, name)), remedy or mapping_hint(name))
+            called = [column for ours, column in self.settings.mapped() if ours == name] or [name]
+            raise self.missing(" or ".join(map(repr, called)), remedy or mapping_hint(name))
         return place
 
     def own(self, name: str, remedy: str) -> int:
@@ -113,7 +119,7 @@ class Table:
 
     def others(self, *used: int | None) -> Mapping[str, int]:
         """The remaining columns that have a name, under the name that the mapping gives them."""
-        renamed = {key(column): name for name, column in self.settings.columns.items()}
+        renamed = {key(column): name for name, column in self.settings.mapped()}
         found: dict[str, int] = {}
         for place, (name, spelling) in enumerate(zip(self.header, self.keys, strict=True)):
             if place in used or spelling in self._ignored or re.fullmatch(_NAMELESS, spelling):
@@ -153,9 +159,10 @@ class Table:
         return chunk.take(keep)
 
     def spellings(self, name: str) -> list[str]:
-        mapped = self._mapped.get(key(name))
-        usual = [s for s in (key(name), *_USUAL_NAMES.get(name, ())) if s not in self._mapped.values()]
-        return [mapped, *usual] if mapped else usual
+        """The keys of the columns that may stand for `name`, best first."""
+        taken = {column for _, column in self._mapped}
+        usual = [spelling for spelling in (key(name), *_USUAL_NAMES.get(name, ())) if spelling not in taken]
+        return [column for ours, column in self._mapped if ours == key(name)] + usual
 
     def _score(self, row: Sequence[str]) -> int:
         keys = {key(name) for name in row}
@@ -170,8 +177,9 @@ class Table:
             yield
         except UnicodeError as error:
             raise self.report.error(
-                f"the text is not {self.settings.encoding or 'UTF-8'}. Save it as CSV UTF-8, or name its encoding: "
-                "--encoding cp1252 for Excel's plain CSV in western Europe, or utf-16 for its Unicode Text"
+                f"the text is not {self.settings.encoding or 'UTF-8'}. Save it as CSV UTF-8, or name its "
+                "encoding: --encoding cp1252 for Excel's plain CSV in western Europe and the Americas, or "
+                "--encoding utf-16 for its Unicode Text"
             ) from error
         except (
             OSError,
@@ -211,7 +219,8 @@ class Table:
         header = [" ".join(str(cell).split()) for cell in top[place]]
         return header, self._gather(chain(top[place + 1 :], rows), place + 2, len(header))
 
-    def _gather(self, rows: Iterator[Row], number: int, width: int) -> Iterator[Chunk]:
+    def _gather(self, rows: Iterator[Row], first: int, width: int) -> Iterator[Chunk]:
+        number = first
         while some := list(islice(rows, _CHUNK_CELLS // width + 1)):
             for place in [place for place, row in enumerate(some) if len(row) != width]:
                 some[place] = self._fit(some[place], width, number + place)
@@ -220,13 +229,15 @@ class Table:
                 np.arange(number, number + len(some)), [_column(cells[c::width]) for c in range(width)]
             )
             number += len(some)
+        if too_many(len(self._ragged), number - first):
+            raise self.report.error(_RAGGED, self._ragged[0])
+        self.report.leave_out(self._ragged, _RAGGED)
 
     def _fit(self, row: Row, width: int, number: int) -> Row:
         if self.separator and any(cell.strip() for cell in row[width:]):
-            cause = "more cells than the header has; a cell that holds the separator needs quotes"
             if not self._lenient:
-                raise self.report.error(cause, number)
-            self.report.leave_out([number], cause)
+                raise self.report.error(_RAGGED, number)
+            self._ragged.append(number)
             row = []
         elif self.separator and 1 < len(row) < width and any(row):
             self.report.mark([number], "with fewer cells than the header; the last are taken as empty")
@@ -267,6 +278,18 @@ def _column(cells: list[Any]) -> Cells:
         )
 
 
+def _plain(cells: Cells) -> Cells:
+    """A Parquet column as text or numbers. A duration is in hours, as in a workbook."""
+    if pa.types.is_duration(cells.type):
+        return pc.divide(cells.cast(pa.duration("ms"), safe=False).cast(pa.int64()), 3.6e6)
+    if pa.types.is_dictionary(cells.type):
+        return _plain(cells.dictionary_decode())
+    if pa.types.is_decimal(cells.type) or pa.types.is_float16(cells.type):
+        return cells.cast(pa.float64())
+    typed = pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+    return cells if typed else cells.cast(pa.string())
+
+
 def _parquet(path: Path) -> tuple[list[str], Iterator[Chunk]]:
     from pyarrow.parquet import ParquetFile
 
@@ -277,7 +300,7 @@ def _parquet(path: Path) -> tuple[list[str], Iterator[Chunk]]:
         number = 1
         with file:
             for batch in file.iter_batches(_CHUNK_CELLS // max(len(header), 1) + 1, columns=header):
-                yield Chunk(np.arange(number, number + batch.num_rows), batch.columns)
+                yield Chunk(np.arange(number, number + batch.num_rows), list(map(_plain, batch.columns)))
                 number += batch.num_rows
 
     return [" ".join(name.split()) for name in header], chunks()

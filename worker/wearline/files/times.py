@@ -1,5 +1,6 @@
 """The times of a file. Day-month order and the repeated autumn hour are settled once all are seen."""
 
+import re
 from collections import defaultdict
 from math import inf, nan
 from zoneinfo import ZoneInfo
@@ -59,7 +60,10 @@ class Times:
 
     def cells(self, chunk: Chunk) -> Cells:
         assert self.place is not None
-        cells = text(chunk.columns[self.place])
+        cells = chunk.columns[self.place]
+        if pa.types.is_floating(cells.type):  # as text it would get an exponent, and pass for rounded
+            cells = pa.array([f"{x:.6f}" if x == x else "" for x in np.array(cells, np.float64).tolist()])
+        cells = text(cells)
         if self.date is None:
             return cells
         day = pc.replace_substring_regex(text(chunk.columns[self.date]), r"[T ]00:00:00(\.0+)?$", "")
@@ -67,7 +71,7 @@ class Times:
         return text(pc.if_else(whole, cells, pc.binary_join_element_wise(day, cells, " ")))
 
     def finish(self, series: Indices) -> Floats:
-        """Unix seconds; NaN for none and infinity for unreadable. Rows of one series are in the order taken."""
+        """Unix seconds; NaN for none and infinity for unreadable. A series is in the order taken."""
         column = ORDERS.index(self._order())
         seconds = np.concatenate([some[:, min(column, some.shape[1] - 1)] for some in self._seconds])
         local = ~np.concatenate(self._zoned) & np.isfinite(seconds)
@@ -84,6 +88,8 @@ class Times:
         moments = np.array([moment(cell, stated == "ymd") for cell in distinct], np.float64).reshape(-1, 4)
         seconds = moments[:, :3]
         readable = ~np.isnan(seconds).all(axis=1)
+        if any(re.fullmatch(r"\d{5}([.,]\d+)?", cell) for cell in distinct[:100]):
+            self._report.note("numbers such as 46023 taken as a spreadsheet's dates")
 
         def first(which: Mask) -> tuple[int, str]:
             code = int(which.argmax())
@@ -106,8 +112,8 @@ class Times:
         possible = [stated] if stated else [order for order in ORDERS if order not in ruled_out]
         if not possible:
             raise self._report.error(
-                f"the dates mix orders: {ruled_out['mdy']} has the day first and {ruled_out['dmy']} the month. "
-                "Export them again as year-month-day"
+                f"the dates mix orders: {ruled_out['mdy']} has the day first and {ruled_out['dmy']} the "
+                "month. Export them again as year-month-day"
             )
         if len(possible) > 1 and self._doubt:
             row, cell = self._doubt

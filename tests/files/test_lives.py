@@ -1,0 +1,83 @@
+"""`wearline lifetimes`."""
+
+import csv
+
+import pytest
+
+from tests.support.tables import invoke
+
+EVENTS = """
+    machine,time,event,component
+    A,2026-01-01,installed,
+    A,2026-01-11,failed,seal
+    A,2026-01-16,replaced,seal
+    A,2026-01-21,failed,bearing
+    B,2026-01-06,replaced,seal
+    B,2026-01-09,retired,
+    C,2026-01-31,failed,seal
+    """
+
+
+def lives(*arguments):
+    rows = csv.DictReader(invoke("lifetimes", *arguments).stdout.splitlines())
+    return [
+        (r["machine"], r["component"], float(r["duration"]), int(r["event"]), float(r["entry"])) for r in rows
+    ]
+
+
+def test_each_component_has_its_own_lives_and_survivors_are_censored(write, caplog):
+    assert lives("--events", write(EVENTS)) == [
+        ("A", "bearing", 20, 1, 0),
+        ("A", "bearing", 10, 0, 0),
+        ("A", "seal", 10, 1, 0),
+        ("A", "seal", 5, 0, 0),
+        ("A", "seal", 15, 0, 0),
+        ("B", "seal", 3, 0, 0),
+    ]
+    assert "first lives left out, because no event tells when they began" in caplog.text
+
+
+def test_a_window_truncates_and_censors(write):
+    window = ("--since", "2026-01-13", "--until", "2026-01-19", "--unit", "hours")
+    assert lives("--events", write(EVENTS), *window) == [
+        ("A", "bearing", 18 * 24, 0, 12 * 24),
+        ("A", "seal", 5 * 24, 0, 2 * 24),
+        ("A", "seal", 3 * 24, 0, 0),
+    ]
+
+
+def test_readings_give_events_their_meter_and_survivors_their_age(write):
+    rows = "A,2026-01-01,10\nA,2026-01-03,30\nA,2026-01-09,45\nB,2026-01-05,70\n"
+    files = ("--readings", write("machine,time,meter\n" + rows, "r.csv"))
+    files += ("--events", write("machine,time,event\nA,2026-01-02,failed\n"))
+    assert lives(*files) == [("A", "main", 20, 1, 0), ("A", "main", 25, 0, 0), ("B", "main", 70, 0, 0)]
+    assert lives(*files, "--known-starts") == [("A", "main", 25, 0, 0)]
+
+
+def test_a_machine_whose_work_orders_stop_is_not_a_long_survivor(write):
+    rows = [f"{name},2026-01-{day:02},check" for name in "AB" for day in range(2, 26)]
+    rows += ["A,2026-01-01,new", "B,2026-01-01,new", "B,2026-04-11,check"]
+    config = write('[[files.work_orders]]\nrules = [{event = "replaced", codes = {job = ["new"]}}]', "w.toml")
+    found = lives("-c", config, "--events", write("\n".join(["machine,date,job", *rows])))
+    assert found == [("A", "main", 24, 0, 0), ("B", "main", 100, 0, 0)]
+
+
+@pytest.mark.parametrize(
+    ("events", "options", "cause"),
+    [
+        ("machine,time,meter,event\nA,2026-01-01,9,failed\nA,2026-02-01,5,failed\n", (), "falls from 9 to 5"),
+        (EVENTS, ("--component", "belt"), "only seal, bearing"),
+        (EVENTS, ("--unit", "meter"), "has no meter"),
+        ("machine,time,event\nA,2026-01-01,failed\n", (), "no life has both a start and an end"),
+    ],
+)
+def test_a_failed_command_leaves_the_output_alone(write, events, options, cause):
+    out = write("earlier", "out.csv")
+    assert cause in invoke("lifetimes", "--events", write(events), "--out", out, *options, ok=False).stderr
+    assert out.read_text() == "earlier"
+    assert sorted(path.name for path in out.parent.iterdir()) == ["out.csv", "table.csv"]
+
+
+def test_an_input_is_never_overwritten(write):
+    events = write(EVENTS)
+    assert "one of the inputs" in invoke("lifetimes", "--events", events, "--out", events, ok=False).stderr

@@ -1,0 +1,53 @@
+import logging
+import sys
+import time
+from collections import Counter
+from contextlib import closing
+from typing import Any
+
+import click
+
+from wearline.cli._files import file_options, history_from, history_options
+from wearline.cli._options import config_option, model_option, policy_options, settings_from, store_option
+
+log = logging.getLogger("wearline")
+
+
+@click.command()
+@model_option
+@store_option
+@history_options
+@config_option
+@policy_options
+@file_options
+def command(**options: Any) -> None:
+    """Load history into the store, for true ages and baselines.
+
+    Run it before the worker first starts, with the worker's model and costs.
+    """
+    from wearline.backfill import Backfill, refuse_future
+    from wearline.catalog import load_catalog
+    from wearline.cli._replaying import Tally, check_fit
+    from wearline.files.report import counted
+    from wearline.stores import open_store
+
+    settings = settings_from(options)
+    catalog = load_catalog(settings)
+    history, tally = history_from(settings, options), Tally()
+    check_fit(catalog, history.batch)
+    refuse_future(history.batch, time.time())
+    with closing(open_store(settings)) as store:
+        service = Backfill(settings, store, catalog, history.attributes)
+        with click.progressbar(
+            length=len(history.batch), file=sys.stderr, hidden=not sys.stderr.isatty()
+        ) as bar:
+            for outcome in service.load(history.batch):
+                tally.add(outcome)
+                bar.update(outcome.readings.total())
+    tally.report()
+    if len(history.batch) and not tally.readings["applied"]:
+        log.warning("the store already held these readings, or later ones. To start afresh, use a new store")
+    kinds = Counter(key.rpartition(b"\x01")[2].decode() for key in service.open_alerts)
+    detail = ", ".join(f"{count:,} {kind}" for kind, count in sorted(kinds.items()))
+    alerts = counted(kinds.total(), "open alert") + (f" ({detail})" if detail else "")
+    click.echo(f"{store.name} holds {counted(len(service.fleet.machines), 'machine')} and {alerts}.")

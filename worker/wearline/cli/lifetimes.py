@@ -1,0 +1,102 @@
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from wearline.cli._files import file_options, file_settings, history_options
+from wearline.cli._options import PATH, config_option, settings_from
+from wearline.core.errors import WearlineError
+from wearline.core.layout import SECONDS
+
+if TYPE_CHECKING:
+    from datetime import datetime
+
+    from wearline.files.attributes import Machines
+    from wearline.files.lives import Life, Lives
+
+_DAY = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M"])
+_OWN = ("machine", "component", "duration", "event", "entry")
+
+
+@click.command()
+@history_options
+@click.option("--component", help="Only this component's lives.")
+@click.option(
+    "--unit",
+    type=click.Choice(["meter", *SECONDS]),
+    help="What age is counted in.  [default: meter if the events have one, else days]",
+)
+@click.option("--since", type=_DAY, metavar="DATE", help="Failures were recorded only from this date.")
+@click.option("--until", type=_DAY, metavar="DATE", help="The end of the records.  [default: the last row]")
+@click.option("--known-starts", is_flag=True, help="Leave out first lives instead of counting from meter 0.")
+@click.option("--out", type=PATH, help="The CSV file to write.  [default: standard output]")
+@config_option
+@file_options
+def command(
+    component: str | None,
+    unit: str | None,
+    since: "datetime | None",
+    until: "datetime | None",
+    known_starts: bool,
+    out: Path | None,
+    **options: Any,
+) -> None:
+    """Turn events or work orders into a table of lives, for `analyze` and `train`."""
+    from math import inf
+
+    from wearline.files.history import read_history
+    from wearline.files.lives import Window, find_lives, has_meters, with_meters
+    from wearline.files.times import zone_of
+    from wearline.files.writing import replacing, write_csv
+
+    settings = settings_from(options)
+    files, readings, events = file_settings(settings, options), options["readings"], options["events"]
+    if not (events or files.work_orders):
+        raise WearlineError("no events: pass --events, or list [[files.work_orders]] in the configuration")
+    zone = zone_of(files.timezone or "UTC")
+    window = Window(
+        since.replace(tzinfo=zone).timestamp() if since else -inf,
+        until.replace(tzinfo=zone).timestamp() if until else inf,
+    )
+    inputs = (readings, events, settings.machines, *(orders.file for orders in files.work_orders))
+    with replacing(out, inputs) if out else nullcontext(sys.stdout) as file:
+        history = with_meters(read_history(readings, events, settings.machines, files))
+        unit = unit or ("meter" if has_meters(history) else "days")
+        if unit == "meter" and (since or until):
+            raise WearlineError("--since and --until are dates, so count calendar time with --unit days")
+        found = find_lives(history, unit == "meter", window, component, known_starts)
+        _report(found, unit)
+        write_csv(file, _rows(found.lives, SECONDS.get(unit, 1.0), history.attributes))
+
+
+def _rows(lives: "list[Life]", unit: float, attributes: "Machines") -> list[dict[str, object]]:
+    names = dict.fromkeys(name for known in attributes.values() for name in known)
+    if taken := [name for name in names if name.casefold() in _OWN]:
+        raise WearlineError(f"the machines table has a column {taken[0]!r}; skip it with --ignore")
+    return [
+        {
+            "machine": life.machine,
+            "component": life.component,
+            "duration": f"{(life.end - life.start) / unit:.10g}",
+            "event": int(life.failed),
+            "entry": f"{(life.watched - life.start) / unit:.10g}",
+            **{name: attributes.get(life.machine, {}).get(name) for name in names},
+        }
+        for life in lives
+    ]
+
+
+def _report(found: "Lives", unit: str) -> None:
+    from wearline.files.report import counted, listed, log
+
+    for note, parts in found.notes.items():
+        log.warning("%s %s: %s", f"{len(parts):,}", note, listed(parts))
+    if not found.lives:
+        raise WearlineError("no life has both a start and an end; add `installed` events")
+    failures = sum(life.failed for life in found.lives)
+    measure = "the meter's unit" if unit == "meter" else unit
+    log.info("%s lives with %s, in %s", f"{len(found.lives):,}", counted(failures, "failure"), measure)
+    if failures == len(found.lives):
+        log.warning("every life is a failure. If other parts are still running, add --readings to count them")
