@@ -107,3 +107,24 @@ def test_every_output_is_finite_or_null(seed):
     rig = new_rig().send(*untidy_stream(seed))
     json.dumps([asdict(alert) for alert in rig.alerts] + [rig.forecast(m) for m in "abcd"], allow_nan=False)
     assert all(np.isfinite(rig.record(machine)["averages"]).all() for machine in "abcd")
+
+
+@pytest.mark.parametrize("seed", SEEDS[:4])
+def test_many_clocks_at_once_keep_the_time_of_each_alone(seed):
+    chance, rounds, meters = random.Random(seed), [], [0.0] * 60
+    for hour in range(0, 400, 8):
+        rounds.append([])
+        for machine in range(60):
+            meters[machine] = chance.choices([meters[machine] + 1, meters[machine], 0.0], [20, 4, 1])[0]
+            time = T0 + HOUR * chance.choices([hour, hour - 8, hour - 20], [20, 1, 1])[0]
+            meter = chance.choices([meters[machine], 1e9, nan], [30, 1, machine % 3 == 0])[0]
+            place = [(time, meter), (time, nan), (nan, meter)][machine % 3]
+            rounds[-1].append(Reading(str(machine), *place, {"speed": chance.choice([0.0, 1.0, 1.0, nan])}))
+    together, alone = (Rig(weibull(running=Running("speed"), max_gap=10)) for _ in range(2))
+    for start in range(0, len(rounds), 5):
+        readings = [reading for one in rounds[start : start + 5] for reading in one]
+        together.send(*readings, now=T0 + start * 20 * HOUR)
+        for part in range(0, len(readings), 20):
+            alone.send(*readings[part : part + 20], now=T0 + start * 20 * HOUR)
+        for machine in map(str, range(60)):
+            np.testing.assert_array_equal(together.record(machine)["clock"], alone.record(machine)["clock"])

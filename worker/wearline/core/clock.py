@@ -1,16 +1,18 @@
 """A part's age, from meters and timestamps.
 
 *Usage* is the machine's own clock: it never runs backwards, whatever the meter does. Age is usage less the
-usage at installation. The rules are full of rare cases and cost a few floats a reading, so they are plain Python.
+usage at installation. The rules are full of rare cases, so they are plain Python; `advance_plainly` takes the
+common case for many clocks at once.
 """
 
 from dataclasses import astuple, dataclass, fields
 from math import inf, isnan, nan
 from operator import attrgetter
+from typing import Any
 
 import numpy as np
 
-from wearline.core.arrays import Floats
+from wearline.core.arrays import Floats, Mask
 from wearline.core.events import Event
 from wearline.core.layout import Layout, unit_seconds
 
@@ -161,6 +163,37 @@ class Clock:
 FIELDS = {field.name: column for column, field in enumerate(fields(Clock))}
 NEW = astuple(Clock())
 row_of = attrgetter(*FIELDS)
+
+
+def advance_plainly(
+    clocks: Floats, time: Floats, meter: Floats, running: Floats, now: float, rules: Rules
+) -> tuple[Mask, Floats]:
+    """`Clock.advance` for rows of clocks, a reading each. Returns which readings were plain, and the clocks after.
+
+    A plain reading is taken at the clock's new usage. The other rows are to be ignored.
+    """
+    after = clocks.copy()
+    old: Any = Clock(*clocks.T)  # each field is a column
+    elapsed, metered = time - old.time, meter == meter
+    by_time = old.usage + np.minimum(elapsed * rules.per_second, rules.max_gap) * old.running
+    usage = np.where(metered, meter + old.offset, by_time)
+    stamp = np.where(time == time, time, now)
+    plain = np.where(
+        metered, (old.meter <= meter) & (meter <= old.meter + rules.absurd), old.meter != old.meter
+    )
+    plain &= (usage >= old.usage) & ~(elapsed < 0) & ((stamp - old.newer_stamp < _RECENT) | (stamp != stamp))
+    new: Any = Clock(*after.T)
+    changes = (
+        (new.usage, usage),
+        (new.time, time),
+        (new.meter, meter),
+        (new.running, running),
+        (new.stamp, stamp),
+    )
+    for column, values in changes:
+        np.copyto(column, values, where=values == values)
+    after[metered, FIELDS["suspect"]] = nan
+    return plain, after
 
 
 def pace(clocks: Floats, rules: Rules) -> Floats:

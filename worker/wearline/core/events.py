@@ -5,11 +5,10 @@ Times are Unix seconds.
 """
 
 import re
+import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import chain
 from math import inf, nan
-from operator import itemgetter
 from typing import Literal
 
 import numpy as np
@@ -53,6 +52,23 @@ class Reading:
     steady: bool = False  # reported by exception: a signal left out is unchanged
 
 
+class Row(Reading):
+    """A reading with its values packed as float64, in the order of `signals`."""
+
+    __slots__ = ("packed", "signals")
+
+    def __init__(
+        self, machine: str, time: float, meter: float, steady: bool, signals: tuple[str, ...], packed: bytes
+    ) -> None:
+        self.machine, self.time, self.meter = machine, time, meter
+        self.steady, self.signals, self.packed = steady, signals, packed
+
+    @property
+    def values(self) -> dict[str, float]:  # type: ignore[override]
+        numbers = np.frombuffer(self.packed).tolist()
+        return {name: x for name, x in zip(self.signals, numbers, strict=True) if x == x}
+
+
 @dataclass(frozen=True, slots=True)
 class Event:
     """A change in a part's life. Without a component it is about the machine's only part, or all of them."""
@@ -84,7 +100,7 @@ class Batch:
     @classmethod
     def of(cls, items: Sequence[Reading | Event], signals: tuple[str, ...]) -> "Batch":
         """Gather decoded items, keeping only `signals`."""
-        readings = [item for item in items if type(item) is Reading]
+        readings = [item for item in items if isinstance(item, Reading)]
         events: list[tuple[int, Event]] = []
         if len(readings) < len(items):
             for place, item in enumerate(items):
@@ -97,7 +113,7 @@ class Batch:
             time=np.array([r.time for r in readings], np.float64),
             meter=np.array([r.meter for r in readings], np.float64),
             signals=signals,
-            values=_matrix([r.values for r in readings], signals),
+            values=_matrix(readings, signals),
             steady=np.array([r.steady for r in readings], np.bool_),
             events=events,
         )
@@ -134,17 +150,14 @@ class Batch:
         return values
 
 
-def _matrix(rows: list[dict[str, float]], signals: tuple[str, ...]) -> Floats:
-    if len(signals) < 2:
-        picked = [tuple(row.get(name, nan) for name in signals) for row in rows]
-    else:
-        pick, absent = itemgetter(*signals), dict.fromkeys(signals, nan)
-        picked = []
-        for row in rows:
-            try:
-                picked.append(pick(row))
-            except KeyError:
-                picked.append(pick(absent | row))
-    values = np.fromiter(chain.from_iterable(picked), np.float64, len(rows) * len(signals))
+def _matrix(readings: list[Reading], signals: tuple[str, ...]) -> Floats:
+    pack, absent = struct.Struct(f"{len(signals)}d").pack, (nan,) * len(signals)
+    rows = [
+        one.packed
+        if type(one) is Row and one.signals == signals
+        else pack(*map(one.values.get, signals, absent))
+        for one in readings
+    ]
+    values = np.frombuffer(b"".join(rows))
     with np.errstate(over="ignore"):  # too large for float32 becomes infinity, which is "unusable"
         return values.astype(np.float32).reshape(len(rows), len(signals))

@@ -11,7 +11,7 @@ from wearline.core.layout import Layout
 from wearline.core.lives import Notes, Refused, Undo
 from wearline.core.outcome import Changes, split_key
 from wearline.core.parts import Component, Parts
-from wearline.core.state import convert, digest, new_records, opaque, same_unit, unpack
+from wearline.core.state import blank, convert, digest, new_records, opaque, same_unit, unpack
 
 MAX_MACHINES = 1_000_000
 Place = tuple[Parts, int]

@@ -7,7 +7,7 @@ import numpy as np
 
 from wearline.core.arrays import Array, Floats, Indices, Mask
 from wearline.core.averages import Channels, average, hide
-from wearline.core.clock import FIELDS, Clock, Rules, row_of
+from wearline.core.clock import FIELDS, Clock, Rules, advance_plainly, row_of
 from wearline.core.events import Batch
 from wearline.core.layout import Layout
 from wearline.core.runs import Runs
@@ -16,6 +16,7 @@ from wearline.core.silence import hear, is_silent
 
 USAGE, INSTALLED, TIME, METER = (FIELDS[name] for name in ("usage", "installed", "time", "meter"))
 RUNNING, ASSUMED, START_TIME = (FIELDS[name] for name in ("running", "assumed", "start_time"))
+_MANY = 24  # fewer clocks are cheaper one by one
 
 
 @dataclass
@@ -147,16 +148,31 @@ class Tracker:
         if self.layout.running:
             signal = values[:, self._running]
             running = np.where(np.isfinite(signal), signal > self.layout.running.above, nan)
-        clocks, rules = [Clock(*row) for row in records["clock"].tolist()], self.rules
-        at, after = [], []
-        for run, t, m, r in zip(
-            runs.run.tolist(), time.tolist(), meter.tolist(), running.tolist(), strict=True
-        ):
-            at.append(clocks[run].advance(t, m, r, now, rules))
-            after.append(row_of(clocks[run]))
-        clock = np.array(after)
-        records["clock"] = clock[runs.last]
-        return np.array(at), clock
+        at, clock = np.empty(len(time)), np.empty((len(time), len(FIELDS)))
+        latest, waiting = records["clock"], np.ones(len(time), np.bool_)  # `latest` is updated in place
+        alike = np.ones(len(records), np.bool_)  # runs that have had only plain readings
+        for rows, count in runs.rounds:
+            if count < _MANY:
+                break
+            plain, after = advance_plainly(
+                latest[:count], time[rows], meter[rows], running[rows], now, self.rules
+            )
+            alike[:count] &= plain
+            at[rows], clock[rows], waiting[rows] = after[:, USAGE], after, ~alike[:count]
+            np.copyto(latest[:count], after, where=alike[:count, None])
+
+        if waiting.any():
+            left = np.flatnonzero(waiting)
+            used, run = np.unique(runs.run[left], return_inverse=True)
+            clocks, rules, found = [Clock(*row) for row in latest[used].tolist()], self.rules, []
+            for k, t, m, r in zip(
+                *(x.tolist() for x in (run, time[left], meter[left], running[left])), strict=True
+            ):
+                found.append((clocks[k].advance(t, m, r, now, rules), *row_of(clocks[k])))
+            table = np.array(found)
+            at[left], clock[left] = table[:, 0], table[:, 1:]
+            records["clock"] = clock[runs.last]
+        return at, clock
 
     def _hide_faulty(self, averages: Floats, faulty: Mask) -> Floats:
         if not faulty.any():

@@ -1,7 +1,8 @@
 -- One fenced commit. A script that fails is not rolled back, so every check comes before the first write;
 -- Redis refuses a script for want of memory only at its first write.
 -- KEYS: the fences, the heartbeat, the rejected list, the charts, then each table's hash and its index.
--- ARGV: a JSON header, then each table's pairs and deleted keys, the chart pairs and the rejected entries.
+-- ARGV: a JSON header, then lists, each joined into one string: each table's keys and values, the charts' keys
+-- and points, and the rejected entries. The header has the sizes of their entries.
 local header = cjson.decode(ARGV[1])
 local epoch, repeated, lost = tonumber(header.epoch), false, false
 for _, shard in ipairs(header.shards) do
@@ -17,32 +18,46 @@ for _, shard in ipairs(header.shards) do
 end
 if lost then return 'lost' end
 redis.call('SET', KEYS[2], header.epoch .. ':' .. redis.call('TIME')[1], 'EX', header.heartbeat)
-if repeated or #ARGV == 1 then return 'ok' end
+if repeated or header.empty then return 'ok' end
 
-local at = 2
-for number, entry in ipairs(header.tables) do
+local taken = 0
+local function next_list()
+    taken = taken + 1
+    local joined, entries, at = ARGV[taken + 1], {}, 0
+    for i, size in ipairs(header.sizes[taken]) do
+        entries[i] = string.sub(joined, at + 1, at + size)
+        at = at + size
+    end
+    return entries
+end
+
+for number, ordered in ipairs(header.ordered) do
     local hash, index = KEYS[3 + 2 * number], KEYS[4 + 2 * number]
-    local stop = at + 2 * entry.puts
-    while at < stop do
-        local last = math.min(at + 2000, stop) - 1
-        if redis.call('HSET', hash, unpack(ARGV, at, last)) > 0 and entry.ordered then
-            for i = at, last, 2 do redis.call('ZADD', index, 0, ARGV[i]) end
+    local keys = next_list()
+    local values = next_list()
+    for first = 1, #keys, 1000 do
+        local puts, count = {}, 0
+        for i = first, math.min(first + 999, #keys) do
+            if values[i] == '' then
+                redis.call('HDEL', hash, keys[i])
+                redis.call('ZREM', index, keys[i])
+            else
+                puts[count + 1], puts[count + 2], count = keys[i], values[i], count + 2
+            end
         end
-        at = last + 1
+        if count > 0 and redis.call('HSET', hash, unpack(puts)) > 0 and ordered then
+            for i = 1, count, 2 do redis.call('ZADD', index, 0, puts[i]) end
+        end
     end
-    for i = at, at + entry.deletes - 1 do
-        redis.call('HDEL', hash, ARGV[i])
-        redis.call('ZREM', index, ARGV[i])
-    end
-    at = at + entry.deletes
 end
-for i = at, at + 2 * header.points - 1, 2 do
-    local chart = (redis.call('HGET', KEYS[4], ARGV[i]) or '') .. ARGV[i + 1]
-    redis.call('HSET', KEYS[4], ARGV[i], string.sub(chart, -header.chart_bytes))
+local charts = next_list()
+for i, point in ipairs(next_list()) do
+    local chart = (redis.call('HGET', KEYS[4], charts[i]) or '') .. point
+    redis.call('HSET', KEYS[4], charts[i], string.sub(chart, -header.chart_bytes))
 end
-at = at + 2 * header.points
-if at <= #ARGV then
-    redis.call('LPUSH', KEYS[3], unpack(ARGV, at))
+local rejected = next_list()
+if #rejected > 0 then
+    redis.call('LPUSH', KEYS[3], unpack(rejected))
     redis.call('LTRIM', KEYS[3], 0, header.max_rejected - 1)
 end
 for _, shard in ipairs(header.shards) do

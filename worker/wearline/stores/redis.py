@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
-from itertools import chain
 from typing import Any
 
 import msgspec
@@ -35,6 +34,7 @@ from wearline.stores.contract import (
 log = logging.getLogger(__name__)
 
 _HEARTBEAT = 10  # seconds; an owner renews it with every commit, empty ones too
+_LARGE = 2**16  # as a memoryview, an argument costs a system call but is not copied
 
 
 def _connect(url: str, settings: RedisSettings) -> Any:
@@ -132,35 +132,35 @@ class RedisStore:
 
     def commit(self, lease: Lease, commit: Commit) -> None:
         keys = [self._key(name) for name in ("fences", "heartbeat", "rejected", CHARTS)]
-        tables, arguments = [], list[bytes]()
+        tables, lists = [], list[Sequence[bytes]]()
         for table, (fields, values) in commit.writes.items():
-            deleted = []
-            if not all(values):
-                deleted = [field for field, value in zip(fields, values, strict=True) if not value]
-                fields = [field for field, value in zip(fields, values, strict=True) if value]
-                values = [value for value in values if value]
             keys += [self._key(table), self._key(f"index:{table}")]
-            tables.append({"puts": len(fields), "deletes": len(deleted), "ordered": table not in UNORDERED})
-            arguments += chain(*zip(fields, values, strict=True), deleted)
-        arguments += chain(*commit.points, commit.rejected[-MAX_REJECTED:])
+            tables.append(table not in UNORDERED)
+            lists += fields, values
+        lists += [key for key, _ in commit.points], [point for _, point in commit.points]
+        lists.append(commit.rejected[-MAX_REJECTED:])
         header = {
             "epoch": str(lease.epoch),
             "commits": lease.commits,
             "shards": lease.shards,
-            "tables": tables,
-            "points": len(commit.points),
+            "empty": not commit,
+            "ordered": tables,
+            "sizes": [list(map(len, entries)) for entries in lists],
             "heartbeat": _HEARTBEAT,
             "chart_bytes": CHART_BYTES,
             "max_rejected": MAX_REJECTED,
         }
+        # A list goes as one argument, which the script cuts up: the client spends a microsecond on each argument.
+        joined = map(b"".join, lists)
+        arguments = [memoryview(one) if len(one) > _LARGE else one for one in joined]
         with self._errors():
             verdict = self._commit(keys, [msgspec.json.encode(header), *arguments])
         if verdict == b"fenced":
             raise Fenced(f"another worker has taken over {self.name}")
         if verdict == b"lost":
             raise Lost(f"{self.name} has lost recent writes")
-        lease.commits += bool(arguments)
-        if not arguments and self._presence is not None:
+        lease.commits += bool(commit)
+        if not commit and self._presence is not None:
             with suppress(redis.RedisError):
                 self._presence.get_message()  # subscribes again if the connection was cut
 

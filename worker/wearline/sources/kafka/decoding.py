@@ -34,8 +34,11 @@ class Decoder:
         self._partitions, self._max_message, self._receipt = partitions, max_message, _Later()
         self._stamps: dict[str, float] = {}
 
-    def decode(self, records: Sequence[ConsumerRecord]) -> tuple[Decoded, list[Stray]]:
+    def decode(
+        self, records: Sequence[ConsumerRecord], signals: tuple[str, ...] = ()
+    ) -> tuple[Decoded, list[Stray]]:
         """Never raises: whatever cannot be used is rejected with its reason."""
+        self._receipt.signals = signals
         decoded, strays, now = Decoded(), [], time.time()
         items, partitions, latest = decoded.items, self._partitions, now + FUTURE
         for record in records:

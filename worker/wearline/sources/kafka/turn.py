@@ -105,7 +105,7 @@ class Turn:
 
     def _apply(self, records: list[ConsumerRecord], received: float) -> None:
         service, started = self._service, time.thread_time()
-        decoded, strays = self._decoder.decode(records)
+        decoded, strays = self._decoder.decode(records, service.fleet.signals)
         if strays:
             self._complain(decoded, strays)
             machines = {decoded.items[place].machine for place, _ in strays}
