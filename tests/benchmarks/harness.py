@@ -21,7 +21,6 @@ from wearline_simulators.batches import items
 from wearline_simulators.pumps import Pumps
 
 SIGNALS, MACHINES = 24, 10_000
-STAGES = ("decode", "state", "onnx", "decide", "commit")
 
 
 def default_model():

@@ -11,7 +11,7 @@ from wearline.core.layout import Signal
 
 def handed_over(rig, layout, restart=False):
     """A rig for another layout, with the first one's state."""
-    changes, new = rig.fleet.changes(everything=True), Rig(wear_model(layout))
+    changes, new = rig.fleet.changes(), Rig(wear_model(layout))
     new.fleet.layouts |= rig.fleet.layouts
     new.fleet.restore([list(zip(changes.keys, changes.records, strict=True))], restart)
     return new

@@ -4,7 +4,6 @@ import gc
 import logging
 import signal
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, contextmanager, suppress
 
@@ -101,9 +100,8 @@ def listen_to_mqtt(
     )
 
     def handle(messages: list[Message], received: float) -> None:
-        started = time.thread_time()
-        decoded = router.decode(messages, service.fleet.signals)
-        service.counts.cpu["decode"] += time.thread_time() - started
+        with service.counts.stage("decode"):
+            decoded = router.decode(messages, service.fleet.signals)
         for topic, payload in keep_and_reply(service, keep, decoded, received):
             source.publish(topic, payload)
 

@@ -4,7 +4,8 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from itertools import count
+from dataclasses import replace
+from itertools import chain, count
 from math import inf, nan
 
 import msgspec
@@ -16,11 +17,21 @@ from wearline.core.engine import Engine
 from wearline.core.events import Attributes, Batch
 from wearline.core.fleet import Fleet
 from wearline.core.forecast import rfc3339
+from wearline.core.model import Curves, Inputs
 from wearline.core.outcome import Outcome, split_key
+from wearline.core.parts import Component
 from wearline.formats.router import Decoded, Rejected
 from wearline.stores import contract
 from wearline.stores.contract import Commit, Lease, Lost, Store, StoreDown
-from wearline.stores.fleet import Owns, alert_key, fleet_commit, layout_entries, load_fleet, owned
+from wearline.stores.fleet import (
+    Owns,
+    alert_key,
+    fleet_commit,
+    layout_entries,
+    load_fleet,
+    owned,
+    whole_fleet,
+)
 from wearline.stores.outbox import drop_stale, enrol
 from wearline.vitals import Counts, Health
 
@@ -66,7 +77,15 @@ class Service:
         self._next_tick, self._complaints, self._sequence = 0.0, (0, 0), count()
 
     def _new_fleet(self, catalog: Sequence[Served]) -> Fleet:
-        return Fleet([served.component for served in catalog], self.attributes, self.settings.limits.machines)
+        components = [self._timed(served.component) for served in catalog]
+        return Fleet(components, self.attributes, self.settings.limits.machines)
+
+    def _timed(self, component: Component) -> Component:
+        def predict(inputs: Inputs) -> Curves:
+            with self.counts.stage("onnx"):
+                return component.model.predict(inputs)
+
+        return replace(component, model=replace(component.model, predict=predict))
 
     def own(self, shards: Sequence[str], owns: Owns = lambda machine: True, alone: bool = False) -> None:
         """Fence out the shards' earlier owner, then load their machines."""
@@ -116,9 +135,8 @@ class Service:
 
     def apply(self, decoded: Decoded, received: float | None = None) -> None:
         """Returns once the batch is stored, however long the store is down. `received` is on the monotonic clock."""
-        started = time.thread_time()
-        batch = Batch.of(decoded.items, self.fleet.signals)
-        self.counts.cpu["decode"] += time.thread_time() - started
+        with self.counts.stage("decode"):
+            batch = Batch.of(decoded.items, self.fleet.signals)
         self._memory |= decoded.memory
         self.apply_batch(batch, time.time(), decoded.rejected, decoded.memory)
         if received is not None:
@@ -132,15 +150,13 @@ class Service:
         memory: dict[bytes, bytes] | None = None,
     ) -> Outcome:
         """`now` is NaN for history."""
-        engine, outcome, cpu = Engine(self.fleet), Outcome(), self.counts.cpu
+        engine, outcome = Engine(self.fleet), Outcome()
         for chunk in batch.split(_CHUNK) if len(batch) > _CHUNK else (batch,):
             with self.lock:
-                started = time.thread_time()
-                engine.update(chunk, now, outcome)
-                updated = time.thread_time()
-                engine.score(outcome)
-            cpu["state"] += updated - started
-            cpu["score"] += time.thread_time() - updated
+                with self.counts.stage("state"):
+                    engine.update(chunk, now, outcome)
+                with self.counts.stage("decide"):
+                    engine.score(outcome)
         self._finish(outcome, rejected, memory)
         if len(batch) and (newest := float(batch.time[-1])) == newest:
             self.counts.newest = newest
@@ -174,30 +190,21 @@ class Service:
     def _finish(
         self, outcome: Outcome, rejected: Sequence[Rejected] = (), memory: dict[bytes, bytes] | None = None
     ) -> None:
-        started = time.thread_time()
-        commit = fleet_commit(self.fleet)
-        commit.put(contract.MEMORY, memory or {})
-        alerts = self._enqueue(commit, outcome.alerts)
-        outcome.readings["rejected"] += len(rejected)
-        rejected = [*rejected, *(Rejected(one.machine, one.reason) for one in outcome.rejections)]
-        commit.rejected = [self._rejected_entry(one) for one in rejected[-contract.MAX_REJECTED :]]
-        self._commit(commit)
-
-        counts = self.counts
+        with self.counts.stage("commit"):
+            commit = fleet_commit(self.fleet)
+            commit.put(contract.MEMORY, memory or {})
+            alerts = self._enqueue(commit, outcome.alerts)
+            outcome.readings["rejected"] += len(rejected)
+            rejected = [*rejected, *(Rejected(one.machine, one.reason) for one in outcome.rejections)]
+            commit.rejected = [self._rejected_entry(one) for one in rejected[-contract.MAX_REJECTED :]]
+            self._commit(commit)
         with self.lock:
             for key, text in alerts.items():
                 if text:
                     self.open_alerts[key] = text
                 else:
                     self.open_alerts.pop(key, None)
-            counts.readings.update(outcome.readings)
-            counts.events.update(outcome.events)
-            counts.alerts.update((alert.kind, alert.status) for alert in outcome.alerts)
-            counts.observed_failures.update(outcome.observed_failures)
-            counts.unusable_values += outcome.unusable_values
-            for component, expected in outcome.predicted_failures.items():
-                counts.predicted_failures[component] += expected
-            counts.cpu["commit"] += time.thread_time() - started
+            self.counts.add(outcome)
         for listener in self.listeners:
             listener(outcome, commit.rejected)
 
@@ -255,11 +262,12 @@ class Service:
         """The store restarted without its last writes, which we have acknowledged and still hold."""
         assert self._lease
         self._lease = self.store.claim(self._lease.shards)
-        commit = fleet_commit(self.fleet, everything=True)
+        commit = Commit()
         commit.put(contract.LAYOUTS, layout_entries(self.fleet.layouts))
         commit.put(contract.MEMORY, self._memory)
         gone = {key: b"" for chunk in owned(self.store, contract.ALERTS, self.owns) for key, _ in chunk}
         commit.put(contract.ALERTS, gone | self.open_alerts)
         # Their outbox entries may have gone too, and a repeat carries the same id.
         self._post(commit, [(split_key(key)[0], text) for key, text in self.open_alerts.items()], self.sinks)
-        self.store.commit(self._lease, commit)
+        for piece in chain([commit], whole_fleet(self.fleet)):
+            self.store.commit(self._lease, piece)

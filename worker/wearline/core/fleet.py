@@ -123,12 +123,10 @@ class Fleet:
                 if parts.component.name == component:
                     opaque(parts.forecasts)[row] = blob
 
-    def changes(self, everything: bool = False) -> Changes:
+    def changes(self) -> Changes:
         """The parts changed since the last call."""
         changes = Changes()
         for parts in self.tables:
-            if everything:
-                parts.dirty = [np.arange(len(parts))]
             if not parts.dirty:
                 continue
             rows = parts.dirty[0] if len(parts.dirty) == 1 else np.unique(np.concatenate(parts.dirty))
@@ -149,7 +147,7 @@ class Fleet:
         for parts in self.tables:
             parts.dirty, parts.points = [], []
 
-    def changed_notes(self, everything: bool = False) -> dict[str, Notes]:
-        changed = dict(self.notes) if everything else {machine: self.notes[machine] for machine in self.noted}
+    def changed_notes(self) -> dict[str, Notes]:
+        changed = {machine: self.notes[machine] for machine in self.noted}
         self.noted = set()
         return changed

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 
 import msgspec
+import numpy as np
 
 from wearline.core.alerts import Alert
 from wearline.core.fleet import Fleet
@@ -15,6 +16,7 @@ from wearline.stores.contract import FORECASTS, LAYOUTS, NOTES, PARTS, Commit, P
 log = logging.getLogger(__name__)
 
 Owns = Callable[[str], bool]
+_PIECE = 10_000
 
 
 def alert_key(alert: Alert) -> bytes:
@@ -53,12 +55,21 @@ def layout_entries(layouts: Mapping[int, Layout]) -> dict[bytes, bytes]:
     return {b"%d" % digest: msgspec.json.encode(layout) for digest, layout in layouts.items()}
 
 
-def fleet_commit(fleet: Fleet, everything: bool = False) -> Commit:
+def fleet_commit(fleet: Fleet) -> Commit:
     """What has changed in the fleet since the last call."""
-    changes, commit = fleet.changes(everything), Commit()
+    changes, commit = fleet.changes(), Commit()
     if changes.keys:
         commit.writes = {PARTS: (changes.keys, changes.records), FORECASTS: (changes.keys, changes.forecasts)}
     commit.points = changes.points
-    notes = fleet.changed_notes(everything)
+    notes = fleet.changed_notes()
     commit.put(NOTES, {machine.encode(): msgspec.msgpack.encode(one) for machine, one in notes.items()})
     return commit
+
+
+def whole_fleet(fleet: Fleet) -> Iterator[Commit]:
+    """All of the fleet, in commits small enough for any store."""
+    fleet.noted.update(fleet.notes)
+    for parts in fleet.tables:
+        for start in range(0, len(parts), _PIECE):
+            parts.dirty.append(np.arange(start, min(start + _PIECE, len(parts))))
+            yield fleet_commit(fleet)

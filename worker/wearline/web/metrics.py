@@ -77,8 +77,7 @@ class Metrics(Collector):
             "readings", "Readings, counted once committed.", ["outcome"], counts.readings, _OUTCOMES
         )
         yield _counter("events", "Events, counted once committed.", ["outcome"], counts.events, _OUTCOMES)
-        stages = ("decode", "state", "score", "commit")
-        yield _counter("stage_cpu_seconds", "CPU time spent on input.", ["stage"], counts.cpu, stages)
+        yield _counter("stage_cpu_seconds", "CPU time spent on input.", ["stage"], counts.cpu, counts.cpu)
         for name, text, value in (
             (
                 "unusable_values",

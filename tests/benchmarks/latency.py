@@ -1,0 +1,65 @@
+"""A paced stream over MQTT, and the time from each probe's publication to its forecast in Redis."""
+
+import socket
+import struct
+import time
+from collections import deque
+from contextlib import closing, suppress
+
+import numpy as np
+import redis
+from paho.mqtt.properties import VariableByteIntegers
+
+from wearline.core.events import Reading
+from wearline.core.forecast import FORECAST
+from wearline.core.outcome import part_key
+from wearline.formats.wearline import encode
+
+_TOPIC = b"wearline/in/bench"
+_PROBES_A_SECOND = 100
+
+
+def _packet(kind, body):
+    return bytes([kind]) + VariableByteIntegers.encode(len(body)) + body
+
+
+def _publish(number, item):
+    """At QoS 1. The packets are made ahead, because paho would take the CPU that the worker needs."""
+    return _packet(
+        0x32, struct.pack("!H", len(_TOPIC)) + _TOPIC + struct.pack("!H", number % 65535 + 1) + encode([item])
+    )
+
+
+def stream(contender, items, rate, ignore=None):
+    """Milliseconds for each probe, counted from when it was due, so a sender that lags hides nothing."""
+    packets = [_publish(number, item) for number, item in enumerate(items)]
+    every = max(int(rate / _PROBES_A_SECOND), 1)
+    probes = deque(
+        [(n, item) for n, item in enumerate(items) if type(item) is Reading and item.machine != ignore][
+            ::every
+        ]
+    )
+    with (
+        closing(redis.Redis.from_url(contender.store.url)) as store,
+        socket.create_connection(("127.0.0.1", contender.broker.port)) as broker,
+    ):
+        broker.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        broker.sendall(_packet(0x10, b"\0\4MQTT\4\2\0\0\0\5bench"))
+        confirmed, sent, delays, start = -4, 0, [], time.monotonic()  # CONNACK and PUBACK are 4 bytes each
+        while probes or confirmed < 4 * len(packets):
+            elapsed = time.monotonic() - start
+            assert elapsed < len(packets) / rate + 60, f"{len(probes)} probes never arrived"
+            due = min(int(elapsed * rate) + 1, len(packets))
+            broker.sendall(b"".join(packets[sent:due]))
+            sent = due
+            with suppress(BlockingIOError):
+                confirmed += len(broker.recv(2**20, socket.MSG_DONTWAIT))
+            while probes and probes[0][0] < sent and _committed(store, probes[0][1]):
+                delays.append(time.monotonic() - start - probes.popleft()[0] / rate)
+            time.sleep(0.002)
+    return 1e3 * np.array(delays)
+
+
+def _committed(store, reading):
+    forecast = store.hget("wearline:forecasts", part_key(reading.machine, "main"))
+    return forecast and np.frombuffer(forecast, FORECAST)["time"][0] >= reading.time
