@@ -133,7 +133,7 @@ def scale(stack, folder):
     worker.kill()
     large.contender.send(large.workload.messages(1))
     started = time.monotonic()
-    wait_for(lambda spawned=worker.spawn(): spawned.done() > 0, every=0.1)
+    wait_for(worker.spawn().done, every=0.1)
     print(f"  from a restart to its first commit: {time.monotonic() - started:.1f} s")
 
 

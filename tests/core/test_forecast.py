@@ -181,6 +181,20 @@ def test_a_machine_with_too_little_history_has_no_date():
     assert rig.forecast()["replace_date"] is None
 
 
+def test_a_new_part_is_not_replaced_for_a_hazard_that_every_part_has():
+    """Half of these parts fail at random, whatever their sensors say."""
+    plain = wear_model()
+
+    def predict(inputs):
+        curves = plain.predict(inputs)
+        return Curves(curves.grid, curves.cumulative_hazard + np.float32(0.007) * curves.grid)
+
+    model = replace(plain, predict=predict, mean_life=70.0, tradeoff=((0.3, 42.0), (0.5, 70.0), (1.0, 72.0)))
+    rig = Rig(model).send(*wearing("m", 30))
+    assert rig.alerts == []
+    assert rig.send(*wearing("m", 75, start=30)).forecast()["action"] == "replace"
+
+
 def test_risk_rises_with_wear():
     rig = Rig(wear_model())
     young, old = rig.send(*wearing("m", 10)).forecast(), rig.send(*wearing("m", 85, start=10)).forecast()

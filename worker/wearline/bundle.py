@@ -34,6 +34,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     max_age: float | None = None
     risk_cuts: tuple[float, float] = (0.6, 0.8)
     assumed: bool = False
+    tradeoff: tuple[tuple[float, float], ...] = ()
     metrics: dict[str, Any] = {}  # measured on held-out lives
     notes: dict[str, Any] = {}  # for people: fitted parameters, the tail used, the size of the data
     checksum: str = ""
@@ -70,7 +71,9 @@ class Graph:
 
 def model_of(manifest: Manifest, graph: bytes) -> Model:
     m = manifest
-    return Model(Graph(graph), m.layout, m.mean_life, m.attributes, m.max_age, m.risk_cuts, m.assumed)
+    return Model(
+        Graph(graph), m.layout, m.mean_life, m.attributes, m.max_age, m.risk_cuts, m.assumed, m.tradeoff
+    )
 
 
 def save_bundle(folder: Path, manifest: Manifest, graph: bytes, examples: Inputs) -> Bundle:
@@ -129,7 +132,16 @@ def _open(folder: Path, text: bytes, graph: bytes) -> Bundle:
 
 def _check(manifest: Manifest, model: Model) -> None:
     layout = manifest.layout
-    if min(manifest.mean_life, layout.life, *layout.scales, *(s.step for s in layout.signals)) <= 0:
+    if (
+        min(
+            manifest.mean_life,
+            layout.life,
+            *layout.scales,
+            *(used for _, used in manifest.tradeoff),
+            *(s.step for s in layout.signals),
+        )
+        <= 0
+    ):
         raise ValueError("its lives, time scales and steps must be above 0")
     terms = len(layout.channels) - len(layout.named("sensor"))
     if any(len(signal.reference) not in (0, 1, 1 + terms) for signal in layout.signals):

@@ -10,7 +10,7 @@ from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.clock import FIELDS, pace
 from wearline.core.curves import Survival, risk_score
 from wearline.core.model import UNSEEN, Inputs, Model
-from wearline.core.policy import Policy, best_cost_rate, replace_in
+from wearline.core.policy import Policy, best_cost_rate, replace_in, sensed_cost_rate
 from wearline.core.tracker import ASSUMED, METER, RUNNING, START_TIME, TIME, Moments, Tracker
 
 ACTIONS = ("run", "plan", "replace", "unknown")
@@ -65,6 +65,7 @@ class Forecaster:
     def __init__(self, model: Model, policy: Policy, tracker: Tracker) -> None:
         self.model, self.policy, self._rules = model, policy, tracker.rules
         self.horizon = policy.horizon_for(model.mean_life)
+        self._cost_rate = sensed_cost_rate(model, policy)
         signals = model.layout.signals
         self.watched = np.array([s.used and s.role != "attribute" for s in signals], np.bool_)
         self._sensors = np.flatnonzero(self.watched[tracker.channels.sensors])
@@ -92,7 +93,7 @@ class Forecaster:
         count = len(inputs.age)
         if self.model.uses_sensors:
             curves = self.model.predict(inputs)
-            return Survival.of(curves), self.policy.planned_cost / self.model.mean_life, curves.unfamiliar
+            return Survival.of(curves), self._cost_rate, curves.unfamiliar
         # The rate is that of a new part with the same attributes, scored in the same call.
         kinds, kind = np.zeros(1, np.intp), np.zeros(count, np.intp)
         if self.model.attributes:

@@ -88,6 +88,9 @@ class Model:
     max_age: float | None = None  # the oldest age seen in training
     risk_cuts: tuple[float, float] = (0.6, 0.8)  # the risk scores where `medium` and `high` begin
     assumed: bool = False  # the shape or scale was given, not fitted
+    # What a sensor model achieved on held-out lives, replacing at a range of hazards: each pair is the share of
+    # lives that still failed and the mean life used. It prices a new part under any costs.
+    tradeoff: tuple[tuple[float, float], ...] = ()
 
     @property
     def uses_sensors(self) -> bool:

@@ -8,6 +8,7 @@ import numpy as np
 from wearline.core.arrays import Floats
 from wearline.core.curves import Survival
 from wearline.core.errors import WearlineError
+from wearline.core.model import Model
 
 _NO_GAIN = 1e-7  # as a share of what a failure costs extra
 
@@ -43,6 +44,15 @@ def best_cost_rate(new: Survival, policy: Policy) -> Floats:
     rates = cost / np.maximum(new.lived.cumsum(axis=0), 1e-30)
     best: Floats = rates.min(axis=0)
     return best
+
+
+def sensed_cost_rate(model: Model, policy: Policy) -> float:
+    """The long-run cost rate of acting on a sensor model; without a record, as if it foresaw every failure."""
+    extra = policy.failure_cost - policy.planned_cost
+    return min(
+        (policy.planned_cost + extra * failed) / used
+        for failed, used in model.tradeoff or [(0, model.mean_life)]
+    )
 
 
 def replace_in(survival: Survival, cost_rate: Floats | float, policy: Policy) -> Floats:
