@@ -130,6 +130,7 @@ def _sort(tensor: Tensor, values: Tensor, axis: int) -> Tensor:
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     np.where: _where,
     np.sort: _sort,
+    np.amax: lambda t, values, axis, keepdims=False: values.max(axis, keepdims),
     np.clip: lambda t, values, low, high: np.minimum(np.maximum(values, low), high),
     np.diff: lambda t, values, axis: (
         values[(slice(None),) * axis + (slice(1, None),)] - values[(slice(None),) * axis + (slice(-1),)]

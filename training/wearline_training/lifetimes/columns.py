@@ -99,6 +99,10 @@ def natural_order(name: str) -> list[Any]:
     return [float(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"([0-9]+)", name))]
 
 
+def words_in(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def _numeric(column: "pd.Series[Any]") -> bool:
     return column.dtype.kind == "f"
 
@@ -130,7 +134,7 @@ def _too_scattered(attribute: Attribute, column: "pd.Series[Any]", weight: Float
 
 
 def _mere_label(name: str, column: "pd.Series[Any]") -> str | None:
-    words, known = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()), column.dropna()
+    words, known = words_in(name), column.dropna()
     varied = known.nunique() > min(8, len(known) / 2)
     if _numeric(column):
         whole = bool((known % 1 == 0).all())
@@ -177,9 +181,7 @@ def _cautions(attribute: Attribute, column: "pd.Series[Any]", lives: Lives) -> l
         found.append(f"{name!r} is empty in {missing:,} of {len(column):,} rows, which count as average.")
     if attribute.categories is None:
         if _rank_correlation(column, lives) > 0.9:
-            found.append(
-                f"{name!r} follows the duration closely. If it grows with age, drop it with --ignore."
-            )
+            found.append(f"{name!r} follows the duration. If it grows with age, drop it with --ignore.")
         return found
     if rare := sorted(set(column.dropna()) - set(attribute.categories), key=natural_order):
         found.append(

@@ -11,7 +11,7 @@ from wearline.core.curves import risk_score
 from wearline.core.errors import WearlineError
 from wearline.core.events import MAIN, name_problem
 from wearline.core.layout import Layout, Signal
-from wearline.core.model import Inputs
+from wearline.core.model import Attribute, Inputs
 from wearline_training.graph import trace
 from wearline_training.lifetimes.fit import Fit, mean_lives, remaining_life
 from wearline_training.lifetimes.lives import Lives
@@ -44,14 +44,14 @@ def save_fit(
     metrics: dict[str, Any] | None = None,
 ) -> Bundle:
     check_names(unit, component)
-    age, values, mean_life = _fleet(fit, lives)
+    age, values, mean_life = typical_fleet(fit, lives)
     graph = graph_of(fit)
     examples = inputs_of(age, values)
     if not (difference := mismatch(fit, graph, examples.take(slice(200)))) < _TOLERANCE:
         raise WearlineError(
             f"the exported model differs from the fitted one by {difference:.2g}: try another family"
         )
-    live = [Signal(a.name, "attribute", step=mean_life / 100) for a in fit.attributes if a.categories is None]
+    live = [_signal(attribute, mean_life) for attribute in fit.attributes if attribute.categories is None]
     size = {} if lives is None else {"lives": lives.count, "failures": lives.failures}
     manifest = Manifest(
         family=family,
@@ -68,13 +68,27 @@ def save_fit(
     return save_bundle(folder, manifest, graph, examples)
 
 
+def _signal(attribute: Attribute, mean_life: float) -> Signal:
+    """A live value far outside the training range, such as −9999, is the sensor's fault."""
+    low, high = attribute.low or 0.0, attribute.high or 0.0
+    margin = 3 * (high - low)
+    return Signal(attribute.name, "attribute", step=mean_life / 100, low=low - margin, high=high + margin)
+
+
+def check_ages(life: float) -> None:
+    if not LIVES[0] <= life <= LIVES[1]:
+        raise WearlineError(
+            f"a life of {life:.3g} is outside {LIVES[0]:g} to {LIVES[1]:g}: give the ages in another unit"
+        )
+
+
 def check_names(unit: str, component: str) -> None:
     for what, name in (("unit", unit.strip()), ("component's name", component)):
         if problem := name_problem(name):
             raise WearlineError(f"the {what} {problem}")
 
 
-def _fleet(fit: Fit, lives: Lives | None) -> tuple[Floats, Floats, float]:
+def typical_fleet(fit: Fit, lives: Lives | None) -> tuple[Floats, Floats, float]:
     """The ages and attributes of a fleet like the training one, spread over its lives, and its mean life."""
     random = np.random.default_rng(0)
     values: Floats = np.empty((_PARTS, 0))
@@ -85,8 +99,7 @@ def _fleet(fit: Fit, lives: Lives | None) -> tuple[Floats, Floats, float]:
         means = mean_lives(fit, values)
     # A few parts that the model takes for immortal must not set the horizon of all the others.
     mean_life = float(np.minimum(means, 10 * np.median(means)).mean())
-    if not LIVES[0] <= mean_life <= LIVES[1]:
-        raise WearlineError(f"a mean life of {mean_life:.3g} is out of range: give the ages in another unit")
+    check_ages(mean_life)
     return means * random.permutation(np.linspace(0, 1.2, _PARTS)), values, mean_life
 
 
@@ -108,7 +121,12 @@ def inputs_of(age: Floats, values: Floats) -> Inputs:
 
 def mismatch(fit: Fit, graph: bytes, inputs: Inputs) -> float:
     """The largest difference in survival between the graph in ONNX Runtime and the model's formula."""
-    curves, age = Graph(graph)(inputs), inputs.age[:, None]
-    expected = fit.cumulative_hazard(inputs.attributes.astype(np.float64), age + curves.grid)
-    difference = np.exp(expected[:, :1] - expected) - np.exp(-curves.cumulative_hazard)
-    return float(np.abs(difference[expected[:, 0] < 1e6]).max(initial=0))  # beyond, the formula cancels
+    curves, age, values = Graph(graph)(inputs), inputs.age[:, None], inputs.attributes.astype(np.float64)
+    reached, found = fit.cumulative_hazard(values, age), np.exp(-curves.cumulative_hazard)
+    low, high = (  # the grid is rounded to float32
+        np.exp(np.minimum(reached - fit.cumulative_hazard(values, age + curves.grid * np.float64(nudge)), 0))
+        for nudge in (1 + 1e-6, 1 - 1e-6)
+    )
+    return float(
+        np.maximum(low - found, found - high)[reached[:, 0] < 1e6].max(initial=0)
+    )  # beyond, it cancels

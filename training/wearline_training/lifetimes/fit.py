@@ -41,6 +41,11 @@ class Fit(Protocol):
         """The grid and cumulative hazard of remaining life at `age`, (n, 1). `graph.trace` can record it."""
 
 
+def still_rising(cumulative: Any, points: int) -> Any:
+    """Caps a cumulative hazard long after survival is 0, so that its last slope stays above 0 in float32."""
+    return np.minimum(cumulative, 1e4 + np.arange(points))
+
+
 def remaining_life(fit: Fit, values: Floats, age: Floats | float = 0.0) -> Survival:
     """The curves as the worker would hold them."""
     grid, cumulative = fit.curves(np.reshape(age + np.zeros(len(values)), (-1, 1)), values)
@@ -49,7 +54,6 @@ def remaining_life(fit: Fit, values: Floats, age: Floats | float = 0.0) -> Survi
 
 def mean_lives(fit: Fit, values: Floats) -> Floats:
     """The expected life of a new part for each row."""
-    if not fit.attributes:
-        return np.repeat(remaining_life(fit, values[:1]).mean(), len(values))
-    blocks = np.array_split(values, len(values) // 2000 + 1)
-    return np.concatenate([remaining_life(fit, block).mean() for block in blocks])
+    kinds, kind = np.unique(values[:, : len(fit.attributes)], axis=0, return_inverse=True)
+    blocks = np.array_split(kinds, len(kinds) // 2000 + 1)
+    return np.asarray(np.concatenate([remaining_life(fit, block).mean() for block in blocks])[kind])

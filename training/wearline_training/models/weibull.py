@@ -36,7 +36,7 @@ class Weibull:
         return float(self.scale * (-log(1 - failed)) ** (1 / self.shape))
 
     def cumulative_hazard(self, values: Floats, ages: Floats) -> Floats:
-        return weibull_hazard(ages, np.full((len(values), 1), self.scale), self.shape)
+        return np.asarray(weibull_hazard(ages, np.full((len(values), 1), self.scale), self.shape))
 
     def curves(self, age: Any, values: Any) -> tuple[Any, Any]:
         return weibull_curves(age, self.scale, self.shape, levels_for(self.shape))
@@ -56,13 +56,17 @@ def levels_for(shape: float) -> Floats:
 def weibull_curves(age: Any, scale: Any, shape: Any, levels: Floats) -> tuple[Any, Any]:
     """Remaining life at `age`, (n, 1). The scale and shape are numbers or (n, 1)."""
     levels = np.r_[0, levels]
+    return weibull_wait(age, scale, shape, levels), levels + 0 * age
+
+
+def weibull_wait(age: Any, scale: Any, shape: Any, levels: Any) -> Any:
+    """How long after `age` the cumulative hazard has grown by each level."""
     age = np.clip(age, 0.0, scale * _WORN_OUT ** (1 / shape))
     reached = (age / scale) ** shape
     exact = scale * (reached + levels) ** (1 / shape) - age
     # The subtraction loses a short step at a great age, and there the hazard is as good as constant.
     straight = levels * (age / (shape * np.maximum(reached, 1e-250)))
-    grid = np.where(levels <= 1e-6 * reached, straight, exact)
-    return grid, levels + 0 * age
+    return np.where(levels <= 1e-6 * reached, straight, exact)
 
 
 def check_shape(shape: float) -> None:

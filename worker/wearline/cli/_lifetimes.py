@@ -1,7 +1,6 @@
 """What `train --lifetimes` and `analyze` share: the table's options, and reading it."""
 
 import logging
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +20,7 @@ _COLUMNS = {
     "event": "Whether the life ended in a failure: 1 or 0, yes or no, F or S.",
     "entry": "The age at which observation began, for parts not watched from new.",
     "weight": "How many lives the row stands for.",
-    "upper": "The age at which an inspection found the failure; the duration is then the last age known good.",
+    "upper": "The age when an inspection found the failure; the duration is then the last age known good.",
 }
 
 
@@ -47,13 +46,6 @@ def table_options(function: F) -> F:
     return decorated
 
 
-@dataclass(frozen=True)
-class Study:
-    table: "Lifetimes"
-    screened: "Screened"
-    options: "Options"
-
-
 def read_table(path: Path, files: "FileSettings", options: dict[str, Any]) -> "Lifetimes":
     from wearline.files.lifetimes import read_lifetimes
 
@@ -63,15 +55,31 @@ def read_table(path: Path, files: "FileSettings", options: dict[str, Any]) -> "L
     return read_lifetimes(path, files, **{name: options[name] for name in _COLUMNS})
 
 
-def read_study(files: "FileSettings", options: dict[str, Any]) -> Study:
+def read_lives(files: "FileSettings", options: dict[str, Any]) -> tuple["Lifetimes", "Screened", "Options"]:
+    """The table, its lives with the attributes that can serve, and the options for fitting them."""
     from wearline_training.lifetimes.columns import Columns, column_named, screen
+    from wearline_training.lifetimes.export import check_ages
     from wearline_training.lifetimes.fit import Options
 
     table, strata = read_table(options["lifetimes"], files, options), options["strata"]
     strata = column_named(table.attributes, strata, "--strata") if strata else None
     screened = screen(table, Columns(options["attribute"], [*options["category"], *filter(None, [strata])]))
+    check_ages(screened.lives.oldest)
     for finding in screened.findings():
         log.warning("%s", finding)
-    return Study(
-        table, screened, Options(options["shape"], strata, options["robust"], options.get("seed") or 0)
-    )
+    return table, screened, Options(options["shape"], strata, options["robust"], options["seed"])
+
+
+def unit_in(column: str) -> str | None:
+    """The unit that a column's name states, as in `life_days` or `Age (h)`."""
+    from wearline.core.layout import SECONDS, unit_seconds
+    from wearline_training.lifetimes.columns import words_in
+
+    names, words = {seconds: name for name, seconds in SECONDS.items()}, words_in(column)
+    for word in reversed(words):
+        if word in ("cycles", "km", "miles", "starts", "revolutions"):
+            return word
+        # A short form counts only after another word: a column called `y` is not in years.
+        if (seconds := unit_seconds(word)) and (len(word) > 3 or word == "hrs" or word != words[0]):
+            return names[seconds]
+    return None

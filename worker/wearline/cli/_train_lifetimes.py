@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wearline.cli._lifetimes import read_study, table_options
+from wearline.cli._lifetimes import log, read_lives, table_options, unit_in
 from wearline.cli._options import F, together
 from wearline_training.lifetimes.families import FAMILIES
 
@@ -48,11 +48,13 @@ def train_lifetimes(
     seed: int = 0,
 ) -> None:
     """`options` holds those of `lifetime_options`."""
-    from wearline_training.lifetimes.export import save_fit
+    from wearline_training.lifetimes.train import train
+    from wearline_training.report.text import as_text
 
-    study = read_study(files, options | {"seed": seed})
-    lives, name = study.screened.lives, options["family"] or "auto"
-    name = "weibull" if name == "auto" else name
-    fit = FAMILIES[name].fit(lives, study.options)
-    bundle = save_fit(out, name, fit, lives, unit or "hours", component or "main")
-    click.echo(f"Wrote {out}: {bundle.manifest.notes}")
+    _, screened, fitting = read_lives(files, options | {"seed": seed})
+    if not unit and not (unit := unit_in(options["duration"])):
+        log.warning("taking the ages to be in hours; if they are not, give --unit")
+    blocks = train(
+        screened.lives, options["family"] or "auto", fitting, out, unit or "hours", component or "main"
+    )
+    click.echo(as_text(blocks))

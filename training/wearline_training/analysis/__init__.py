@@ -1,0 +1,1 @@
+"""`wearline analyze`: the figures, then the report that tells them."""

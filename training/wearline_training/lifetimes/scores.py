@@ -1,0 +1,90 @@
+"""How well a model forecasts lives that it has not seen."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wearline.core.arrays import Floats
+from wearline_training.lifetimes.counting import Steps, at_risk, failures_at
+from wearline_training.lifetimes.fit import Fit, mean_lives
+from wearline_training.lifetimes.lives import Lives
+
+_AGES, _WINDOWS, _FAILURES_PAIRED = 100, 20, 3000
+
+
+@dataclass(frozen=True)
+class Scored:
+    """Held-out results, in parts that add up across folds."""
+
+    brier: Floats  # each life's share of the integrated Brier score
+    log_loss: Floats  # each life's
+    pairs: Floats  # the weight of the pairs in the right order, and of all that can be ordered
+    predicted: Floats  # failures in each window of age
+
+
+class Scorer:
+    """Holds what every model's score shares: the ages scored, and the chance of staying uncensored."""
+
+    def __init__(self, training: Lives, scored: Lives) -> None:
+        self._uncensored = _uncensored(training)
+        seen = np.unique(scored.upper)
+        usable = seen[:-1][self._uncensored(seen[:-1]) >= 0.02]  # beyond, a few lives would carry the score
+        first, last = seen[0], usable[-1] if len(usable) else seen[0]
+        # Lives counted in whole weeks are scored at whole weeks.
+        step = np.diff(seen).min(initial=seen[-1])
+        self.ages = np.unique(first + np.round(np.linspace(0, last - first, _AGES) / step) * step)
+        self.windows = np.linspace(0, seen[-1], _WINDOWS + 1)
+
+    def __call__(self, fit: Fit, lives: Lives) -> Scored:
+        values = lives.values[:, [lives.place(attribute.name) for attribute in fit.attributes]]
+
+        def hazard(ages: Floats) -> Floats:
+            return np.minimum(fit.cumulative_hazard(values, ages), 1e12)
+
+        entry, end = lives.entry[:, None], lives.duration[:, None]
+        entered, reached = hazard(entry), hazard(end)
+        survival = np.exp(np.minimum(entered - hazard(self.ages[None]), 0))
+        # A life adds its chance of failing in each window that it reached, until it was censored.
+        last = np.minimum(np.searchsorted(self.windows, end), _WINDOWS)
+        until = np.where(lives.failed[:, None], self.windows[last], end)
+        expected = -np.expm1(-np.maximum(np.diff(hazard(np.clip(self.windows, entry, until)), axis=1), 0))
+        gap = np.where(lives.interval, lives.upper, lives.duration * (1 + 1e-4))[:, None]
+        failing = np.log(np.maximum(-np.expm1(reached - hazard(gap)), 1e-12))[:, 0]
+        log_loss = np.minimum((reached - entered)[:, 0] - lives.failed * failing, 30)
+        pairs = concordance(lives, mean_lives(fit, values))
+        return Scored(self._brier(survival, lives), log_loss, pairs, lives.weight @ expected)
+
+    def _brier(self, survival: Floats, lives: Lives) -> Floats:
+        """Graf's weighting for censoring. A life that entered late counts from its entry."""
+        ages, end = self.ages, lives.duration[:, None]
+        watched = self._uncensored(lives.entry)[:, None]
+        dead = (lives.failed[:, None] & (end <= ages)) * survival**2 / self._uncensored(end)
+        alive = (end > ages) * (1 - survival) ** 2 / self._uncensored(ages)
+        errors = (dead + alive) * watched * (lives.entry[:, None] < ages)
+        return np.trapezoid(errors, ages) / np.ptp(ages) if len(ages) > 1 else errors[:, 0]
+
+    def actual(self, lives: Lives) -> Floats:
+        return failures_at(lives, self.windows[1:])
+
+
+def _uncensored(lives: Lives) -> Steps:
+    """Kaplan-Meier with the censorings as its events. In a tie the failures come first."""
+    ages = np.unique(lives.duration[~lives.failed])
+    censored = failures_at(replace(lives, failed=~lives.failed), ages)
+    failed = failures_at(lives.take(np.isin(lives.duration, ages)), ages)
+    staying = 1 - censored / np.maximum(at_risk(lives, ages) - failed, censored + 1e-300)
+    # With late entry the few at risk early on can all be censored, which says nothing of later ages.
+    return Steps(ages, np.maximum(np.where(staying > 1e-9, staying, 0.5).cumprod(), 1e-4), 1.0)
+
+
+def concordance(lives: Lives, expected_life: Floats) -> Floats:
+    """Harrell's pairs: a failure against each life that was under observation then and outlasted it."""
+    totals, failures = np.zeros(2), np.flatnonzero(lives.failed)
+    failures = np.random.default_rng(0).permutation(failures)[:_FAILURES_PAIRED]
+    for block in np.array_split(failures, len(failures) * len(lives) // 2_000_000 + 1):
+        age, life = lives.upper[block, None], expected_life[block, None]
+        outlasts = (lives.duration > age) | ((lives.duration == age) & (~lives.failed | lives.interval))
+        paired = (outlasts & (lives.entry < age)) * lives.weight
+        right = (np.sign(expected_life - life) + 1) / 2
+        totals += lives.weight[block] @ np.column_stack([(paired * right).sum(axis=1), paired.sum(axis=1)])
+    return totals

@@ -1,0 +1,57 @@
+"""From lives to a bundle, choosing the family if asked to."""
+
+from pathlib import Path
+
+from wearline_training.lifetimes.compare import LEAST_FAILURES, Comparison, compare
+from wearline_training.lifetimes.export import check_names, save_fit
+from wearline_training.lifetimes.families import FAMILIES
+from wearline_training.lifetimes.fit import CannotFit, Options
+from wearline_training.lifetimes.lives import Lives
+from wearline_training.lifetimes.telling import comparison_blocks, fit_blocks
+from wearline_training.report.page import Block, Note, number
+
+
+def train(lives: Lives, family: str, options: Options, out: Path, unit: str, component: str) -> list[Block]:
+    """Writes the bundle, and returns what to tell the user."""
+    check_names(unit, component)
+    comparison = None
+    if family == "auto":
+        family, comparison = choose(lives, options)
+    fit = FAMILIES[family].fit(lives, options)
+    if comparison is None and lives.failures >= LEAST_FAILURES:
+        comparison = compare(lives, options, [family])
+    metrics, blocks = {}, list[Block]()
+    if comparison and family in comparison.results:
+        metrics = comparison.results[family].metrics | {"method": comparison.method}
+        blocks += comparison_blocks(comparison)
+    manifest = save_fit(out, family, fit, lives, unit, component, metrics).manifest
+    blocks += fit_blocks(fit.notes, unit)
+    if lives.failures < LEAST_FAILURES and "assumed" not in fit.notes:
+        blocks.append(
+            Note(
+                f"{lives.failures:g} failures are too few to compare or test models, and they leave the shape "
+                "uncertain. If you know it from similar parts, give it with --shape."
+            )
+        )
+    basis = (
+        ", ".join(["age", *(attribute.name for attribute in fit.attributes)])
+        if fit.attributes
+        else "age alone"
+    )
+    return [
+        *blocks,
+        f"Wrote {out}: {family} on {basis}, with a mean life of {number(manifest.mean_life)} {unit}.",
+    ]
+
+
+def choose(lives: Lives, options: Options) -> tuple[str, Comparison | None]:
+    """Where failures are too few to tell families apart, the simplest that takes these lives and options."""
+    able = [name for name, family in FAMILIES.items() if not family.refusal(lives, options)]
+    if not able:
+        raise CannotFit(
+            "no family can use these options together on this table: name one with --family to see why"
+        )
+    if lives.failures < LEAST_FAILURES:
+        return able[0], None
+    comparison = compare(lives, options)
+    return comparison.chosen if comparison.results else able[0], comparison
