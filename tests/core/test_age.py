@@ -52,13 +52,38 @@ def test_a_meter_that_rolls_over_loses_nothing():
     assert rig.age() == 40
 
 
-@pytest.mark.parametrize("glitch", [0, 3, 4294967295])
+@pytest.mark.parametrize("glitch", [0, 3, 999, 65535, 4294967295])
 def test_one_wild_meter_value_changes_no_age(glitch):
     assert Rig(weibull()).send(*metered(58, 59, glitch, 61)).age() == 61
 
 
 def test_a_meter_that_reads_zero_for_a_while_and_comes_back_is_not_counted_twice():
     assert Rig(weibull()).send(*metered(58, 59, 0, 0, 0, 63, 64)).age() == 64
+
+
+def test_two_wild_meter_values_in_a_row_change_no_age():
+    assert Rig(weibull()).send(*metered(58, 59, 0, 999, 999, 63)).age() == 63
+
+
+def test_a_meter_that_leaps_and_counts_on_is_believed():
+    assert Rig(weibull()).send(*metered(58, 59, 200, 201)).age() == 201
+
+
+def test_a_leap_that_fits_the_time_passed_is_believed_at_once():
+    assert Rig(weibull()).send(*metered(58, 59), *metered(200, start=150)).age() == 200
+
+
+def test_a_device_clock_that_starts_in_1970_adds_no_age():
+    assert Rig(weibull()).send(Reading("m", 12, nan, {}), *timed(0, 3)).age() == 3
+
+
+def test_a_mistyped_meter_in_a_work_order_does_not_stop_the_part_from_ageing():
+    rig = Rig(weibull()).send(
+        *metered(50), Event("m", "replaced", T0 + 1, 500), *metered(*range(51, 151), start=1)
+    )
+    assert (rig.age(), rig.forecast()["flags"]) == (51, ["age_assumed"])
+    rig.send(Event("m", "replaced", meter=15000))
+    assert "past the machine's, which is 150" in rig.rejections[0]
 
 
 def test_a_wild_meter_without_a_time_is_rejected_and_hides_no_later_reading():

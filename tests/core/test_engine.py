@@ -117,7 +117,7 @@ def test_many_clocks_at_once_keep_the_time_of_each_alone(seed):
         for machine in range(60):
             meters[machine] = chance.choices([meters[machine] + 1, meters[machine], 0.0], [20, 4, 1])[0]
             time = T0 + HOUR * chance.choices([hour, hour - 8, hour - 20], [20, 1, 1])[0]
-            meter = chance.choices([meters[machine], 1e9, nan], [30, 1, machine % 3 == 0])[0]
+            meter = chance.choices([meters[machine], 900.0, 1e9, nan], [30, 1, 1, machine % 3 == 0])[0]
             place = [(time, meter), (time, nan), (nan, meter)][machine % 3]
             rounds[-1].append(Reading(str(machine), *place, {"speed": chance.choice([0.0, 1.0, 1.0, nan])}))
     together, alone = (Rig(weibull(running=Running("speed"), max_gap=10)) for _ in range(2))

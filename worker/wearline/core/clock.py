@@ -19,6 +19,8 @@ from wearline.core.layout import Layout, unit_seconds
 _DAY = 86400.0
 _RECENT = 7 * _DAY  # the pace of usage is measured over one to two of these
 _SHORTEST_PACE = 3600.0
+_SPURT = 10  # times its usual pace that a meter may run and be believed at once
+_SLACK = 2 * _DAY  # a work order's date may be this much before the work
 
 
 class Rules:
@@ -63,7 +65,7 @@ class Clock:
         late = time < self.time
         if meter != meter:  # NaN, and faster than a call
             at = self._by_time(time, rules)
-        elif self.meter <= meter <= self.meter + rules.absurd and not (late and meter > self.meter):
+        elif self._credible(meter - self.meter, time, rules) and not (late and meter > self.meter):
             at = meter + self.offset
             self.meter, self.suspect = meter, nan
         else:
@@ -74,6 +76,8 @@ class Clock:
             self.usage = at
         elif at < self.usage and time != time:
             return at
+        if at < self.installed and time > self.start_time + _SLACK:  # the event's meter was mistyped
+            self.installed, self.assumed = at, 1.0
         if time == time:
             self.time = now = time
         if running == running:
@@ -93,7 +97,18 @@ class Clock:
     def _by_time(self, time: float, rules: Rules) -> float:
         if not isnan(self.meter) or isnan(self.time) or isnan(time):
             return self.usage
-        return self.usage + min((time - self.time) * rules.per_second, rules.max_gap) * self.running
+        gap = (time - self.time) * rules.per_second
+        if gap > rules.absurd and self.assumed:  # the device's clock had not been set
+            return self.usage
+        return self.usage + min(gap, rules.max_gap) * self.running
+
+    def _credible(self, step: float, time: float, rules: Rules) -> bool:
+        """Whether the meter can have run this far since the last reading."""
+        span = self.stamp - self.older_stamp
+        if not (rules.near_zero < step <= rules.absurd and span >= _SHORTEST_PACE):
+            return 0 <= step <= rules.absurd
+        rate = max(rules.per_second, (self.usage - self.older_usage) / span)
+        return not step > _SPURT * rate * (time - self.time)
 
     def _by_odd_meter(self, time: float, meter: float, rules: Rules) -> float:
         if isnan(self.meter):
@@ -107,8 +122,9 @@ class Clock:
             return self.usage
         if rules.rollover and 0 <= step + rules.rollover < rules.rollover / 10:
             self.offset += rules.rollover
-        elif 0 < meter - self.suspect <= rules.absurd:
-            self._restart(self.suspect, rules)
+        elif 0 < meter - self.suspect <= rules.absurd and not self.suspect < self.meter < meter:
+            if not 0 < step <= rules.absurd:  # else the leap was real use
+                self._restart(self.suspect, rules)
         else:
             self.suspect = meter
             return nan if isnan(time) else self.usage
@@ -175,13 +191,15 @@ def advance_plainly(
     after = clocks.copy()
     old: Any = Clock(*clocks.T)  # each field is a column
     elapsed, metered = time - old.time, meter == meter
-    by_time = old.usage + np.minimum(elapsed * rules.per_second, rules.max_gap) * old.running
+    gap = elapsed * rules.per_second
+    by_time = old.usage + np.minimum(gap, rules.max_gap) * old.running
     usage = np.where(metered, meter + old.offset, by_time)
     stamp = np.where(time == time, time, now)
-    plain = np.where(
-        metered, (old.meter <= meter) & (meter <= old.meter + rules.absurd), old.meter != old.meter
+    plain = np.where(metered, old.meter <= meter, (old.meter != old.meter) & (gap <= rules.absurd)) & ~(
+        elapsed < 0
     )
-    plain &= (usage >= old.usage) & ~(elapsed < 0) & ((stamp - old.newer_stamp < _RECENT) | (stamp != stamp))
+    plain &= (np.maximum(old.usage, old.installed) <= usage) & (usage < old.usage + rules.near_zero)
+    plain &= (stamp - old.newer_stamp < _RECENT) | (stamp != stamp)
     new: Any = Clock(*after.T)
     changes = (
         (new.usage, usage),

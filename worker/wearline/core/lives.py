@@ -76,6 +76,8 @@ def apply_event(record: Array, undo: Undo, event: Event, rules: Rules) -> Verdic
         if into == 0 and not ending:  # the same job, entered again
             record["clock"][0, FIELDS["start_time"]] = np.fmax(clock.start_time, event.time)
             return "repeated"
+    if not isnan(clock.meter) and at > max(clock.usage, clock.installed) + rules.absurd / 10:
+        raise Refused(f"its meter is over ten typical lives past the machine's, which is {clock.meter:g}")
     if retired and event.kind != "installed":
         raise Refused("the machine is retired; send `installed` to bring it back")
 
