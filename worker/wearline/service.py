@@ -20,6 +20,7 @@ from wearline.core.forecast import rfc3339
 from wearline.core.model import Curves, Inputs
 from wearline.core.outcome import Outcome, split_key
 from wearline.core.parts import Component
+from wearline.core.timer import follow_clock
 from wearline.formats.router import Decoded, Rejected
 from wearline.stores import contract
 from wearline.stores.contract import Commit, Lease, Lost, Store, StoreDown
@@ -39,6 +40,7 @@ log = logging.getLogger(__name__)
 
 TICK = 2.0  # seconds between runs of the timer
 _CHUNK = 4096  # readings in one step of the engine
+_CLOCK_STEP = 5.0  # seconds
 _KEPT_PAYLOAD = 1000
 _COMPLAINTS = 5  # rejections logged in a minute
 
@@ -73,6 +75,7 @@ class Service:
         self.owns: Owns = nobody
         self.open_alerts: dict[bytes, bytes] = {}  # of our machines, as the ALERTS table has them
         self._lease: Lease | None = None
+        self._clock_offset = time.time() - time.monotonic()
         self._memory: dict[bytes, bytes] = {}
         self._next_tick, self._complaints, self._sequence = 0.0, (0, 0), count()
 
@@ -138,9 +141,19 @@ class Service:
         with self.counts.stage("decode"):
             batch = Batch.of(decoded.items, self.fleet.signals)
         self._memory |= decoded.memory
-        self.apply_batch(batch, time.time(), decoded.rejected, decoded.memory)
+        self.apply_batch(batch, self._now(), decoded.rejected, decoded.memory)
         if received is not None:
             self.counts.latencies.append(time.monotonic() - received)
+
+    def _now(self) -> float:
+        """The wall-clock time. If it has been set since the last call, the times of receipt move with it."""
+        now = time.time()
+        before, self._clock_offset = self._clock_offset, now - time.monotonic()
+        if abs(step := self._clock_offset - before) > _CLOCK_STEP:
+            log.warning("the clock stepped by %+.0f seconds", step)
+            with self.lock:
+                follow_clock(self.fleet, step)
+        return now
 
     def apply_batch(
         self,
@@ -175,7 +188,7 @@ class Service:
             self._next_tick = monotonic + TICK
             for chore in self.chores:
                 chore()
-            outcome, now = Outcome(), time.time()
+            outcome, now = Outcome(), self._now()
             if self._lease and listening_since < inf:
                 with self.lock:
                     outcome = Engine(self.fleet).tick(

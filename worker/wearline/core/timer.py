@@ -38,6 +38,15 @@ def wake(parts: Parts, now: float, listening_since: float, silent_after: float |
         moments.clock[:, [TIME, FIELDS["stamp"]]] += (elapsed[rows] * (added[rows] > 0))[:, None]
 
 
+def follow_clock(fleet: Fleet, step: float) -> None:
+    """The wall clock has stepped by so many seconds, in which no part aged and no machine was silent."""
+    for parts in fleet.tables:
+        rows = np.flatnonzero(~np.isnan(parts.touched[: len(parts)]))  # the rest were heard by an earlier run
+        parts.records["seen"][rows] += step
+        parts.touched[rows] += step
+        parts.dirty.append(rows)
+
+
 def forget_undo(fleet: Fleet) -> None:
     """Drop the saved averages of a life once its successor has outgrown the baseline span."""
     for parts in fleet.tables:

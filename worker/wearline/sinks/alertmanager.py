@@ -65,7 +65,7 @@ class AlertmanagerSink(Sink):
         self._endpoint.post(self._path, msgspec.json.encode(entries), {})
 
     def _entry(self, alert: Alert, now: float) -> dict[str, Any]:
-        """Labels are the alert's identity, so every number is an annotation. The earliest `startsAt` is kept."""
+        """Labels are its identity, so numbers are annotations. Alertmanager keeps the first `startsAt`."""
         figures = {name: str(value) for name in _FIGURES if (value := alert.forecast.get(name)) is not None}
         return {
             "labels": {

@@ -1,4 +1,4 @@
-"""Posting JSON to a receiver. Its URL may hold a secret anywhere but in the host, so only the host is shown."""
+"""Posting JSON to a receiver. Any part of its URL but the host may be a secret, so only that is shown."""
 
 import base64
 import hashlib

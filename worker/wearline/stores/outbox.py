@@ -41,7 +41,7 @@ def name_sinks(kind: str, addresses: Sequence[str], known: Mapping[str, str]) ->
 
 
 def enrol(store: Store, commit: Commit, shards: Sequence[str], sinks: Mapping[str, str]) -> list[str]:
-    """Record that these sinks now hear of these shards. Returns those that did not, at their present address."""
+    """Record that these sinks now hear of these shards. Returns those that are new, or at a new address."""
     keys = [shard.encode() for shard in shards]
     before = [msgspec.json.decode(text or b"{}") for text in store.get(SERVED, keys)]
     commit.put(SERVED, dict.fromkeys(keys, msgspec.json.encode(sinks)))
