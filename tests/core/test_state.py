@@ -21,7 +21,7 @@ def test_a_retrained_model_finds_the_averages_that_it_would_have_kept_itself():
     vibration, temperature, load = wear_layout().signals
     retrained = wear_layout(
         signals=(
-            replace(temperature, reference=(55.0, 1.0, -2.0)),
+            replace(temperature, reference=(59.0, 1.0, -2.0)),
             replace(load, reference=(0.5,)),
             replace(vibration, reference=(1.0, 2.5, 0.3)),
         )
@@ -43,8 +43,8 @@ def test_other_time_scales_are_refused_unless_the_averages_may_restart():
     old, slower = Rig(wear_model()).send(*wearing("m", 50)), wear_layout(scales=(4.0, 20.0))
     with pytest.raises(WearlineError, match="other time scales"):
         handed_over(old, slower)
-    new = handed_over(old, slower, restart=True).send(*wearing("m", 1, 50))
-    assert (new.age(), new.record()["exposure"][0]) == (51, 1)
+    new = handed_over(old.send(*wearing("m", 1, 50)), slower, restart=True).send(*wearing("m", 1, 51))
+    assert (new.age(), new.record()["exposure"][0]) == (52, 1)
 
 
 def test_ages_in_another_unit_are_never_misread():

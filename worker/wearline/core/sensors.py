@@ -10,7 +10,6 @@ from wearline.core.layout import Layout
 from wearline.core.runs import Runs
 
 FAULTS = ("missing", "bad quality", "out of range", "frozen")  # by the `fault` code in a record
-_STRIKES = 3
 _SLACK = np.float32(1e-3)  # so that ten tenths of a step make a step
 
 
@@ -24,6 +23,7 @@ class Screened:
     fault: Array  # why the newest value was unusable, or 0
     span: Floats  # the usage since that signal's value before; infinite for its first
     faulty: Mask
+    held: Floats  # the steps for which the value has not changed
 
 
 class Checks:
@@ -36,7 +36,7 @@ class Checks:
 
         self.low, self.high = row("low", -inf), row("high", inf)
         self.repeats, self.patience = row("repeats", inf) - _SLACK, row("patience", inf) - _SLACK
-        self.jump, self.step = row("jump", inf), row("step", 1.0)
+        self.step = row("step", 1.0)
         self.dropout = np.where(row("zero_is_dropout", 0) > 0, np.float32(0), np.float32("nan"))
 
 
@@ -82,27 +82,4 @@ def screen(
     steps = np.minimum(aged.astype(np.float32)[:, None] / checks.step, 1)
     absent = runs.streak(steps * running[:, None], ~usable, records["absent"])
     records["fault"], records["absent"] = fault[runs.last], absent[runs.last]
-    return Screened(fresh, usable, value, fault, span, absent >= checks.patience)
-
-
-def despike(records: Array, runs: Runs, checks: Checks, values: Floats, usable: Mask) -> tuple[Mask, Floats]:
-    """The values accepted, and the latest accepted level of each signal.
-
-    A leap is a spike until it has lasted three values, so real wear, however fast, is only delayed.
-    """
-    level = runs.hold(values, usable, records["level"])
-    leaps = np.abs(level - runs.before(level, records["level"])) > checks.jump
-    accepted = usable
-    if leaps.any() or records["strikes"].any():
-        accepted, strikes = usable.copy(), np.empty(values.shape, np.uint8)
-        previous, count = records["level"], records["strikes"]
-        for rows, n in runs.rounds:
-            leap = np.abs(values[rows] - previous[:n]) > checks.jump
-            count = strikes[rows] = np.where(
-                usable[rows], np.minimum(count[:n] + 1, _STRIKES) * leap, count[:n]
-            )
-            accepted[rows] &= ~leap | (count == _STRIKES)
-            previous = level[rows] = np.where(accepted[rows], values[rows], previous[:n])
-        records["strikes"] = strikes[runs.last]
-    records["level"] = level[runs.last]
-    return accepted, level
+    return Screened(fresh, usable, value, fault, span, absent >= checks.patience, held)

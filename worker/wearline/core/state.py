@@ -37,7 +37,7 @@ _SIGNAL = {
     "level": "<f4",  # the newest accepted value, less its reference
     "held": "<f4",  # steps for which `last` has not changed
     "absent": "<f4",  # steps without a usable value
-    "strikes": "u1",  # spikes in a row
+    "strikes": "u1",  # recent leaps, less the calm values since
     "fault": "u1",  # why the newest value was unusable
 }
 KINDS = ("plan", "replace", "sensor", "silent")  # of alert, by their bit in `open`
@@ -115,7 +115,7 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
         if signal.name in old.names:
             was = old.names.index(signal.name)
             for name in _SIGNAL:
-                if name != "level" or signal.reference == old.signals[was].reference:
+                if name != "level" or signal.role == old.signals[was].role:
                     result[name][:, place] = records[name][:, was]
     if old.channels and new.channels:
         if (old.baseline, old.scales) == (new.baseline, new.scales):

@@ -11,8 +11,9 @@ from wearline.core.clock import FIELDS, Clock, Rules, advance_plainly, row_of
 from wearline.core.events import Batch
 from wearline.core.layout import Layout
 from wearline.core.runs import Runs
-from wearline.core.sensors import Checks, despike, screen
+from wearline.core.sensors import Checks, screen
 from wearline.core.silence import hear, is_silent
+from wearline.core.spikes import Spikes
 
 USAGE, INSTALLED, TIME, METER = (FIELDS[name] for name in ("usage", "installed", "time", "meter"))
 RUNNING, ASSUMED, START_TIME = (FIELDS[name] for name in ("running", "assumed", "start_time"))
@@ -77,6 +78,7 @@ class Tracker:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.rules, self.checks, self.channels = Rules(layout), Checks(layout), Channels(layout)
+        self.spikes = Spikes(layout)
         self.resolution = layout.life / 1000  # a reading is a checkpoint once in this much age, or a second
         self._inputs = layout.inputs
         self._running = layout.inputs.index(layout.running.signal) if layout.running else None
@@ -104,13 +106,13 @@ class Tracker:
         applied = screened.fresh.any(axis=1) | (aged > 0) | (time > before[:, TIME])
         applied |= np.isnan(before[:, METER]) & (first | ~np.isnan(meter))
         residuals, terms, usable = channels.residuals(screened)
-        accepted, level = despike(records, runs, checks, residuals, usable)
-
         age = at - clock[:, INSTALLED]
+        trust, residuals, level = self.spikes.weigh(records, runs, residuals, usable, screened.held, age)
+
         in_life = (age >= 0) & ~(time < clock[:, START_TIME])  # else a late reading of the part before
         reach = np.minimum(age.astype(np.float32)[:, None] + checks.step, np.float32(channels.baseline))
         span = np.where(np.isinf(screened.span), checks.step, screened.span)
-        weight = np.maximum(np.minimum(span, reach), 0) * (accepted & in_life[:, None])
+        weight = np.maximum(np.minimum(span, reach), 0) * trust * in_life[:, None]
         channel_values = np.concatenate((residuals[:, channels.sensors], terms), axis=1)
         averages = average(records, runs, channels, channel_values, weight[:, channels.source])
         first_usage = np.where(applied & in_life & running, usage, nan)
@@ -137,7 +139,7 @@ class Tracker:
             no,
             no,
         )
-        unusable = np.count_nonzero(screened.fresh & running[:, None] & ~accepted)
+        unusable = np.count_nonzero(screened.fresh & running[:, None] & (trust == 0))
         return Tracked(moments, applied, unplaced, aged, int(unusable))
 
     def _advance(
