@@ -133,7 +133,7 @@ def _checked(
     places = run_places(column[usable])
     runs = places[np.append(places[1:] == 0, True)] + 1
     # A set point or a counter stands still by nature, so only a lively sensor can be seen to freeze.
-    lively = not is_set and np.mean(runs) < 3
+    lively = np.mean(runs) < (1.1 if is_set else 3)
     repeats = max(least, 4 * float(np.quantile(runs, 0.999))) if lively else None
     return replace(signal, patience=patience, repeats=repeats)
 
@@ -200,4 +200,4 @@ def _jump(residuals: Floats) -> float | None:
     residuals = residuals[np.isfinite(residuals)]
     usual = float(np.quantile(np.abs(np.diff(residuals)), 0.9)) if len(residuals) > 20 else 0.0
     # Where most values repeat, every change is an event and none is a spike.
-    return 6 * usual if usual > 0 and np.mean(np.diff(residuals) == 0) < 0.5 else None
+    return 3 * usual if usual > 0 and np.mean(np.diff(residuals) == 0) < 0.5 else None
