@@ -75,3 +75,12 @@ def test_readings_without_the_models_signals_are_refused(tmp_path, wear_bundle):
     command = ("replay", "--model", wear_bundle, "--readings", tmp_path / "r.csv")
     assert "none of the model's signals" in invoke(*command, ok=False).stderr
     assert "missing_signal" in invoke(*command, "--column", "vibration=vib").stdout
+
+
+def test_with_only_events_parts_age_up_to_the_last_of_them(tmp_path):
+    invoke("assume", "--shape", 3, "--scale", 100, "--unit", "days", "--out", tmp_path / "model")
+    (tmp_path / "e.csv").write_text("machine,time,event\nA,2026-01-01,installed\nB,2026-04-01,failed\n")
+    last = objects(
+        invoke("replay", "--model", tmp_path / "model", "--events", tmp_path / "e.csv", "--last", "--json")
+    )
+    assert [(one["age"], one["action"]) for one in last] == [(90, "replace"), (0, "run")]

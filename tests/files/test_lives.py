@@ -21,7 +21,8 @@ EVENTS = """
 def lives(*arguments):
     rows = csv.DictReader(invoke("lifetimes", *arguments).stdout.splitlines())
     return [
-        (r["machine"], r["component"], float(r["duration"]), int(r["event"]), float(r["entry"])) for r in rows
+        (r["machine"], r.get("component"), float(r["duration"]), int(r["event"]), float(r.get("entry", 0)))
+        for r in rows
     ]
 
 
@@ -50,8 +51,8 @@ def test_readings_give_events_their_meter_and_survivors_their_age(write):
     rows = "A,2026-01-01,10\nA,2026-01-03,30\nA,2026-01-09,45\nB,2026-01-05,70\n"
     files = ("--readings", write("machine,time,meter\n" + rows, "r.csv"))
     files += ("--events", write("machine,time,event\nA,2026-01-02,failed\n"))
-    assert lives(*files) == [("A", "main", 20, 1, 0), ("A", "main", 25, 0, 0), ("B", "main", 70, 0, 0)]
-    assert lives(*files, "--known-starts") == [("A", "main", 25, 0, 0)]
+    assert lives(*files) == [("A", None, 20, 1, 0), ("A", None, 25, 0, 0), ("B", None, 70, 0, 0)]
+    assert lives(*files, "--known-starts") == [("A", None, 25, 0, 0)]
 
 
 def test_a_machine_whose_work_orders_stop_is_not_a_long_survivor(write):
@@ -59,7 +60,7 @@ def test_a_machine_whose_work_orders_stop_is_not_a_long_survivor(write):
     rows += ["A,2026-01-01,new", "B,2026-01-01,new", "B,2026-04-11,check"]
     config = write('[[files.work_orders]]\nrules = [{event = "replaced", codes = {job = ["new"]}}]', "w.toml")
     found = lives("-c", config, "--events", write("\n".join(["machine,date,job", *rows])))
-    assert found == [("A", "main", 24, 0, 0), ("B", "main", 100, 0, 0)]
+    assert found == [("A", None, 24, 0, 0), ("B", None, 100, 0, 0)]
 
 
 @pytest.mark.parametrize(

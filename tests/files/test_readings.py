@@ -1,4 +1,5 @@
 import csv
+from itertools import pairwise
 from math import inf
 
 import pytest
@@ -127,3 +128,25 @@ def test_exports_joined_in_the_wrong_order_are_sorted(write):
 def test_a_row_with_only_a_meter_takes_its_place_among_timed_rows(write):
     path = write("machine,time,meter\nA,2026-01-03,30\nA,,20\nA,2026-01-01,10\n")
     assert [row[2] for row in readings(path)] == [10, 20, 30]
+
+
+def test_readings_that_share_a_date_all_count(write):
+    rows = "".join(
+        f"{name},2026-01-0{1 + meter // 3},{meter},{meter}\n" for meter in range(6) for name in "AB"
+    )
+    found = [row for row in readings(write("machine,time,meter,v\n" + rows)) if row[0] == "B"]
+    assert [row[2] for row in found] == list(range(6))
+    assert all(0 < after[1] - before[1] <= 86400 for before, after in pairwise(found))
+
+
+def test_a_machine_called_total_is_no_total(write):
+    assert [row[2] for row in readings(write("machine,meter,v\nTotal,1,1\nTotal,2,1\n# 4,3,1\n"))] == [
+        1,
+        2,
+        3,
+    ]
+
+
+def test_values_under_no_heading_are_reported(write, caplog):
+    readings(write("machine,meter,v,\nA,1,2,9\n"))
+    assert "1 row with a cell in column 4, which has no name" in caplog.text

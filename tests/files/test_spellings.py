@@ -146,6 +146,8 @@ def test_parquet_gives_the_clean_result(tmp_path, kind):
         ('machine,meter,v\n"A,1,1\nA,2,1\n', "row 2: a quote opens here"),
         ("unit,meter,v\nA,1,1\n", "no column 'machine', only unit, meter, v.*--column machine=NAME"),
         ("machine,cycle,v\nA,1,1\n", "no column 'time' or 'meter'"),
+        ("machine,meter,kind,value\nA,1,x,1\nA,1,y,2\n", "row 3: .*--column signal=NAME"),
+        ("machine,date,hour\n" + "".join(f"A,2026-01-01,{n}\n" for n in range(3)), "exported in full"),
         ("machine,meter,v\n", "no rows under the header"),
         ("", "the file is empty"),
     ],
@@ -153,6 +155,11 @@ def test_parquet_gives_the_clean_result(tmp_path, kind):
 def test_a_doubtful_file_is_refused_with_the_cause(write, text, cause):
     with pytest.raises(WearlineError, match=f"table.csv.*{cause}"):
         readings(write(text))
+
+
+def test_an_id_that_a_spreadsheet_rounded_is_refused(write):
+    with pytest.raises(WearlineError, match="rounded a machine's name"):
+        readings(write("machine,meter\n1.23457E+11,1\n"))
 
 
 def test_the_option_that_a_message_names_settles_the_doubt(write):

@@ -11,9 +11,9 @@ import pandas as pd
 from wearline.core.arrays import Floats
 from wearline.core.errors import WearlineError
 from wearline.core.model import Attribute
+from wearline.files.cells import key
 from wearline.files.lifetimes import Lifetimes
 from wearline.files.report import listed
-from wearline.files.table import key
 from wearline_training.lifetimes.lives import Lives
 
 MAX_CATEGORIES, MIN_LIVES, MAX_TERMS = 40, 3, 300

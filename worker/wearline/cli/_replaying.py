@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from math import inf, isnan
 from typing import Any
 
 import click
@@ -13,6 +14,7 @@ from rich.cells import cell_len
 
 from wearline.catalog import Served
 from wearline.config import Settings
+from wearline.core.engine import Engine
 from wearline.core.errors import WearlineError
 from wearline.core.events import Batch
 from wearline.core.fleet import Fleet
@@ -83,6 +85,11 @@ class Replay:
         for outcome in replay(self._fleet, self._batch, every):
             self.tally.add(outcome)
             yield outcome
+        # With no readings only the worker's timer would have aged the parts, up to the last event.
+        times = [event.time for _, event in self._batch.events if not isnan(event.time)]
+        if times and not len(self._batch):
+            while (outcome := Engine(self._fleet).tick(max(times), listening_since=inf)).scored:
+                yield outcome
 
     def every(self) -> Iterator[Row]:
         for outcome in self._outcomes(every=True):
@@ -111,10 +118,9 @@ def natural(name: str) -> list[str]:
 
 def flat(row: Row) -> Row:
     """A forecast or an alert with one value a cell."""
-    row = {name: value for name, value in row.items() if name not in ("forecast", "reasons")} | row.get(
-        "forecast", {}
-    )
-    return row | {"flags": " ".join(row["flags"])}
+    cells = {name: value for name, value in row.items() if name not in ("forecast", "reasons")}
+    cells |= row.get("forecast", {})
+    return cells | {"flags": " ".join(cells["flags"])}
 
 
 def show_forecasts(rows: list[Row]) -> None:

@@ -48,6 +48,7 @@ def command(
 
     from wearline.files.history import read_history
     from wearline.files.lives import Window, find_lives, has_meters, with_meters
+    from wearline.files.report import log
     from wearline.files.times import zone_of
     from wearline.files.writing import replacing, write_csv
 
@@ -68,20 +69,24 @@ def command(
             raise WearlineError("--since and --until are dates, so count calendar time with --unit days")
         found = find_lives(history, unit == "meter", window, component, known_starts)
         _report(found, unit)
-        write_csv(file, _rows(found.lives, SECONDS.get(unit, 1.0), history.attributes))
+        write_csv(file, _rows(found.lives, SECONDS.get(unit, 1.0), history.attributes, bool(since)))
+    if out:
+        flags = "--duration duration --event event" + (" --entry entry" if since else "")
+        log.info("wrote %s; read it with --lifetimes %s %s", out, out, flags)
 
 
-def _rows(lives: "list[Life]", unit: float, attributes: "Machines") -> list[dict[str, object]]:
+def _rows(lives: "list[Life]", unit: float, attributes: "Machines", late: bool) -> list[dict[str, object]]:
     names = dict.fromkeys(name for known in attributes.values() for name in known)
     if taken := [name for name in names if name.casefold() in _OWN]:
         raise WearlineError(f"the machines table has a column {taken[0]!r}; skip it with --ignore")
+    several = len({life.component for life in lives}) > 1
     return [
         {
             "machine": life.machine,
-            "component": life.component,
+            **({"component": life.component} if several else {}),
             "duration": f"{(life.end - life.start) / unit:.10g}",
             "event": int(life.failed),
-            "entry": f"{(life.watched - life.start) / unit:.10g}",
+            **({"entry": f"{(life.watched - life.start) / unit:.10g}"} if late else {}),
             **{name: attributes.get(life.machine, {}).get(name) for name in names},
         }
         for life in lives
@@ -95,6 +100,8 @@ def _report(found: "Lives", unit: str) -> None:
         log.warning("%s %s: %s", f"{len(parts):,}", note, listed(parts))
     if not found.lives:
         raise WearlineError("no life has both a start and an end; add `installed` events")
+    if len(components := sorted({life.component for life in found.lives})) > 1:
+        log.warning("the table mixes the lives of %s; choose one with --component", listed(components))
     failures = sum(life.failed for life in found.lives)
     measure = "the meter's unit" if unit == "meter" else unit
     log.info("%s lives with %s, in %s", f"{len(found.lives):,}", counted(failures, "failure"), measure)

@@ -8,10 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from wearline.core.arrays import Array
+from wearline.files.cells import Chunk, strings
 from wearline.files.numbers import Numbers, blank
 from wearline.files.report import counted, listed, quoted
 from wearline.files.settings import FileSettings
-from wearline.files.table import Chunk, Table, strings
+from wearline.files.table import Table
 
 Machines = dict[str, dict[str, float | str]]
 _ERROR = r"#(N/A|NV|[A-Z/0]+[!?])"  # a formula's, such as #DIV/0!

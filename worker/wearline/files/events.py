@@ -12,11 +12,12 @@ import numpy as np
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, EventKind, name_problem
 from wearline.files.attributes import one_spelling
+from wearline.files.cells import Chunk, key, names, strings
 from wearline.files.numbers import Numbers
 from wearline.files.readings import NO_CLOCK
 from wearline.files.report import Report, counted, listed, quoted
 from wearline.files.settings import FileSettings, Rule, WorkOrders
-from wearline.files.table import Chunk, Table, key, names, strings
+from wearline.files.table import Table
 from wearline.files.times import UNREADABLE, Times
 
 _KINDS = {

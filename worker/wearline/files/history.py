@@ -14,11 +14,12 @@ from wearline.core.arrays import Floats, Indices
 from wearline.core.errors import WearlineError
 from wearline.core.events import Batch, Event
 from wearline.files.attributes import Machines, one_spelling, read_machines
+from wearline.files.cells import key
 from wearline.files.events import Entered, read_events
 from wearline.files.report import counted, listed, log
 from wearline.files.settings import FileSettings
-from wearline.files.stream import read_readings, sort_keys
-from wearline.files.table import Table, key
+from wearline.files.stream import read_readings, sort_keys, untie
+from wearline.files.table import Table
 
 __all__ = ["History", "meter_restarts", "read_history", "read_machines", "rows_by_machine"]
 
@@ -53,11 +54,17 @@ def read_history(
     if not (entered or len(batch)):
         raise reports[0].error("no row fits a rule" if settings.work_orders else "there are no events in it")
     known = list(dict.fromkeys([*batch.machines, *(one.event.machine for one in entered)]))
+    if rounded := [name for name in known if re.fullmatch(r"\d[.,]\d+E\+\d\d", name)]:
+        raise WearlineError(
+            f"a spreadsheet has rounded a machine's name to {rounded[0]}. Export it again with that column as text"
+        )
     spelling = _matches((event.machine for file in logs for event in file.unused), known)
     sightings = [replace(e, machine=spelling.get(e.machine, e.machine)) for file in logs for e in file.unused]
     if machines:
         attributes = _attributes_of(known, attributes, machines)
-    return History(replace(batch, events=_placed(entered, batch)), attributes, sightings)
+    batch = replace(batch, events=_placed(entered, batch))
+    untie(batch)
+    return History(batch, attributes, sightings)
 
 
 def _check_mapping(paths: Sequence[Path], settings: FileSettings) -> None:

@@ -9,10 +9,11 @@ from msgspec.structs import replace
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.files.attributes import read_attributes
+from wearline.files.cells import Chunk, key, strings
 from wearline.files.numbers import Numbers
 from wearline.files.report import counted, listed, quoted
 from wearline.files.settings import FileSettings
-from wearline.files.table import Chunk, Table, key, strings
+from wearline.files.table import Table
 from wearline.files.words import FALSE, TRUE
 
 _FAILED = {"failed", "failure", "fail", "broken", "breakdown", "dead", "died"}

@@ -8,8 +8,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wearline.core.arrays import Floats, Mask
+from wearline.files.cells import EXACT, Cells, Chunk, mask, text
 from wearline.files.report import quoted
-from wearline.files.table import EXACT, Cells, Chunk, Table, mask, text
+from wearline.files.table import Table
 
 BLANKS = ("", "na", "n/a", "n.a.", "#n/a", "#nv", "nan", "null", "none", "-", "--", "–", "—", "?")
 

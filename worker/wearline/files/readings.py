@@ -10,10 +10,11 @@ import pyarrow as pa
 
 from wearline.core.arrays import Floats, Indices
 from wearline.core.events import name_problem
+from wearline.files.cells import Chunk, key, names
 from wearline.files.report import listed, quoted
 from wearline.files.settings import FileSettings
 from wearline.files.signals import Signals, scaled
-from wearline.files.table import Chunk, Table, key, mapping_hint, names
+from wearline.files.table import Table, mapping_hint
 from wearline.files.tags import read_tags
 from wearline.files.times import Times
 from wearline.formats.tags import Tag

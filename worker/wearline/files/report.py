@@ -20,6 +20,7 @@ def counted(count: int, noun: str) -> str:
 
 def listed(items: Iterable[object], limit: int = _SHOWN) -> str:
     some = [str(item) for item in islice(items, limit + 1)]
+    some = [item if item.isprintable() and len(item) <= 200 else quoted(item) for item in some]
     return ", ".join(some[:limit]) + (", …" if len(some) > limit else "")
 
 

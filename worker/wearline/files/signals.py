@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import BAD
+from wearline.files.cells import Cells, Chunk, key, mask, names, text
 from wearline.files.numbers import Numbers
 from wearline.files.report import listed, quoted
-from wearline.files.table import Cells, Chunk, Table, key, mask, names, text
+from wearline.files.table import Table
 from wearline.files.words import GOOD, OFF, ON
 
 # What a cell held in place of a number. "Off" is 0 in a column of on and off, and missing among temperatures.

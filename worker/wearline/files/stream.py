@@ -30,6 +30,7 @@ def read_readings(path: Path, settings: FileSettings) -> Batch:
     signals, values, clashed, useful = _merge(entries, kept, target, len(firsts))
     useful |= starts | (entries.long & ~np.isnan(entries.meter[kept]))
     _check_meters(entries, kept[useful | clashed])
+    _check_clashes(entries, kept, clashed)
     report.leave_out(np.unique(entries.rows[kept[~useful & ~clashed]]), "a repeat of another row")
     report.mark(
         np.unique(entries.rows[kept[clashed]]), "with a second value for the same moment; the first is kept"
@@ -81,6 +82,13 @@ def _one_spelling(entries: Entries, kept: Indices) -> None:
                 entries.machines[one] = entries.machines[other]
 
 
+def untie(batch: Batch) -> None:
+    """Set readings that share a date a moment apart, or the engine would take all but one for replays."""
+    tied = np.flatnonzero((np.diff(batch.time) == 0) & (np.diff(batch.machine) == 0)) + 1
+    first = np.maximum.accumulate(np.where(np.diff(tied, prepend=-1) > 1, tied - 1, 0))
+    batch.time[tied] += (tied - first) * 1e-6
+
+
 def sort_keys(machine: Indices, time: Floats, meter: Floats) -> Floats:
     """The time; without one, the time at which the machine's meter stood there, or else the meter."""
     untimed = np.isnan(time)
@@ -106,7 +114,7 @@ def _merge(
 ) -> tuple[tuple[str, ...], Floats, Mask, Mask]:
     """The signals and their values; and which entries contradict an earlier one, and which add something."""
     # By columns, so that memory is taken as fast as the pieces give it back.
-    values, signals = np.empty((count, len(entries.signals)), np.float32, order="F"), []
+    values, signals = np.empty((count, len(entries.signals)), np.float32, order="F"), list[str]()
     clashed, useful = np.zeros(len(kept), np.bool_), np.zeros(len(kept), np.bool_)
     for name, column in entries.signals.finish(entries.rows):
         column = column[kept]
@@ -120,6 +128,21 @@ def _merge(
             clashed[sent[column[sent] != merged[target[sent]]]] = True
         signals.append(name)
     return tuple(signals), values[:, : len(signals)], clashed, useful
+
+
+def _check_clashes(entries: Entries, kept: Indices, clashed: Mask) -> None:
+    """Many values for one moment mean that a column which tells them apart was not understood."""
+    table, count = entries.table, int(clashed.sum())
+    if not entries.long and table.find("value") is not None and too_many(count, len(kept) - 1):
+        remedy = "If each row is one signal's value, say which column names it with --column signal=NAME"
+    elif (clashed & ~np.isnan(entries.time[kept])).sum() > len(kept) / 2:
+        remedy = "Check that the times and the machines' names were exported in full"
+    else:
+        return
+    raise table.report.error(
+        f"{counted(count, 'row')} give other values for a machine and moment that an earlier row has. {remedy}",
+        entries.rows[kept[clashed]].min(),
+    )
 
 
 def _check_meters(entries: Entries, kept: Indices) -> None:
@@ -148,4 +171,4 @@ def _summary(batch: Batch) -> str:
     text = f"{counted(len(batch), 'reading')} of {counted(len(batch.machines), 'machine')}"
     if not np.isnan(batch.time).all():
         text += f", {rfc3339(float(np.nanmin(batch.time)))} to {rfc3339(float(np.nanmax(batch.time)))}"
-    return f"{text}; {counted(len(batch.signals), 'signal')} ({listed(batch.signals, 8)})"
+    return f"{text}; {counted(len(batch.signals), 'signal')} ({listed(batch.signals, 8) or 'none'})"

@@ -1,14 +1,11 @@
 """A user's table in any format, as named columns, a chunk at a time."""
 
 import re
-import unicodedata
 import zlib
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
 
@@ -16,65 +13,23 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wearline.core.arrays import Indices, Mask
 from wearline.files import grids
+from wearline.files.cells import Chunk, from_parquet, from_rows, key, mask, strings, text
 from wearline.files.grids import Row
 from wearline.files.report import Report, listed, too_many
 from wearline.files.settings import FileSettings
 
-Cells = Any  # a pyarrow array: text, or whatever type a Parquet file gave the column
-
-EXACT = "\u2003"  # a kind of space, so it goes when text is trimmed
 _CHUNK_CELLS = 400_000
 _USUAL_NAMES = {
     "machine": ("machineid", "machinename", "asset", "assetid", "equipment", "equipmentid"),
     "time": ("timestamp", "datetime", "date"),
     "tag": ("tagname",),
+    "signal": ("sensor", "variable", "parameter", "metric", "measurement"),
     "quality": ("dataquality",),
 }
 _NAMELESS = r"|unnamed:\d+|indexlevel\d+"  # as pandas saves its index
 _RAGGED = "more cells than the header has; a cell that holds the separator needs quotes"
 _TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*$"
-
-
-def key(name: str) -> str:
-    """Names match in any letter case and spacing."""
-    return re.sub(r"[\s_\-\ufeff\0]+", "", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def text(cells: Cells) -> Cells:
-    """Trimmed text, empty where there is none."""
-    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
-
-
-def mask(flags: Cells) -> Mask:
-    return np.array(flags.fill_null(False), np.bool_)
-
-
-def names(cells: Cells) -> tuple[list[str], Indices]:
-    """The distinct texts of a column, and which one each cell holds."""
-    coded = text(cells).dictionary_encode()
-    distinct = [
-        re.sub(r"^'(?=[=+\-@])", "", " ".join(name.strip("\0").split()))
-        for name in coded.dictionary.to_pylist()
-    ]
-    return distinct, np.array(coded.indices, np.intp)
-
-
-def strings(cells: Cells) -> list[str]:
-    distinct, codes = names(cells)
-    return [distinct[code] for code in codes.tolist()]
-
-
-@dataclass(frozen=True)
-class Chunk:
-    rows: Indices  # as a spreadsheet numbers them
-    columns: Sequence[Cells]  # in the order of the header
-
-    def take(self, keep: Mask) -> "Chunk":
-        if keep.all():
-            return self
-        return Chunk(self.rows[keep], [column.filter(pa.array(keep)) for column in self.columns])
 
 
 class Table:
@@ -120,14 +75,15 @@ class Table:
     def others(self, *used: int | None) -> Mapping[str, int]:
         """The remaining columns that have a name, under the name that the mapping gives them."""
         renamed = {key(column): name for name, column in self.settings.mapped()}
-        found: dict[str, int] = {}
+        found, seen = dict[str, int](), set[str]()
         for place, (name, spelling) in enumerate(zip(self.header, self.keys, strict=True)):
             if place in used or spelling in self._ignored or re.fullmatch(_NAMELESS, spelling):
                 continue
             name = renamed.get(spelling, name)
-            if name.casefold() in map(str.casefold, found):
+            if name.casefold() in seen:
                 raise self._doubled(name)
             found[name] = place
+            seen.add(name.casefold())
         return found
 
     def chunks(self) -> Iterator[Chunk]:
@@ -226,7 +182,7 @@ class Table:
                 some[place] = self._fit(some[place], width, number + place)
             cells = list(chain.from_iterable(some))
             yield Chunk(
-                np.arange(number, number + len(some)), [_column(cells[c::width]) for c in range(width)]
+                np.arange(number, number + len(some)), [from_rows(cells[c::width]) for c in range(width)]
             )
             number += len(some)
         if too_many(len(self._ragged), number - first):
@@ -245,49 +201,33 @@ class Table:
 
     def _data(self, chunk: Chunk) -> Chunk:
         """Without empty rows, repeats of the header, totals and comments."""
-        first = next((place for place, name in enumerate(self.header) if name), 0)
-        lead = text(chunk.columns[first])
-        odd = mask(pc.match_substring_regex(lead, f"{_TOTAL}|^$|^#")) | mask(
-            pc.equal(lead, self.header[first])
-        )
-        if not odd.any():
-            return chunk
-        keep, places = np.ones(len(odd), np.bool_), np.flatnonzero(odd).tolist()
+        named = [place for place, name in enumerate(self.header) if name] or [0]
+        lead = text(chunk.columns[named[0]])
+        totals = mask(pc.match_substring_regex(lead, _TOTAL))
+        odd = totals | mask(pc.match_substring_regex(lead, r"^$|^#"))
+        odd |= mask(pc.equal(lead, self.header[named[0]]))
+        keep, lone_total = np.ones(len(odd), np.bool_), totals.sum() == 1
         cells = zip(*(strings(column) for column in chunk.take(odd).columns), strict=True)
-        for place, row in zip(places, cells, strict=True):
+        for at, row in zip(np.flatnonzero(odd).tolist(), cells, strict=True):
+            # Full rows that begin with "Total" or "#" may be a supplier's or a machine's.
+            gaps = not all(row[place] for place in named)
+            remark = (totals[at] and (gaps or lone_total)) or (gaps and re.match(r"#(\s|$)", row[named[0]]))
             if not any(row):
-                keep[place] = False
-            elif list(row) == self.header or re.match(_TOTAL, row[first]) or re.match(r"#(\s|$)", row[first]):
-                keep[place] = False
-                self.report.leave_out([int(chunk.rows[place])], "a heading, total or comment", [row[first]])
-        return chunk.take(keep)
+                keep[at] = False
+            elif remark or list(row) == self.header:
+                keep[at] = False
+                self.report.leave_out([int(chunk.rows[at])], "a heading, total or comment", [row[named[0]]])
+        chunk = chunk.take(keep)
+        for place in sorted(set(range(named[0], len(self.header))) - set(named)):
+            filled = mask(pc.not_equal(text(chunk.columns[place]), ""))
+            self.report.mark(
+                chunk.rows[filled], f"with a cell in column {place + 1}, which has no name to read it by"
+            )
+        return chunk
 
 
 def mapping_hint(name: str) -> str:
     return f"Say which it is with --column {name}=NAME"
-
-
-def _column(cells: list[Any]) -> Cells:
-    try:
-        return pa.array(cells, pa.string())
-    except pa.ArrowTypeError:
-        # A workbook's numbers carry a mark, so that 1.234 is never taken for a thousand and more.
-        return pa.array(
-            [repr(c).removesuffix(".0") + EXACT if type(c) is float else c for c in cells],
-            pa.string(),
-        )
-
-
-def _plain(cells: Cells) -> Cells:
-    """A Parquet column as text or numbers. A duration is in hours, as in a workbook."""
-    if pa.types.is_duration(cells.type):
-        return pc.divide(cells.cast(pa.duration("ms"), safe=False).cast(pa.int64()), 3.6e6)
-    if pa.types.is_dictionary(cells.type):
-        return _plain(cells.dictionary_decode())
-    if pa.types.is_decimal(cells.type) or pa.types.is_float16(cells.type):
-        return cells.cast(pa.float64())
-    typed = pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
-    return cells if typed else cells.cast(pa.string())
 
 
 def _parquet(path: Path) -> tuple[list[str], Iterator[Chunk]]:
@@ -300,7 +240,9 @@ def _parquet(path: Path) -> tuple[list[str], Iterator[Chunk]]:
         number = 1
         with file:
             for batch in file.iter_batches(_CHUNK_CELLS // max(len(header), 1) + 1, columns=header):
-                yield Chunk(np.arange(number, number + batch.num_rows), list(map(_plain, batch.columns)))
+                yield Chunk(
+                    np.arange(number, number + batch.num_rows), list(map(from_parquet, batch.columns))
+                )
                 number += batch.num_rows
 
     return [" ".join(name.split()) for name in header], chunks()

@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
+from wearline.files.cells import strings
 from wearline.files.numbers import Numbers
 from wearline.files.report import counted
 from wearline.files.settings import FileSettings
-from wearline.files.table import Table, strings
+from wearline.files.table import Table
 from wearline.formats.tags import Tag
 
 

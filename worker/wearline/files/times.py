@@ -12,10 +12,11 @@ import pyarrow.compute as pc
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.errors import WearlineError
+from wearline.files.cells import Cells, Chunk, names, text
 from wearline.files.dates import ORDERS, moment
 from wearline.files.numbers import blank
 from wearline.files.report import quoted
-from wearline.files.table import Cells, Chunk, Table, names, text
+from wearline.files.table import Table
 
 UNREADABLE = (
     "the time is not a full date, such as 2026-01-31 14:00, or a Unix time "
@@ -177,4 +178,4 @@ def _second_pass(clock: Floats) -> Mask:
     back = np.flatnonzero(np.diff(clock) < 0)
     if len(back) == 1:
         return np.arange(len(clock)) > back[0]
-    return pd.Series(clock).duplicated().to_numpy()  # sorted by local time: each comes twice
+    return np.array(pd.Series(clock).duplicated(), np.bool_)  # sorted by local time: each comes twice

@@ -1,0 +1,81 @@
+"""Columns of cells, as pyarrow holds them."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from wearline.core.arrays import Indices, Mask
+
+Cells = Any  # a pyarrow array: text, or whatever type a Parquet file gave the column
+
+EXACT = "\u2003"  # a kind of space, so it goes when text is trimmed
+
+
+def key(name: str) -> str:
+    """Names match in any letter case and spacing."""
+    return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def text(cells: Cells) -> Cells:
+    """Trimmed text, empty where there is none."""
+    return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
+
+
+def mask(flags: Cells) -> Mask:
+    return np.array(flags.fill_null(False), np.bool_)
+
+
+def names(cells: Cells) -> tuple[list[str], Indices]:
+    """The distinct texts of a column, and which one each cell holds."""
+    coded = text(cells).dictionary_encode()
+    distinct = [
+        re.sub(r"^'(?=[=+\-@])", "", " ".join(name.strip("\0").split()))
+        for name in coded.dictionary.to_pylist()
+    ]
+    return distinct, np.array(coded.indices, np.intp)
+
+
+def strings(cells: Cells) -> list[str]:
+    distinct, codes = names(cells)
+    return [distinct[code] for code in codes.tolist()]
+
+
+@dataclass(frozen=True)
+class Chunk:
+    rows: Indices  # as a spreadsheet numbers them
+    columns: Sequence[Cells]  # in the order of the header
+
+    def take(self, keep: Mask) -> "Chunk":
+        if keep.all():
+            return self
+        return Chunk(self.rows[keep], [column.filter(pa.array(keep)) for column in self.columns])
+
+
+def from_rows(cells: list[Any]) -> Cells:
+    """A column of a text file or a workbook, as text."""
+    try:
+        return pa.array(cells, pa.string())
+    except pa.ArrowTypeError:
+        # A workbook's numbers carry a mark, so that 1.234 is never taken for a thousand and more.
+        return pa.array(
+            [repr(c).removesuffix(".0") + EXACT if type(c) is float else c for c in cells],
+            pa.string(),
+        )
+
+
+def from_parquet(cells: Cells) -> Cells:
+    """A Parquet column as text or numbers. A duration is in hours, as in a workbook."""
+    if pa.types.is_duration(cells.type):
+        return pc.divide(cells.cast(pa.duration("ms"), safe=False).cast(pa.int64()), 3.6e6)
+    if pa.types.is_dictionary(cells.type):
+        return from_parquet(cells.dictionary_decode())
+    if pa.types.is_decimal(cells.type) or pa.types.is_float16(cells.type):
+        return cells.cast(pa.float64())
+    typed = pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+    return cells if typed else cells.cast(pa.string())
