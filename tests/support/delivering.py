@@ -1,0 +1,43 @@
+"""A service with its sinks in this process, fed directly."""
+
+from contextlib import closing, contextmanager
+from math import nan
+from types import SimpleNamespace
+
+from tests.support.models import wearing
+from wearline.catalog import load_catalog
+from wearline.config import Settings
+from wearline.core.events import Batch, Event
+from wearline.delivery import Delivery
+from wearline.service import Service
+from wearline.sinks.receivers import receivers
+from wearline.stores import open_store
+from wearline.stores.contract import ALL, OUTBOX
+
+
+@contextmanager
+def delivering(bundle, store_url, **settings):
+    settings = Settings(model=bundle, store=str(store_url), **settings)
+    with closing(open_store(settings)) as store:
+        service = Service(settings, store, load_catalog(settings))
+
+        def apply(items):
+            return service.apply_batch(Batch.of(items, service.fleet.signals)).alerts
+
+        with Delivery(service, receivers(settings, store)):
+            service.own([ALL])
+            yield SimpleNamespace(
+                counts=service.counts.deliveries,
+                wear_out=lambda machine: apply(wearing(machine, 105)),  # fires `plan`, then `replace`
+                replace=lambda machine: apply([Event(machine, "replaced", nan, 105.0)]),  # resolves both
+                waiting=lambda sink="webhook": store.count(OUTBOX + sink),
+            )
+
+
+def told(receiver):
+    return [(alert["machine"], alert["kind"], alert["status"]) for alert in receiver.accepted]
+
+
+def life(machine):
+    """What a receiver is told over one life."""
+    return [(machine, kind, status) for status in ("firing", "resolved") for kind in ("plan", "replace")]
