@@ -12,7 +12,7 @@ from rich.text import Text
 
 from wearline.core.alerts import Alert
 from wearline.core.events import Event, Reading
-from wearline_simulators.demo.plant import FAILURE_COST, LEAD_TIME, PLANNED_COST, PUMPS, Plant
+from wearline_simulators.demo.plant import FAILURE_COST, PLANNED_COST, PUMPS, Plant
 from wearline_simulators.pumps import LIFE
 
 Forecasts = Mapping[str, Mapping[str, Any]]
@@ -34,7 +34,8 @@ class Screen:
         self._vibration = {name: deque[float](maxlen=_TREND * _STRIDE) for name in plant.pumps.names}
         self._guests: dict[str, Mapping[str, Any]] = {}
         self._intro_lines = 0
-        self._live = Live(console=console, auto_refresh=False) if console.is_interactive else None
+        drawable = console.is_interactive and console.encoding.startswith("utf")
+        self._live = Live(console=console, auto_refresh=False) if drawable else None
 
     def __enter__(self) -> Self:
         if self._live:
@@ -72,17 +73,17 @@ class Screen:
         elif not self._live:
             self._tell(news.kind, f"alert {news.status}: {news.summary}")
         elif news.status == "firing":
-            self._tell(news.kind, news.summary)
+            self._tell(news.kind, _brief(news))
         elif news.kind != "plan":  # it goes with its `replace`
             self._tell("resolved", news.summary)
 
     def draw(self, forecasts: Forecasts) -> None:
-        for name, forecast in forecasts.items():
-            if name not in self._vibration and self._guests.pop(name, None) is not forecast:
+        for name in forecasts.keys() - self._vibration.keys():
+            before, forecast = self._guests.get(name), forecasts[name]
+            self._guests[name] = forecast
+            if not before or (before["age"], before["action"]) != (forecast["age"], forecast["action"]):
                 left = f"about {_hours(forecast['remaining_median'])} hours left"
                 self._tell("yours", f"{name} was scored: {left}; action: {forecast['action']}.")
-            if name not in self._vibration:
-                self._guests[name] = forecast
         if self._live:
             names = [*self._vibration, *list(self._guests)[-_GUESTS:]]
             rows = [self._row(name, forecasts[name]) for name in names if name in forecasts]
@@ -135,6 +136,16 @@ class Screen:
         ]
 
 
+def _brief(alert: Alert) -> str:
+    """Its summary would not fit on a line."""
+    if alert.kind == "plan":
+        return f"{alert.machine} will be due in about {_hours(alert.forecast['replace_in'])} hours."
+    if alert.kind == "replace":
+        why = "".join(f", {reason['signal']} {reason['drift']:+.2g}" for reason in alert.reasons[:2])
+        return f"{alert.machine} has about {_hours(alert.forecast['remaining_median'])} hours left{why}."
+    return alert.summary
+
+
 def _table(rows: list[list[Text]]) -> Table:
     table = Table(
         Column("Pump", no_wrap=True, max_width=9),
@@ -173,8 +184,7 @@ def verdict(plant: Plant) -> str:
     """What obeying the alerts cost, against the same pumps with the same parts and loads run to failure."""
     replaced, failed, unwatched = plant.counts["replaced"], plant.counts["failed"], plant.unwatched_failures
     lines = [
-        f"{PUMPS} pumps, {plant.hours / 24:,.0f} days. A replacement costs {PLANNED_COST:,} and takes "
-        f"{LEAD_TIME:.0f} hours; a failure {FAILURE_COST:,}.",
+        f"After {plant.hours // 24:,.0f} days, at {PLANNED_COST:,} a replacement and {FAILURE_COST:,} a failure:",
         f"  {'':<22}{'Replaced':>9}{'Failed':>8}{'Cost':>10}",
         f"  {'Obeying the alerts':<22}{replaced:>9}{failed:>8}{plant.cost:>10,}",
         f"  {'Running to failure':<22}{0:>9}{unwatched:>8}{plant.unwatched_cost:>10,}",

@@ -125,16 +125,17 @@ class _Show:
 
 def _prepare(options: Options, stack: ExitStack) -> Settings:
     """Start what the user did not bring: a broker and a store."""
-    url, page_port = options.mqtt, PAGE_PORT
+    url = options.mqtt
+    host, page_port = host_and_port(options.listen or f"{HOST}:{PAGE_PORT}", "--listen")
     if url is None:
         port = stack.enter_context(embedded_broker(BROKER_PORT))
         url = f"mqtt://{HOST}:{port}"
-        if port != BROKER_PORT:  # whoever has that may be a demo about to take the page's port too
-            page_port = 0
+        if port != BROKER_PORT and not options.listen:
+            page_port = 0  # whoever has the broker's port may be a demo about to take the page's too
     listen = options.listen
-    if listen is None:
+    if listen is None or not page_port:
         with bind(page_port) as probe:
-            listen = f"{HOST}:{probe.getsockname()[1]}"
+            listen = _join(host, probe.getsockname()[1])
     store = options.store
     if store is None:
         store = str(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wearline-")), "demo.db"))
@@ -143,6 +144,7 @@ def _prepare(options: Options, stack: ExitStack) -> Settings:
         model=MODEL,
         store=store,
         listen=listen,
+        no_token=not (options.mqtt or options.store),  # then the page can show nothing but our own pumps
         mqtt=MqttSettings(url=url, client_id=client_id, protocol="3.1.1"),
         policy=PolicySettings(planned_cost=PLANNED_COST, failure_cost=FAILURE_COST, lead_time=LEAD_TIME),
     )
@@ -169,8 +171,11 @@ def _terminate_as_interrupt() -> Iterator[None]:
 
 def _page(listen: str) -> str:
     host, port = host_and_port(listen, "--listen")
-    host = {"0.0.0.0": HOST, "::": "::1"}.get(host, host)
-    return f"http://{f'[{host}]' if ':' in host else host}:{port}/"
+    return f"http://{_join(HOST if host == '0.0.0.0' else host, port)}/"
+
+
+def _join(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _command(settings: MqttSettings) -> list[str]:
@@ -179,6 +184,6 @@ def _command(settings: MqttSettings) -> list[str]:
     program = [str(script)] if os.access(script, os.X_OK) else [sys.executable, "-m", "wearline"]
     return [
         f"{shlex.join([*program, 'simulate', '--mqtt', redact(settings.url or '')])} \\",
-        """--send '{"machine": "my-pump", "meter": 1500, "values": {"load": 75,""",
-        """"vibration":5.5, "temperature":71, "current":43, "pressure":6, "flow":147}}'""",
+        """--send '{"machine":"my-pump","meter":1500,"values":{"load":75,""",
+        """"vibration":5.5,"temperature":71,"current":43,"pressure":6,"flow":147}}'""",
     ]

@@ -1,0 +1,176 @@
+import json
+import os
+import pty
+import re
+import signal
+import socket
+import subprocess
+import sys
+import zipfile
+from contextlib import suppress
+from pathlib import Path
+
+from tests.support.servers import ROOT, Process, free_port, wait_for
+from tests.support.worker import WEARLINE, Listener, http, wearline
+from wearline.core.alerts import Alert
+from wearline.core.events import Event
+from wearline_simulators.demo.broker import bind
+from wearline_simulators.demo.plant import LEAD_TIME, Plant
+from wearline_simulators.demo.screen import verdict
+from wearline_simulators.pumps import STEP
+
+
+class Demo(Process):
+    """Started, it has shown an alert. Its working folder holds only its log, and TMPDIR is `scratch`."""
+
+    def __init__(self, folder, *arguments, command=WEARLINE, env=None):
+        self.scratch = folder / "scratch"
+        self.scratch.mkdir(parents=True, exist_ok=True)
+        env = {"TMPDIR": str(self.scratch), **(env or {})}
+        super().__init__([*command, "demo", *arguments], folder / "work", "demo", env)
+
+    def ready(self):
+        return "alert firing" in self.log
+
+    def wait_for(self, text):
+        wait_for(lambda: text in self.log, lambda: f"{text!r} in:\n{self.log}")
+
+    @property
+    def page(self):
+        return re.search(r"Fleet page: (\S+)", self.log)[1]
+
+    def ends_cleanly(self, how):
+        assert self.stop(how) == 0, self.log
+        assert "Running to failure" in self.log
+        assert "Traceback" not in self.log
+        assert [*self.scratch.iterdir(), *self.folder.iterdir()] == [self.log_file]
+
+
+def test_the_mechanic_obeys_the_alerts_and_beats_running_to_failure(tmp_path):
+    with Demo(tmp_path, "--speed", 2000) as demo:
+        wait_for(lambda: demo.log.count("replace alert resolved") >= 15, lambda: demo.log)
+        assert "<html" in http(demo.page)[1]
+        demo.ends_cleanly(signal.SIGINT)
+    ordered = set()
+    for what, pump in re.findall(r"(replace alert firing|Fitted).*?(pump-\d+)", demo.log):
+        assert (pump in ordered) == (what == "Fitted")
+        ordered ^= {pump}
+    (replaced, failed, cost), (_, _, otherwise) = (
+        [int(number.replace(",", "")) for number in row.split()[3:]]
+        for row in re.findall(r"Obeying the alerts.*|Running to failure.*", demo.log)
+    )
+    assert (replaced, failed) == (demo.log.count("Fitted"), demo.log.count("broke down"))
+    assert cost == 1000 * replaced + 5000 * failed < otherwise / 2
+    assert "\x1b" not in demo.log
+
+
+def test_two_run_at_once_and_the_printed_command_reaches_its_own(tmp_path):
+    production = {"WEARLINE_STORE": str(tmp_path / "real.db"), "WEARLINE_MQTT": f"127.0.0.1:{free_port()}"}
+    first, second = Demo(tmp_path / "1", env=production).spawn(), Demo(tmp_path / "2").spawn()
+    try:
+        first.wait_for("alert firing")
+        second.wait_for("alert firing")
+        subprocess.run(re.search(r".* --send .*", second.log)[0], shell=True, check=True)
+        second.wait_for("my-pump was scored")
+        assert json.loads(http(second.page + "api/machines/my-pump")[1])["age"] == 1500
+        assert http(first.page + "api/machines/my-pump")[0] == 404
+        first.ends_cleanly(signal.SIGTERM)
+    finally:
+        first.kill()
+        second.kill()
+    assert not (tmp_path / "real.db").exists()
+
+
+def test_it_uses_the_users_broker_and_store_again_and_again(tmp_path, mosquitto):
+    arguments = ("--mqtt", mosquitto.url, "--store", tmp_path / "kept.db", "--speed", 2000)
+    stories = []
+    for run in "12":
+        with Listener(mosquitto.port) as listener, Demo(tmp_path / run, *arguments) as demo:
+            wait_for(lambda demo=demo: demo.log.count("Fitted") >= 4, "four replacements")
+            demo.ends_cleanly(signal.SIGTERM)
+        assert any(alert["kind"] == "replace" for alert in listener.messages)
+        stories.append(re.findall(r".*Fitted.*", demo.log)[:4])
+    assert stories[0] == stories[1]
+
+
+def test_a_taken_port_gives_way_to_a_free_one():
+    with bind(0) as holder, bind(holder.getsockname()[1]) as other:
+        assert other.getsockname()[1] != holder.getsockname()[1]
+
+
+def test_a_taken_port_that_the_user_asked_for_is_an_error():
+    with socket.create_server(("127.0.0.1", 0)) as holder:
+        done = wearline("demo", "--listen", f"127.0.0.1:{holder.getsockname()[1]}", check=False)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "cannot listen" in done.stderr
+
+
+def test_a_terminal_gets_a_table_that_fits_it():
+    ours, theirs = pty.openpty()
+    env = {"PATH": "", "TERM": "xterm", "COLUMNS": "80", "LINES": "24", "PYTHONUTF8": "1"}
+    shown = b""
+    with subprocess.Popen([*WEARLINE, "demo"], stdout=theirs, stderr=theirs, env=env) as process:
+        os.close(theirs)
+        try:
+            while b"mechanic" not in shown:
+                shown += os.read(ours, 65536)
+        finally:
+            process.terminate()
+            with suppress(OSError):  # how a terminal says that its program has gone
+                while more := os.read(ours, 65536):
+                    shown += more
+    os.close(ours)
+    text = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", shown.decode())
+    frame = text[text.rindex("Day ") : text.index("After ")].strip().splitlines()
+    assert sum(line.startswith("pump-") for line in frame) == 10
+    assert len(frame) <= 18
+    assert max(map(len, frame)) <= 80
+
+
+def test_with_no_alerts_the_fleet_fails_just_as_its_twin_does():
+    plant = Plant(0)
+    plant.history(1e9)
+    for step in range(400):
+        plant.step(1e9 + step)
+    assert plant.counts["failed"] == plant.unwatched_failures > 10
+    assert "0% less" in verdict(plant)
+
+
+def test_the_mechanic_takes_the_lead_time_and_the_verdict_can_be_bad():
+    plant = Plant(0)
+    plant.history(1e9)
+    for step in range(200):
+        for pump in set(plant.pumps.names) - plant.orders.keys():
+            plant.hear(Alert("id", "replace", "firing", pump, "main", "", {}))
+        replaced = [
+            item for item in plant.step(1e9 + step) if isinstance(item, Event) and item.kind == "replaced"
+        ]
+        assert not replaced or step >= LEAD_TIME / STEP - 1
+    assert "% more" in verdict(plant)
+
+
+def test_the_wheel_holds_every_file_and_runs_the_demo_with_no_training_library(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "--directory", tmp_path]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+        packed = set(wheel.namelist())
+    sources = {
+        str(path.relative_to(ROOT / root))
+        for root in ("worker", "training", "simulators")
+        for path in (ROOT / root).rglob("*")
+        if path.is_file() and "__pycache__" not in path.parts
+    }
+    assert sources <= packed
+    assert {".onnx", ".lua", ".html"} <= {Path(name).suffix for name in packed}
+
+    program = f"""if True:
+        import sys
+        sys.modules.update(dict.fromkeys(["torch", "onnx", "lifelines", "scipy", "matplotlib", "jinja2"]))
+        import wearline.cli, wearline_simulators.demo as demo
+        assert all(module.__file__.startswith({str(tmp_path)!r}) for module in (wearline.cli, demo))
+        wearline.cli.main()"""
+    options = {"command": [sys.executable, "-c", program], "env": {"PYTHONPATH": str(tmp_path / "site")}}
+    with Demo(tmp_path, "--duration", 5, "--speed", 500, **options) as demo:
+        assert demo.process.wait(120) == 0
+        demo.ends_cleanly(signal.SIGTERM)
