@@ -1,6 +1,7 @@
 """The API's answers. They come from the store, so they cover every worker and only what is committed."""
 
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Executor
 from typing import Any
 
 import msgspec
@@ -30,8 +31,8 @@ class NoSuchMachine(WearlineError):
 
 
 class Queries:
-    def __init__(self, store: Store) -> None:
-        self._store, self._rankings = store, Rankings(store)
+    def __init__(self, store: Store, renewer: Executor | None = None) -> None:
+        self._store, self._rankings = store, Rankings(store, renewer)
 
     def machines(self, query: Query) -> Json:
         if not _wants_ranking(query, "action"):

@@ -2,7 +2,11 @@
 
 import threading
 import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
 from functools import cached_property
+from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,10 +15,25 @@ from wearline.core.events import MAIN
 from wearline.core.forecast import ACTIONS, FORECAST
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Store
 
+T = TypeVar("T")
+
 URGENT_ACTIONS = ("replace", "plan", "unknown", "run")
 URGENT_KINDS = ("replace", "plan", "silent", "sensor")
 RANKS = np.array([URGENT_ACTIONS.index(action) for action in ACTIONS])  # by a forecast's action code
 _REUSE = 20  # a ranking serves this many times as long as it took, so viewers cost a twentieth of a core
+
+
+def paced(chunks: Iterable[T]) -> Iterator[T]:
+    """Rests as long as each chunk took.
+
+    Beside a busy thread, the one that reads input waits for the interpreter's lock after every system call,
+    and a broker drops what is not read in time.
+    """
+    started = time.thread_time()
+    for chunk in chunks:
+        time.sleep(time.thread_time() - started)
+        started = time.thread_time()
+        yield chunk
 
 
 def by_urgency(forecasts: Array) -> Indices:
@@ -60,43 +79,55 @@ class Ranking:
 
     def __init__(self, store: Store) -> None:
         stored: dict[bytes, bytes] = {}
-        for chunk in store.scan(FORECASTS):
+        machines: set[bytes] = set()
+        for chunk in paced(store.scan(FORECASTS)):
             stored.update(chunk)
+            machines.update([key.partition(b"\x01")[0] for key, _ in chunk])
         keys = sorted(stored)
-        forecasts = np.frombuffer(b"".join([stored[key] for key in keys]), FORECAST)
+        forecasts = np.frombuffer(b"".join(map(stored.__getitem__, keys)), FORECAST)
         order = by_urgency(forecasts)
-        self.forecasts = forecasts.take(order)
+        self.forecasts, self.machines = forecasts.take(order), len(machines)
         self.parts = Ranked(
             [keys[k] for k in order.tolist()], RANKS[self.forecasts["action"]], URGENT_ACTIONS
         )
-        self.machines = len({key.partition(b"\x01")[0] for key in keys})
-        self.alerts = self._rank_alerts({key for chunk in store.scan(ALERTS) for key, _ in chunk})
+        self.alerts = self._rank_alerts(store)
         self.rejected = len(store.rejected(MAX_REJECTED))
 
-    def _rank_alerts(self, keys: set[bytes]) -> Ranked:
-        parts = {key.rpartition(b"\x01")[0] for key in keys}
-        places = {key: place for place, key in enumerate(self.parts.keys) if key in parts}
-        ranked = sorted(
-            (URGENT_KINDS.index(alert_kind(key)), places.get(key.rpartition(b"\x01")[0], 0), key)
-            for key in keys
-        )
-        return Ranked(
-            [key for *_, key in ranked], np.array([kind for kind, *_ in ranked], np.intp), URGENT_KINDS
-        )
+    def _rank_alerts(self, store: Store) -> Ranked:
+        """By kind, then as their parts are."""
+        places = dict(zip(self.parts.keys, count()))
+        kinds = {kind.encode(): rank for rank, kind in enumerate(URGENT_KINDS)}
+        ranks: dict[bytes, int] = {}
+        for chunk in paced(store.scan(ALERTS)):
+            for key, _ in chunk:
+                part, _, kind = key.rpartition(b"\x01")
+                ranks[key] = kinds[kind] << 32 | places.get(part, 0)
+        keys, numbers = list(ranks), np.fromiter(ranks.values(), np.int64)
+        order = np.argsort(numbers)
+        return Ranked([keys[k] for k in order.tolist()], numbers[order] >> 32, URGENT_KINDS)
 
 
 class Rankings:
-    """Ranks when asked and never in the background."""
+    """Ranks only while someone is asking. With `renewer`, one who keeps asking waits only the first time."""
 
-    def __init__(self, store: Store) -> None:
-        self._store, self._lock = store, threading.Lock()
+    def __init__(self, store: Store, renewer: Executor | None = None) -> None:
+        self._store, self._renewer, self._lock = store, renewer, threading.Lock()
         self._latest: Ranking | None = None
-        self._expires = 0.0
+        self._due = self._expires = 0.0
 
     def current(self) -> Ranking:
+        now, latest = time.monotonic(), self._latest
+        if latest is None or now >= self._expires:
+            return self._renew()
+        if now >= self._due and self._renewer and not self._lock.locked():
+            self._renewer.submit(self._renew)
+        return latest
+
+    def _renew(self) -> Ranking:
         with self._lock:
-            if self._latest is None or time.monotonic() >= self._expires:
+            if self._latest is None or time.monotonic() >= self._due:
                 started = time.thread_time()
                 self._latest = Ranking(self._store)
-                self._expires = time.monotonic() + _REUSE * (time.thread_time() - started)
+                now, life = time.monotonic(), _REUSE * (time.thread_time() - started)
+                self._due, self._expires = now + life, now + 2 * life
             return self._latest

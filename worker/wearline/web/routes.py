@@ -19,6 +19,7 @@ from wearline.web import metrics
 from wearline.web.access import Access
 from wearline.web.explain import explain
 from wearline.web.queries import BadQuery, Json, NoSuchMachine, Queries, Query
+from wearline.web.ranking import paced
 from wearline.web.spreadsheet import csv_chunks
 
 log = logging.getLogger(__name__)
@@ -61,10 +62,12 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
 
 class Routes:
     def __init__(self, service: Service, access: Access) -> None:
-        self._service, self._access, self._queries = service, access, Queries(service.store)
-        # Apart, so that requests stuck on the store hold up no scrape.
-        self._readers, self._scraper, self._outbox = (ThreadPoolExecutor(n, "web") for n in (3, 1, 1))
-        self._metrics = metrics.Metrics(service, self._outbox)
+        self._service, self._access = service, access
+        # Apart, so that neither a download nor requests stuck on the store hold up a scrape.
+        self._pools = [ThreadPoolExecutor(threads, "web") for threads in (3, 1, 1, 1)]
+        self._readers, self._writer, self._scraper, outbox = self._pools
+        self._queries = Queries(service.store, self._readers)
+        self._metrics = metrics.Metrics(service, outbox)
 
     def application(self) -> web.Application:
         page = [file.name for file in files(__package__).joinpath("page").iterdir()]
@@ -88,7 +91,7 @@ class Routes:
 
     def close(self) -> None:
         """Returns once nothing reads the store."""
-        for pool in (self._readers, self._scraper, self._outbox):
+        for pool in self._pools:
             pool.shutdown(cancel_futures=True)
 
     def _refusal(self, request: web.Request) -> web.Response | None:
@@ -160,12 +163,12 @@ class Routes:
         )
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
-        chunks = csv_chunks(await self._read(self._queries.all_forecasts, request.query))
+        chunks = paced(csv_chunks(await self._read(self._queries.all_forecasts, request.query)))
         response = web.StreamResponse(headers={"Content-Disposition": 'attachment; filename="fleet.csv"'})
         response.content_type, response.charset = "text/csv", "utf-8"
         with suppress(ConnectionError):  # the download was cancelled
             await response.prepare(request)
             if request.method != "HEAD":
-                while chunk := await asyncio.wrap_future(self._readers.submit(lambda: next(chunks, b""))):
+                while chunk := await asyncio.wrap_future(self._writer.submit(lambda: next(chunks, b""))):
                     await response.write(chunk)
         return response

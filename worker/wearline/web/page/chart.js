@@ -1,4 +1,4 @@
-// A line chart with an optional band, marks and a read-out under the pointer.
+// A line chart with an optional band, a mark and a read-out under the pointer.
 
 import { el, svg } from "./dom.js";
 import { tick } from "./words.js";
@@ -20,10 +20,10 @@ const scale = (low, high, from, to) => (value) => from + ((value - low) / (high 
 const path = (points) => `M${points.map((point) => point.map((v) => v.toFixed(1))).join("L")}`;
 
 /**
- * `points` are {x, y, low?, high?}, by rising x. `marks` are {x, label}, drawn as upright lines;
- * `dot` is a point to stress; `say` words a point for the read-out.
+ * `points` are {x, y, low?, high?}, by rising x. `mark` is an upright line, {x, label, shaded?}, and may
+ * shade what lies before it. `dot` is a point to stress; `say` words a point for the read-out.
  */
-export function chart({ title, axis, width, height, points, marks = [], dot, say, yLabel = tick, fromZero = true }) {
+export function chart({ title, axis, width, height, points, mark, dot, say, yLabel = tick, fromZero = true }) {
   points = points.filter((point) => Object.values(point).every(Number.isFinite));
   if (!points.length) return null;
   const [first, last] = [points[0].x, points.at(-1).x];
@@ -31,7 +31,7 @@ export function chart({ title, axis, width, height, points, marks = [], dot, say
   const ys = ticks(lowest, Math.max(...points.map((p) => p.high ?? p.y)), 4);
   const [left, right, top, bottom] = [MARGIN.left, width - MARGIN.right, MARGIN.top, height - MARGIN.bottom];
   const [x, y] = [scale(first, last, left, right), scale(ys[0], ys.at(-1), bottom, top)];
-  const xs = ticks(first, last, Math.max(width / 75, 3)).filter((value) => value >= first && value <= last);
+  const xs = ticks(first, last, Math.max(width / 60, 3)).filter((value) => value >= first && value <= last);
   const along = (name) => points.map((point) => [x(point.x), y(point[name])]);
   const floor = "low" in points[0] ? along("low").reverse() : [[right, bottom], [left, bottom]];
 
@@ -44,10 +44,11 @@ export function chart({ title, axis, width, height, points, marks = [], dot, say
     ]),
     xs.map((value) => svg("text", { x: x(value), y: height - 5, "text-anchor": "middle" }, tick(value))),
     fromZero && svg("path", { class: "band", d: `${path([...along("low" in points[0] ? "high" : "y"), ...floor])}Z` }),
-    marks.filter((mark) => mark.x > first && mark.x <= last).map((mark) => [
+    mark?.x > first && mark.x <= last && [
+      mark.shaded && svg("rect", { class: "shade", x: left, y: top, width: x(mark.x) - left, height: bottom - top }),
       svg("line", { class: "mark", x1: x(mark.x), x2: x(mark.x), y1: top - 3, y2: bottom }),
       svg("text", { x: Math.min(x(mark.x), right - 14), y: top - 7, "text-anchor": "middle" }, mark.label),
-    ]),
+    ],
     svg("path", { class: "line", d: path(along("y")) }),
     dot && svg("circle", { class: "dot", cx: x(dot.x), cy: y(dot.y), r: 4.5 }),
   );

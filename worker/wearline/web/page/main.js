@@ -40,6 +40,11 @@ async function load(shown) {
   const chosen = shown.machine ? shown : sideBySide.matches && page.items.find((item) => item.machine);
   const machine = chosen && (await get("machines/", { name: chosen.machine, explain: true }));
   const part = machine && (machine.components.find((one) => one.component === chosen.component) ?? machine.components[0]);
+  if (part && !shown.tab) {
+    // The list is a moment older, and the two halves must not disagree.
+    const same = (item) => item.machine === part.machine && item.component === part.component;
+    page.items = page.items.map((item) => (same(item) ? part : item));
+  }
   return { summary, page, machine, part };
 }
 

@@ -15,7 +15,8 @@ export const missing = (name) => [
 ];
 
 export function detail(machine, part, width) {
-  const alerts = machine.alerts.filter((alert) => alert.component === part.component || alert.kind === "silent");
+  const ours = machine.alerts.filter((alert) => alert.component === part.component || alert.kind === "silent");
+  const alerts = ours.filter(({ kind }) => kind !== "plan" || part.action !== "replace");
   const attributes = Object.entries(machine.attributes);
   return [
     back(),
@@ -23,7 +24,7 @@ export function detail(machine, part, width) {
     machine.components.length > 1 && siblings(machine, part),
     figures(part),
     alerts.map((alert) =>
-      el("p", { class: `note ${alert.kind}` }, el("b", {}, `Alert${since(alert)}: `), alert.summary)),
+      el("p", { class: `note ${alert.kind}` }, el("b", {}, `Alert at age ${number(alert.forecast.age)}: `), alert.summary)),
     part.flags.length > 0 && el("ul", { class: "flags" }, part.flags.map((flag) => el("li", {}, FLAGS[flag] ?? flag))),
     part.history ? charts(part, width) : el("p", { class: "empty" }, "This worker has no model that can explain this part."),
     part.signals?.length > 0 && [section("Reasons", reasons(part)), section("Latest values", signals(part))],
@@ -32,7 +33,6 @@ export function detail(machine, part, width) {
   ];
 }
 
-const since = ({ forecast }) => ` at age ${number(forecast.age)}`;
 const pair = (name, value, style) => el("div", { class: style }, el("dt", {}, name), el("dd", {}, value));
 
 function siblings(machine, part) {
@@ -87,7 +87,7 @@ function survival({ survival: curve, policy, unit }, size) {
     title: "Survival",
     axis: `${unit} from now`,
     points: curve.ahead.map((x, k) => ({ x, y: curve.probability[k] })),
-    marks: [{ x: policy.horizon, label: "horizon" }],
+    mark: { x: policy.horizon, label: "horizon" },
     yLabel: (share) => `${Math.round(100 * share)}%`,
     say: (p) => `${percent(p.y)} to last ${number(p.x)} ${unit}`,
     ...size,
@@ -100,7 +100,7 @@ function cost({ cost: curve, policy, unit, replace_in: best }, size) {
     title: "Expected cost of replacing",
     axis: `${unit} from now; ${best == null ? "never is cheapest" : `cheapest at ${number(best)}`}`,
     points,
-    marks: [{ x: policy.lead_time, label: "lead time" }],
+    mark: { x: policy.lead_time, label: "lead time", shaded: true },
     dot: points.find((point) => point.x === best),
     fromZero: false,
     say: (p) => `In ${number(p.x)} ${unit}: ${number(p.y)} (a failure: ${number(policy.failure_cost)})`,
