@@ -9,9 +9,9 @@ from wearline.core.errors import WearlineError
 from wearline.core.layout import Signal
 
 
-def handed_over(rig, layout, restart=False):
+def handed_over(rig, layout, restart=False, **policy):
     """A rig for another layout, with the first one's state."""
-    changes, new = rig.fleet.changes(), Rig(wear_model(layout))
+    changes, new = rig.fleet.changes(), Rig(wear_model(layout), **policy)
     new.fleet.layouts |= rig.fleet.layouts
     new.fleet.restore([list(zip(changes.keys, changes.records, strict=True))], restart)
     return new
@@ -56,6 +56,22 @@ def test_open_alerts_survive_a_new_model_without_firing_again():
     old = Rig(wear_model()).send(*wearing("m", 105))
     new = handed_over(old, wear_layout(life=120.0)).send(*wearing("m", 1, 105))
     assert (new.alerts, new.forecast()["action"]) == ([], "replace")
+
+
+def test_new_costs_withdraw_the_alerts_that_they_do_not_support():
+    first = Rig(wear_model()).send(*wearing("m", 105))
+    second = handed_over(first, wear_layout(), failure_cost=1).tick(0)
+    assert [(a.id, a.status) for a in second.alerts] == [(a.id, "resolved") for a in first.alerts]
+    assert second.alerts[0].summary == "Under the new model or costs, m is not yet due."
+    assert second.forecast()["action"] == "run"
+    third = handed_over(second, wear_layout()).tick(0)
+    assert third.story() == [("replace", "firing")]
+    assert third.alerts[0].id != first.alerts[1].id
+
+
+def test_an_alert_that_new_costs_uphold_is_latched_again():
+    second = handed_over(Rig(wear_model()).send(*wearing("m", 105)), wear_layout(), failure_cost=6).tick(0)
+    assert second.send(*wearing("m", 30, 105, 105)).alerts == []
 
 
 def test_a_damaged_record_is_refused():

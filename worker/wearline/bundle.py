@@ -72,7 +72,15 @@ class Graph:
 def model_of(manifest: Manifest, graph: bytes) -> Model:
     m = manifest
     return Model(
-        Graph(graph), m.layout, m.mean_life, m.attributes, m.max_age, m.risk_cuts, m.assumed, m.tradeoff
+        Graph(graph),
+        m.layout,
+        m.mean_life,
+        m.attributes,
+        m.max_age,
+        m.risk_cuts,
+        m.assumed,
+        m.tradeoff,
+        m.checksum,
     )
 
 

@@ -1,7 +1,8 @@
 """The alert state machine.
 
-`plan` and `replace` fire once in a life and stay open until it ends, so they cannot flap. `sensor` and
-`silent` last as long as their cause, and each episode has its own id.
+`plan` and `replace` fire once in a life and stay open until it ends, so they cannot flap. Only a new model
+or policy that sees no need for them withdraws them sooner. `sensor` and `silent` last as long as their cause,
+and each episode has its own id.
 """
 
 from dataclasses import dataclass, field
@@ -42,17 +43,18 @@ class Change:
         return f"{digest(machine, component, self.kind, *self.key):016x}"
 
 
-def judge(records: Array, moments: Moments, forecasts: Array, faulty: Mask, leads: Mask) -> list[Change]:
+def judge(records: Array, moments: Moments, forecasts: Array, leads: Mask, by: int) -> list[Change]:
     """Update the alert state in `records` (the whole table) and hold open alerts' action in `forecasts`.
 
-    A part's moments are in order. Only a machine's leading part announces its silence.
+    A part's moments are in order. Only a machine's leading part announces its silence. `by` names the model
+    and policy.
     """
-    rows = moments.row
-    wanted = (
-        _BIT_OF_ACTION[forecasts["action"]] | faulty * np.uint8(SENSOR) | moments.silent * np.uint8(SILENT)
-    )
+    rows, action = moments.row, forecasts["action"]
+    faulty = forecast.has_flag(forecasts, "sensor_fault")
+    wanted = _BIT_OF_ACTION[action] | faulty * np.uint8(SENSOR) | moments.silent * np.uint8(SILENT)
     firing = records["open"][rows]
     news = (wanted & ~_covered(firing) != 0) | (firing & ~wanted & (SENSOR | SILENT) != 0)
+    news |= (firing & _WEAR > 0) & (records["judge"][rows] != by)
     news = (news & moments.checkpoint) | (records["alerted_life"][rows] != moments.life) | moments.retired
     changes: list[Change] = []
     if news.any():
@@ -60,11 +62,14 @@ def judge(records: Array, moments: Moments, forecasts: Array, faulty: Mask, lead
             record = records[rows[moment]]
             if moments.checkpoint[moment]:
                 life, retired = int(moments.life[moment]), bool(moments.retired[moment])
-                for kind, status, key in _step(record, int(wanted[moment]), life, retired):
+                withdraw = False
+                if action[moment] != forecast.UNKNOWN and (int(record["open"]) | int(wanted[moment])) & _WEAR:
+                    withdraw = record["judge"] != by and action[moment] == forecast.RUN
+                    record["judge"] = by
+                for kind, status, key in _step(record, int(wanted[moment]), life, retired, withdraw):
                     if kind != "silent" or leads[moment]:
                         changes.append(Change(moment, kind, status, key))
             firing[moment] = record["open"]
-    action = forecasts["action"]
     action[(firing & PLAN > 0) & (action == forecast.RUN)] = forecast.PLAN
     action[firing & REPLACE > 0] = forecast.REPLACE
     return changes
@@ -75,36 +80,46 @@ def _covered(firing: Any) -> Any:
     return firing | (firing & REPLACE) // REPLACE * PLAN
 
 
-def _step(record: Any, wanted: int, life: int, retired: bool) -> list[tuple[str, Status, tuple[int, int]]]:
+def _step(
+    record: Any, wanted: int, life: int, retired: bool, withdraw: bool
+) -> list[tuple[str, Status, tuple[int, int]]]:
     firing, old_life = int(record["open"]), int(record["alerted_life"])
-    kept = 0 if retired else firing & ((_WEAR if life == old_life else 0) | (wanted & ~_WEAR))
+    upheld = _WEAR if life == old_life and not withdraw else 0
+    kept = 0 if retired else firing & (upheld | (wanted & ~_WEAR))
     started = 0 if retired else wanted & ~_covered(kept)
     record["open"], record["alerted_life"] = kept | started, life
     steps: list[tuple[str, Status, tuple[int, int]]] = []
-    if firing != kept or started:
-        episodes = record["episodes"]
-        for bit, kind in enumerate(KINDS):
-            if (firing & ~kept) >> bit & 1:
-                steps.append((kind, "resolved", (old_life, 0) if bit < 2 else (0, int(episodes[bit - 2]))))
-        for bit, kind in enumerate(KINDS):
-            if started >> bit & 1:
-                if bit >= 2:
-                    episodes[bit - 2] = (int(episodes[bit - 2]) + 1) % 2**32
-                steps.append((kind, "firing", (life, 0) if bit < 2 else (0, int(episodes[bit - 2]))))
+    for bit, kind in enumerate(KINDS):
+        if (firing & ~kept) >> bit & 1:
+            steps.append((kind, "resolved", _key(record, bit, old_life)))
+    if withdraw:
+        record["withdrawals"] = (int(record["withdrawals"]) + 1) % 2**16
+    for bit, kind in enumerate(KINDS):
+        if started >> bit & 1:
+            if bit >= 2:
+                record["episodes"][bit - 2] = (int(record["episodes"][bit - 2]) + 1) % 2**32
+            steps.append((kind, "firing", _key(record, bit, life)))
     return steps
 
 
-def summary(alert: Alert, faults: dict[str, str], retired: bool) -> str:
+def _key(record: Any, bit: int, life: int) -> tuple[int, int]:
+    return (life, int(record["withdrawals"])) if bit < 2 else (0, int(record["episodes"][bit - 2]))
+
+
+def summary(alert: Alert, faults: dict[str, str], retired: bool, same_life: bool) -> str:
     """One sentence for a person."""
     f = alert.forecast
     part = alert.machine if alert.component == "main" else f"the {alert.component} of {alert.machine}"
     if alert.status == "resolved":
         if retired:
             return f"{alert.machine} was retired."
+        ending = f"A new life has begun for {part}."
+        if same_life:
+            ending = f"Under the new model or costs, {part} is not yet due."
         return {
             "sensor": f"The sensors of {part} are working again.",
             "silent": f"{alert.machine} is reporting again.",
-        }.get(alert.kind, f"A new life has begun for {part}.")
+        }.get(alert.kind, ending)
     if alert.kind == "silent":
         return f"{alert.machine} has stopped reporting, so its condition is unknown."
     if alert.kind == "sensor":

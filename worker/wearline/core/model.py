@@ -91,6 +91,7 @@ class Model:
     # What a sensor model achieved on held-out lives, replacing at a range of hazards: each pair is the share of
     # lives that still failed and the mean life used. It prices a new part under any costs.
     tradeoff: tuple[tuple[float, float], ...] = ()
+    checksum: str = ""  # tells one model from another
 
     @property
     def uses_sensors(self) -> bool:

@@ -13,7 +13,7 @@ from wearline.core.forecast import FORECAST, Forecaster
 from wearline.core.model import Attribute, Model
 from wearline.core.outcome import part_key
 from wearline.core.policy import Policy
-from wearline.core.state import blank, opaque
+from wearline.core.state import blank, digest, opaque
 from wearline.core.tracker import Moments, Tracker
 
 
@@ -39,6 +39,7 @@ class Parts:
         self.component, self.layout = component, component.model.layout
         self.tracker = Tracker(self.layout)
         self.forecaster = Forecaster(component.model, component.policy, self.tracker)
+        self.judge = digest(component.model.checksum, component.policy) % 2**32
         self.rows: dict[str, int] = {}
         self.machines: list[str] = []
         self.keys: list[bytes] = []

@@ -4,7 +4,7 @@ import numpy as np
 
 from wearline.core import alerts
 from wearline.core.arrays import Array, Indices
-from wearline.core.forecast import describe, has_flag
+from wearline.core.forecast import describe
 from wearline.core.model import Inputs
 from wearline.core.outcome import POINT, Outcome, Scored
 from wearline.core.parts import Parts
@@ -30,9 +30,7 @@ def score(parts: Parts, outcome: Outcome, every: bool) -> None:
     rows, name = moments.row, parts.component.name
     inputs = parts.forecaster.inputs(moments)
     forecasts = parts.forecaster.forecast(moments, inputs)
-    changes = alerts.judge(
-        parts.records, moments, forecasts, has_flag(forecasts, "sensor_fault"), parts.leads[rows]
-    )
+    changes = alerts.judge(parts.records, moments, forecasts, parts.leads[rows], parts.judge)
     outcome.alerts += _alerts(parts, changes, moments, inputs, forecasts)
 
     age, hazard = (
@@ -94,6 +92,7 @@ def _alerts(
         alert.reasons = why.get(change, [])
         broken = np.flatnonzero(moments.faulty[change.moment] & parts.forecaster.watched)
         faults = {parts.layout.names[k]: FAULTS[moments.fault[change.moment, k]] for k in broken}
-        alert.summary = alerts.summary(alert, faults, bool(moments.retired[change.moment]))
+        same_life = change.key[0] == int(moments.life[change.moment])
+        alert.summary = alerts.summary(alert, faults, bool(moments.retired[change.moment]), same_life)
         found.append(alert)
     return found

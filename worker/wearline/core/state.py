@@ -25,6 +25,8 @@ _PART = [
     ("gap", "<f4"),  # the usual wall-clock seconds between readings
     ("heard", "<f4"),  # the seconds over which `gap` was learnt
     ("episodes", "<u4", (2,)),  # numbers the sensor alerts and the silent ones
+    ("judge", "<u4"),  # names the model and policy that last upheld an open `plan` or `replace`
+    ("withdrawals", "<u2"),  # of those, so that one that fires again has a new id
     ("open", "u1"),  # a bit for each kind of alert that is firing
     ("retired", "u1"),
     ("steady", "u1"),  # reported by exception, with the session alive
