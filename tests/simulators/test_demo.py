@@ -19,6 +19,8 @@ from wearline_simulators.demo.plant import LEAD_TIME, Plant
 from wearline_simulators.demo.screen import verdict
 from wearline_simulators.pumps import STEP
 
+HANG_UP = signal.SIGTERM if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else signal.SIGHUP  # nohup
+
 
 class Demo(Process):
     """Started, it has shown an alert. Its working folder holds only its log, and TMPDIR is `scratch`."""
@@ -84,10 +86,10 @@ def test_two_run_at_once_and_the_printed_command_reaches_its_own(tmp_path):
 def test_it_uses_the_users_broker_and_store_again_and_again(tmp_path, mosquitto):
     arguments = ("--mqtt", mosquitto.url, "--store", tmp_path / "kept.db", "--speed", 2000)
     stories = []
-    for run in "12":
+    for run, ending in (("1", signal.SIGTERM), ("2", HANG_UP)):
         with Listener(mosquitto.port) as listener, Demo(tmp_path / run, *arguments) as demo:
             wait_for(lambda demo=demo: demo.log.count("Fitted") >= 4, "four replacements")
-            demo.ends_cleanly(signal.SIGTERM)
+            demo.ends_cleanly(ending)
         assert any(alert["kind"] == "replace" for alert in listener.messages)
         stories.append(re.findall(r".*Fitted.*", demo.log)[:4])
     assert stories[0] == stories[1]

@@ -23,6 +23,7 @@ _COLOURS |= {"failed": "bold white on red", "mechanic": "cyan"}
 _LEVELS = "▁▂▃▄▅▆▇█"
 _TREND, _STRIDE = 10, 6  # characters in a sparkline, and readings to a character
 _BAR = 12
+_FULL_WIDTH = 79
 _GUESTS = 2  # rows for machines that the user publishes
 _FEW = 10  # failures
 
@@ -89,7 +90,8 @@ class Screen:
             rows = [self._row(name, forecasts[name]) for name in names if name in forecasts]
             room = max(self._console.height - self._intro_lines - len(rows) - 4, 2)
             feed = list(self._feed)[-room:]
-            self._live.update(Group(self._totals(), _table(rows), Rule(style="dim"), *feed), refresh=True)
+            table = _table(rows, self._console.width)
+            self._live.update(Group(self._totals(), table, Rule(style="dim"), *feed), refresh=True)
 
     def _tell(self, label: str, message: str) -> None:
         message = "".join(c if c.isprintable() else " " for c in message)
@@ -146,20 +148,21 @@ def _brief(alert: Alert) -> str:
     return alert.summary
 
 
-def _table(rows: list[list[Text]]) -> Table:
-    table = Table(
-        Column("Pump", no_wrap=True, max_width=9),
-        Column("Age, h", justify="right", no_wrap=True),
-        Column("Vibration", no_wrap=True, width=_TREND + 5),
-        Column("Hours left", no_wrap=True),
-        Column("90% range", justify="right", no_wrap=True, width=11),
-        Column("Action", no_wrap=True, width=15),
-        box=None,
-        padding=(0, 1, 0, 0),
-        pad_edge=False,
-    )
+def _table(rows: list[list[Text]], width: int) -> Table:
+    columns = [
+        Column("Pump", max_width=9),
+        Column("Age, h", justify="right"),
+        Column("Vibration", width=_TREND + 5),
+        Column("Hours left"),
+        Column("90% range", justify="right", width=11),
+        Column("Action", width=15),
+    ]
+    kept = range(len(columns)) if width >= _FULL_WIDTH else (0, 1, 3, 5)
+    table = Table(*(columns[k] for k in kept), box=None, padding=(0, 1, 0, 0), pad_edge=False)
+    for column in table.columns:
+        column.no_wrap = True
     for row in rows:
-        table.add_row(*row)
+        table.add_row(*(row[k] for k in kept))
     return table
 
 

@@ -60,8 +60,15 @@ def run_demo(options: Options) -> None:
         show = _Show(options, plant, Screen(plant, console), watch, publisher)
         with ThreadPoolExecutor(1) as pool:
             playing: list[Future[None]] = []
+            attached = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
+
+            def begin(service: Service) -> None:
+                if attached:  # to a worker it means "reload", but the demo must go with its terminal
+                    signal.signal(signal.SIGHUP, lambda number, frame: show.over.set())
+                playing.append(pool.submit(show.play, service))
+
             try:
-                run_worker(settings, started=lambda service: playing.append(pool.submit(show.play, service)))
+                run_worker(settings, started=begin)
             finally:
                 show.over.set()
         playing[0].result()
@@ -89,13 +96,16 @@ class _Show:
 
     def _run_plant(self, service: Service) -> None:
         stamps, interval = Stamps(), STEP / self._options.speed
-        due, sent = time.monotonic(), self._plant.history(stamps.next())
+        self._send(self._plant.history(stamps.next()))
+        due = time.monotonic()
+
+        def is_due() -> bool:
+            return time.monotonic() >= due
+
         while not service.stop.is_set() and not self._ended():
-            self._send(sent)
+            self._send(self._plant.step(stamps.next()))
             due = max(due + interval, time.monotonic())
-            self._wait(lambda: time.monotonic() >= due)  # noqa: B023
-            if not service.stop.is_set() and not self._ended():
-                sent = self._plant.step(stamps.next())
+            self._wait(is_due)
 
     def _send(self, sent: list[Reading | Event]) -> None:
         """Simulated time stands still until the worker has answered, so a slow computer breaks no pumps."""
