@@ -67,8 +67,8 @@ def batch_of(fleet, items):
     return Batch.of(items, fleet.signals)
 
 
-def save_wear_bundle(folder, layout=None):
-    """`wear_model` as a real bundle."""
+def save_wear_bundle(folder, layout=None, hours_lost=10):
+    """`wear_model` as a real bundle. Each unit of drift takes `hours_lost` off the scale."""
     from onnx import parser
 
     from wearline.bundle import Manifest, save_bundle
@@ -80,7 +80,7 @@ def save_wear_bundle(folder, layout=None):
         <ir_version: 9, opset_import: ["": 18]>
         wear (float[N, {shape[0]}, {shape[1]}] averages) => (float[N, 41] grid, float[N, 41] cumulative_hazard)
         <float[41] steps = {{{steps}}}, int64 zero = {{0}}, int64 two = {{2}}, int64[1] first = {{0}},
-         float nil = {{0}}, float one = {{1}}, float ten = {{10}}, float hundred = {{100}}, float most = {{200}},
+         float nil = {{0}}, float one = {{1}}, float toll = {{{hours_lost}}}, float hundred = {{100}}, float most = {{200}},
          float eight = {{8}}, float half = {{0.5}}, float power = {{-1.5}}>
         {{
             vibration = Gather<axis = 2>(averages, first)
@@ -89,7 +89,7 @@ def save_wear_bundle(folder, layout=None):
             raw = Sub(recent, early)
             missing = IsNaN(raw)
             drift = Where(missing, nil, raw)
-            lost = Mul(drift, ten)
+            lost = Mul(drift, toll)
             left = Sub(hundred, lost)
             scale = Clip(left, one, most)
             grid = Mul(steps, scale)
