@@ -4,6 +4,7 @@ import re
 import warnings
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta, timezone
+from functools import lru_cache
 from math import nan
 
 from dateutil import parser
@@ -55,7 +56,13 @@ def moment(text: str, year_first: bool = False) -> Moment:
     try:
         return _same(datetime.fromisoformat(text))
     except ValueError:
-        return _worded(text)
+        pass
+    # Parsing words is slow, and a historian's export has many times for each date.
+    if (parts := re.fullmatch(r"([^:]+?),? (\d\d?:.*)", text)) and 0 < (day := _worded(parts[1])[0]) < 1e10:
+        plain = f"{datetime.fromtimestamp(day, UTC):%Y-%m-%d} {parts[2]}"
+        if match := _NUMERIC.fullmatch(plain):
+            return _numeric(match, year_first)
+    return _worded(text)
 
 
 def _same(when: datetime) -> Moment:
@@ -107,6 +114,7 @@ def _number(text: str) -> Moment:
     return _UNREADABLE
 
 
+@lru_cache(maxsize=4096)
 def _worded(text: str) -> Moment:
     """A date with its month in letters. One that leaves out the day or year, or names a zone, is refused."""
     if len(text) > 60 or not any(_MONTHS.month(word) for word in re.findall(r"[^\W\d]+", text)):

@@ -64,8 +64,8 @@ class _Reader:
             )
         self.columns = {} if self.long else self._wide_columns()
         self.codes: dict[str, int] = {}
-        # For each block of entries: the machines, the rows' places among all rows, and the meters.
-        self.blocks: list[tuple[Indices, Indices, Floats]] = []
+        # Of each entry: the machine, its row's place among all rows, and the meter.
+        self.buffers = (bytearray(), bytearray(), bytearray())
         self.count = 0
 
     def _wide_columns(self) -> dict[str | None, list[tuple[Tag, int, int | None]]]:
@@ -120,8 +120,8 @@ class _Reader:
                 raise self.report.error(f"over {MAX_SIGNALS:,} signals; map tags to signals with --tags")
         if not rows:
             raise self.report.error("there are no rows under the header")
-        machine, source, meter = (np.concatenate(pieces) for pieces in zip(*self.blocks, strict=True))
-        self.blocks.clear()
+        machine, source = (np.frombuffer(buffer, np.intp) for buffer in self.buffers[:2])
+        meter = np.frombuffer(self.buffers[2], np.float64)
         series = np.zeros(seen, np.intp)
         if self.machine is not None or self.long:
             series[source] = machine * (MAX_SIGNALS + 1) + (self.signals.owners(seen) if self.long else 0)
@@ -142,7 +142,8 @@ class _Reader:
         return np.array([self._code(name) for name in distinct], np.intp)[codes]
 
     def _add(self, machine: Indices, source: Indices, meter: Floats) -> None:
-        self.blocks.append((machine, source, meter))
+        for buffer, column in zip(self.buffers, (machine, source, meter), strict=True):
+            buffer += column.tobytes()
         self.count += len(machine)
 
     def _wide(self, chunk: Chunk, source: Indices, meter: Floats) -> None:

@@ -25,7 +25,9 @@ class Signals:
     def __init__(self, table: Table) -> None:
         self._table, self.numbers = table, Numbers(table)
         self._names: dict[str, str] = {}  # signals match in any letter case
-        self._pieces: dict[str, list[tuple[slice | Indices, Floats]]] = defaultdict(list)
+        self._places: dict[str, list[slice | Indices]] = defaultdict(list)
+        # One growing buffer a signal: unlike many small arrays, it goes back to the system when freed.
+        self._values: dict[str, bytearray] = defaultdict(bytearray)
         self._words: dict[str, Counter[str]] = defaultdict(Counter)
         self._any_good, self._quality = False, ("", list[str]())  # a quality column, and what it says
 
@@ -56,34 +58,40 @@ class Signals:
     def put(self, name: str, places: slice | Indices, values: Floats, cells: Cells) -> None:
         name = self._names.setdefault(name.casefold(), name)
         with np.errstate(over="ignore"):
-            self._pieces[name].append((places, values.astype(np.float32)))
+            self._values[name] += values.astype(np.float32).tobytes()
+        self._places[name].append(places)
         words = (np.abs(values) > _LARGEST) & (values != _BAD_QUALITY)
         if words.any() and len(self._words[name]) < 10:
             self._words[name].update(text(cells.filter(pa.array(words))[:100]).to_pylist())
 
     def __len__(self) -> int:
-        return len(self._pieces)
+        return len(self._places)
 
     def owners(self, count: int) -> Indices:
         """A number for the signal of each entry of a long file; 0 for none."""
         owners = np.zeros(count, np.intp)
-        for number, pieces in enumerate(self._pieces.values(), 1):
-            for places, _ in pieces:
+        for number, pieces in enumerate(self._places.values(), 1):
+            for places in pieces:
                 owners[places] = number
         return owners
 
+    def _column(self, name: str, count: int) -> Floats:
+        values, rest = np.full(count, nan, np.float32), np.frombuffer(self._values.pop(name), np.float32)
+        for places in self._places.pop(name):
+            size = len(values[places])
+            values[places], rest = rest[:size], rest[size:]
+        return values
+
     def finish(self, rows: Indices) -> Iterator[tuple[str, Floats]]:
-        """Each signal that holds numbers, with a value for each of `rows`. It lets go of the pieces."""
+        """Each signal that holds numbers, with a value for each of `rows`. It lets go of the buffers."""
         report = self._table.report
         if not self._any_good and self._quality[1]:
             raise report.error(
                 f"no value has good quality: {self._quality[0]!r} says {listed(map(quoted, self._quality[1]))}. "
                 "Say which is good with --good-quality, or skip the column with --ignore"
             )
-        for name in list(self._pieces):
-            values = np.full(len(rows), nan, np.float32)
-            for places, piece in self._pieces.pop(name):
-                values[places] = piece
+        for name in list(self._places):
+            values = self._column(name, len(rows))
             if np.isin(values[np.abs(values) < _LARGEST], (0, 1)).all():
                 values[values == _ON], values[values == _OFF] = 1, 0
             poor, words = values == _BAD_QUALITY, np.abs(values) > _LARGEST

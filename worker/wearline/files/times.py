@@ -178,4 +178,5 @@ def _second_pass(clock: Floats) -> Mask:
     back = np.flatnonzero(np.diff(clock) < 0)
     if len(back) == 1:
         return np.arange(len(clock)) > back[0]
-    return np.array(pd.Series(clock).duplicated(), np.bool_)  # sorted by local time: each comes twice
+    again: Mask = pd.Series(clock).duplicated().to_numpy()  # sorted by local time: each comes twice
+    return again
