@@ -54,7 +54,7 @@ def run_worker(
         sink, consume = (
             _on_kafka(service, stack) if settings.kafka.brokers else _on_mqtt(service, stack, tags)
         )
-        stack.enter_context(Delivery(service, [*sinks, sink]))
+        stack.enter_context(Delivery(service, [*sinks, sink] if sink else sinks))
         started(service)
         gc.freeze()  # what is loaded by now lives for ever, and need not be searched for cycles again
         with suppress(Stopping):
@@ -77,11 +77,12 @@ def _on_kafka(service: Service, stack: ExitStack) -> tuple[Sink, Callable[[], No
 
 def _on_mqtt(
     service: Service, stack: ExitStack, tags: Mapping[str, Tag] | None
-) -> tuple[Sink, Callable[[], None]]:
+) -> tuple[Sink | None, Callable[[], None]]:
     settings = service.settings
     if settings.publish_forecasts:
         service.listeners.append(stack.enter_context(closing(MqttForecasts(settings.mqtt))))
-    return MqttSink(settings.mqtt), lambda: listen_to_mqtt(service, tags, service.apply)
+    sink = MqttSink(settings.mqtt) if settings.mqtt.alerts else None
+    return sink, lambda: listen_to_mqtt(service, tags, service.apply)
 
 
 def listen_to_mqtt(

@@ -54,6 +54,15 @@ def configure(client: paho.Client, settings: MqttSettings) -> paho.Client:
     return client
 
 
+def hang_up_hint(settings: MqttSettings) -> str:
+    """The likely cause when a broker ends a connection before it has answered the login."""
+    if (settings.url or "").lower().startswith(("mqtts://", "ssl://")):
+        wanted = "another client certificate" if settings.cert_file else "a client certificate"
+    else:
+        wanted = "TLS (mqtts://)"
+    return f"it hung up without an answer, and may want {wanted}"
+
+
 def _no_delay(client: paho.Client, userdata: Any, connection: Any) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
@@ -66,25 +75,45 @@ def topic_level(text: str) -> str:
 class Publisher:
     """Publishes at QoS 1 on a connection of its own, which reconnects by itself."""
 
-    def __init__(self, settings: MqttSettings) -> None:
+    def __init__(self, settings: MqttSettings, version_5: bool = False) -> None:
+        """Only version 5 tells of a message that the broker will not take; 3.1.1 costs less."""
         self._url, self._address = redact(settings.url or ""), address(settings)
-        self._client = configure(paho.Client(CallbackAPIVersion.VERSION2), settings)
+        protocol = paho.MQTTv5 if version_5 else paho.MQTTv311
+        self._client = configure(paho.Client(CallbackAPIVersion.VERSION2, protocol=protocol), settings)
         self._client.max_inflight_messages_set(0)
         self._client.reconnect_delay_set(1, 5)
-        self._client.on_connect = self._on_connect
-        self._answered, self._refusal = threading.Event(), ""
+        self._client.on_connect, self._client.on_disconnect = self._on_connect, self._on_disconnect
+        self._client.on_publish = self._on_publish
+        self._answered, self._hint = threading.Event(), hang_up_hint(settings)
+        self.refusal = ""  # why the broker has not accepted the connection
+        self.denial = ""  # why it last turned a message down
+        self.ever_accepted = False
         self._unconfirmed: deque[paho.MQTTMessageInfo] = deque()
 
     def _on_connect(
         self, client: paho.Client, userdata: Any, flags: Any, reason: Any, properties: Any
     ) -> None:
-        self._refusal = str(reason) if reason.is_failure else ""
+        self.refusal = str(reason) if reason.is_failure else ""
+        self.ever_accepted |= not reason.is_failure
         self._answered.set()
+
+    def _on_disconnect(self, *details: Any) -> None:
+        if not self._answered.is_set():
+            self.refusal = self._hint
+            self._answered.set()
+
+    def _on_publish(self, client: paho.Client, userdata: Any, mid: int, reason: Any, properties: Any) -> None:
+        if reason.is_failure:
+            self.denial = str(reason)
 
     def start(self) -> None:
         """Connect in the background."""
         self._client.connect_async(*self._address, keepalive=KEEPALIVE)
         self._client.loop_start()
+
+    def wait_for_answer(self, timeout: float) -> bool:
+        """Until the broker has first accepted or refused the connection."""
+        return self._answered.wait(timeout)
 
     def __enter__(self) -> Self:
         """Connect now, or say why not."""
@@ -95,11 +124,9 @@ class Publisher:
                 f"cannot reach the broker at {self._url}: {error.strerror or error}"
             ) from error
         self._client.loop_start()
-        if not self._answered.wait(20) or self._refusal:
+        if not self.wait_for_answer(20) or self.refusal:
             self.close()
-            raise WearlineError(
-                f"the broker at {self._url} did not accept us: {self._refusal or 'no answer'}"
-            )
+            raise WearlineError(f"the broker at {self._url} did not accept us: {self.refusal or 'no answer'}")
         return self
 
     def __exit__(self, kind: object, *details: object) -> None:

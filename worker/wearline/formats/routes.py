@@ -9,7 +9,7 @@ from wearline.formats import json, telegraf, thingsboard, value, wearline
 from wearline.formats.items import Item, Malformed, Receipt
 from wearline.formats.mapping import Mapper, Piece
 from wearline.formats.opcua import OpcUa
-from wearline.formats.patterns import MAX_TOPIC, Pattern, disjoint, overlap
+from wearline.formats.patterns import MAX_TOPIC, PLACEHOLDER, Pattern, disjoint, overlap
 from wearline.formats.recent import Recent
 from wearline.formats.settings import SPARKPLUG, Topic, sparkplug_levels
 from wearline.formats.tags import Tag
@@ -34,7 +34,7 @@ class Routes:
         own: str,
         outputs: Sequence[str],
     ) -> None:
-        self._receipt, self._outputs = receipt, tuple(f"{output}/" for output in outputs)
+        self._receipt, self._outputs = receipt, tuple(f"{output}/" for output in outputs if output)
         self.mappers = [Mapper(topic, tags, receipt) for topic in topics]
         self.sparkplug: Sparkplug | None = None
         self.unmatched = Recent[str, bool](1000)  # topics, for the dry run
@@ -61,7 +61,7 @@ class Routes:
             for mapper in mappers:
                 group, node, _ = sparkplug_levels(mapper.topic.topic)
                 pattern = Pattern(Pattern(f"{SPARKPLUG}/{group}/+/{node}/#").filter)
-                self._routes.append((pattern, mapper, self.sparkplug.decode))
+                self._routes.append((pattern, mapper, partial(self.sparkplug.decode, mapper.topic.rebirth)))
 
     def _decoder(self, mapper: Mapper) -> Decode:
         if mapper.topic.format == "wearline":
@@ -70,7 +70,7 @@ class Routes:
             return OpcUa(mapper).decode
         return partial(_STATELESS[mapper.topic.format].decode, mapper)
 
-    def _own(self, topic: str, captured: dict[str, str], payload: bytes) -> list[Item]:
+    def _own(self, topic: str, captured: dict[str, str], payload: bytes) -> Sequence[Item]:
         return wearline.decode(payload, self._receipt)
 
     def decode(self, topic: str, payload: bytes) -> Sequence[Item | Piece]:
@@ -80,7 +80,9 @@ class Routes:
             if mapper and len(topic) > MAX_TOPIC:
                 raise Malformed(f"the topic is longer than {MAX_TOPIC:,} characters")
             if (captured := pattern.match(topic)) is not None:
-                return () if mapper and mapper.ignores(topic) else decode(topic, captured, payload)
+                # A Sparkplug node numbers its messages, so skipping one would look like a gap.
+                skip = mapper and mapper.topic.format != "sparkplug" and mapper.ignores(topic)
+                return () if skip else decode(topic, captured, payload)
         self.unmatched.put(topic[:MAX_TOPIC], True)
         return ()
 
@@ -102,18 +104,14 @@ def _check(topic: Topic, earlier: Sequence[Topic], has_tags: bool, own: str) -> 
         problem = f"{own}/# is for Wearline's own payload: use another topic, or move mqtt.input"
     elif topic.format in ("value", "opcua") and not named:
         problem = "nothing names the machine: put {machine} in it, set `machine`, or give a tag table"
-    elif topic.format not in ("wearline", "sparkplug"):
-        ours = Pattern(text).filter
-        for other in earlier:
-            theirs = Pattern(other.topic)
-            whole = all(
-                level.startswith("{") and level.endswith("}")
-                for level in other.topic.split("/")
-                if "{" in level
-            )
-            if other.format != "sparkplug" and whole and disjoint([theirs.filter, ours]) == [theirs.filter]:
-                problem = (
-                    f"{other.topic!r} comes first and takes all of its messages: list the narrower first"
-                )
+    elif wider := next((other.topic for other in earlier if _shadows(other, topic)), None):
+        problem = f"{wider!r} comes first and takes all of its messages: list the narrower first"
     if problem:
         raise WearlineError(f"the topic {text!r}: {problem}")
+
+
+def _shadows(first: Topic, second: Topic) -> bool:
+    if "sparkplug" in (first.format, second.format) or first.format == second.format == "wearline":
+        return False
+    wide = PLACEHOLDER.sub("+", first.topic)  # not a filter if a placeholder is only part of its level
+    return disjoint([Pattern(first.topic).filter, Pattern(second.topic).filter]) == [wide]

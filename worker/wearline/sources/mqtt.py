@@ -17,7 +17,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from wearline.broker import KEEPALIVE, address, configure
+from wearline.broker import KEEPALIVE, address, configure, hang_up_hint
 from wearline.config import MqttSettings, redact
 from wearline.core.errors import WearlineError
 from wearline.formats.router import Message
@@ -82,7 +82,8 @@ class MqttSource:
                 problem = str(getattr(error, "strerror", None) or error)
             else:
                 self._consume(handle, tick, stop)
-                problem = self._refusal or "the connection was lost"
+                lost = self._accepted or ever_accepted
+                problem = self._refusal or ("the connection was lost" if lost else hang_up_hint(self._settings))
                 if self._accepted:
                     delay, ever_accepted = 0.25, True
                 elif self._settings.protocol == "auto" and not ever_accepted and not self._refusal:
