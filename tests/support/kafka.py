@@ -6,15 +6,17 @@ import shutil
 import subprocess
 import sys
 from contextlib import asynccontextmanager
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 import pytest
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, NewTopic, RecordsToDelete
+from aiokafka.protocol.admin import CreateAclsRequest
 
 from tests.support.certificates import Certificates
 from tests.support.servers import SERVERS, Server, free_port, program, unavailable, wait_for
+from tests.support.worker import Worker
 from wearline.config import KafkaSettings
 from wearline.formats.wearline import encode
 
@@ -42,6 +44,9 @@ log.index.size.max.bytes=1048576
 num.network.threads=1
 num.io.threads=2
 auto.create.topics.enable=false
+authorizer.class.name=org.apache.kafka.metadata.authorizer.StandardAuthorizer
+allow.everyone.if.no.acl.found=true
+super.users=User:ANONYMOUS
 offsets.topic.num.partitions=1
 offsets.topic.replication.factor=1
 transaction.state.log.num.partitions=1
@@ -135,6 +140,15 @@ class Kafka(Server):
         self._admin(lambda admin: admin.create_partitions({topic: NewPartitions(partitions)}))
         self._wait_for_partitions(topic, partitions)
 
+    def allow_only_reading(self, topic):
+        """For those who log in. The plain port may still do anything."""
+        rule = CreateAclsRequest(2, topic, 3, f"User:{USER}", "*", 3, 3)  # a topic, by name: read, allowed
+        self._admin(lambda admin: admin._send_request(rule))
+
+    def expire(self, topic, before):
+        """Delete the first partition's early records, as retention would."""
+        self._admin(lambda admin: admin.delete_records({TopicPartition(topic, 0): RecordsToDelete(before)}))
+
     def _wait_for_partitions(self, topic, partitions):
         wait_for(lambda: len(self._partitions(topic)) == partitions, f"the partitions of {topic}")
 
@@ -214,6 +228,33 @@ def config_file(folder, settings, more=""):
     path = Path(folder) / f"{settings.group}-{free_port()}.toml"
     path.write_text("\n".join([more, "[kafka]", *lines, ""]))
     return path
+
+
+def kafka_worker(folder, settings, model, store, *arguments, env=None):
+    """Not yet started. A test's pauses are not its machines' silence."""
+    config = config_file(folder, settings, "silent_after = 3600")
+    return Worker(folder, "-c", config, "--model", model, "--store", store, *arguments, env=env)
+
+
+class Bridge(Worker):
+    def __init__(self, folder, settings, mqtt, *arguments, more=""):
+        super().__init__(folder, "-c", config_file(folder, settings, more), "--mqtt", mqtt, *arguments)
+        self.command[self.command.index("run")] = "bridge"
+
+
+def owned_partitions(worker):
+    lags = [sample for sample in worker.samples() if sample.name == "wearline_consumer_lag_messages"]
+    return [int(sample.labels["partition"]) for sample in lags]
+
+
+def wait_until_shared(workers, partitions):
+    """Until each worker has some of the partitions, and each partition has one worker."""
+
+    def shared():
+        shares = [owned_partitions(worker) for worker in workers]
+        return all(shares) and sorted(chain(*shares)) == list(range(partitions))
+
+    wait_for(shared, lambda: "\n".join(worker.log[-1500:] for worker in workers), 180, every=0.3)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ hand-over of partitions, and take its records in bulk. All of `MemberThread` run
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -20,6 +21,7 @@ from mode.threads import WorkerThread
 
 from wearline.kafka.cluster import FAILURES
 
+_FAUST = logging.getLogger("faust")  # or its starts and stops would be logged as ours
 _EVERY = 1.0  # seconds between commits of the offsets
 _PATIENCE = 3.0
 _LINGER = 0.03  # seconds for live input to gather: much of a batch's cost is fixed
@@ -56,7 +58,7 @@ class _Daemon(WorkerThread):
 
 
 class MemberThread(AIOKafkaConsumerThread):
-    Worker, logger = _Daemon, Consumer.logger
+    Worker, logger = _Daemon, _FAUST
     topic: str
     on_lag: Callable[[Share, dict[int, int]], None]
     on_expired: Callable[[int, int], None]  # a partition, and how many records went before they were read
@@ -168,7 +170,7 @@ class MemberThread(AIOKafkaConsumerThread):
 
 class Member(Consumer):
     _thread: MemberThread
-    logger = Consumer.logger  # or mode would log its starts and stops as ours
+    logger = _FAUST
 
     def _new_consumer_thread(self) -> MemberThread:
         return MemberThread(self, loop=self.loop, beacon=self.beacon)

@@ -119,8 +119,7 @@ class Turn:
 
     def _forward(self, decoded: Decoded, strays: list[Stray]) -> None:
         """Move the strays out of `decoded`, to their machines' partitions."""
-        if self._producer.partitions() != self._share.count:
-            raise Rejoin(f"{self._producer.topic} has new partitions: joining the group again")
+        self._check_count()
         if not self._forwarding:
             self._remember({_FORWARDING: b"1"})
             self._forwarding = True
@@ -138,10 +137,16 @@ class Turn:
             reason = "it is on another machine's partition, and this worker may not write to the topic"
             decoded.rejected += [Rejected(machine, reason, payload) for machine, payload in records]
 
+    def _check_count(self) -> None:
+        """Strays may be the first sign that the topic has grown."""
+        if self._producer.partitions() != self._share.count:
+            raise Rejoin(f"{self._producer.topic} has new partitions: joining the group again")
+
     def _complain(self, decoded: Decoded, strays: list[Stray]) -> None:
         self._last_stray = time.monotonic()
         if self._grown or self._last_stray < self._next_complaint:
             return
+        self._check_count()
         self._next_complaint = self._last_stray + _QUIET
         place, record = strays[0]
         machine = decoded.items[place].machine
