@@ -82,8 +82,9 @@ class MqttSource:
                 problem = str(getattr(error, "strerror", None) or error)
             else:
                 self._consume(handle, tick, stop)
-                lost = self._accepted or ever_accepted
-                problem = self._refusal or ("the connection was lost" if lost else hang_up_hint(self._settings))
+                known = self._accepted or ever_accepted
+                cause = "the connection was lost" if known else hang_up_hint(self._settings)
+                problem = self._refusal or cause
                 if self._accepted:
                     delay, ever_accepted = 0.25, True
                 elif self._settings.protocol == "auto" and not ever_accepted and not self._refusal:

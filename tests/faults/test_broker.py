@@ -1,0 +1,55 @@
+import pytest
+
+from tests.faults.plant import LONG, Plant, long_only
+
+PROTOCOLS = ["5", "3.1.1"]
+
+
+def speaking(protocol):
+    return f'[mqtt]\nprotocol = "{protocol}"'
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS[: 1 + LONG])
+def test_the_broker_restarted(tmp_path, wear_bundle, protocol):
+    with Plant(tmp_path, wear_bundle, settings=speaking(protocol)) as plant:
+        plant.feed()
+        plant.broker.stop()
+        plant.suffer("source")
+        plant.broker.start()
+        plant.feed()
+        plant.settle()
+        assert plant.worker.metric("wearline_sessions_lost_total") == 0
+        plant.finish()
+
+
+def test_a_broker_that_forgot_the_session_is_reported(tmp_path, wear_bundle):
+    with Plant(tmp_path, wear_bundle) as plant:
+        plant.feed()
+        plant.settle()
+        plant.broker.kill()  # before it has saved anything
+        plant.suffer("source")
+        plant.broker.start()
+        plant.worker.wait_for_metric("wearline_sessions_lost_total", 1)
+        plant.finish()
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_the_connection_to_the_broker_cut(tmp_path, wear_bundle, protocol):
+    with Plant(tmp_path, wear_bundle, "sqlite", settings=speaking(protocol)) as plant:
+        plant.feed()
+        plant.to_broker.cut()
+        plant.feed()
+        plant.suffer("source")
+        plant.to_broker.mend()
+        plant.finish()
+
+
+@long_only
+def test_the_connection_to_the_broker_stalled(tmp_path, wear_bundle):
+    with Plant(tmp_path, wear_bundle) as plant:
+        plant.feed()
+        plant.to_broker.stall()
+        plant.feed()
+        plant.suffer("source")
+        plant.to_broker.mend()
+        plant.finish()
