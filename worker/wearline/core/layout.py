@@ -39,7 +39,7 @@ class Signal:
     high: float | None = None
     zero_is_dropout: bool = False
     repeats: float | None = None  # steps that one exact value may last before it counts as frozen
-    jump: float | None = None  # sensors only: a larger change is a spike unless it lasts three values
+    jump: float | None = None  # sensors only: a larger change is a spike until it has lasted
     patience: float | None = None  # steps without a usable value before the sensor counts as faulty
     # The healthy value: an intercept, then a coefficient for each of the layout's terms. Empty means 0.
     reference: tuple[float, ...] = ()
