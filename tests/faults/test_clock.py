@@ -6,6 +6,7 @@ import time
 from tests.faults.plant import Plant
 from tests.support.servers import program, wait_for
 from tests.support.worker import publish
+from wearline.formats.router import Router
 from wearline.service import TICK
 
 DAY = 86400
@@ -43,6 +44,16 @@ def test_the_clock_stepping_changes_no_state_and_no_alert(tmp_path, wear_bundle)
         plant.finish()
         stamped = int(plant.receiver.requests[-1].headers["webhook-timestamp"])
         assert stamped < time.time() - 29 * DAY  # the worker did see the step
+
+
+def test_a_step_back_does_not_put_the_plants_readings_in_the_future(monkeypatch):
+    router, true, steady = Router(), time.time(), time.monotonic()
+    monkeypatch.setattr(time, "time", lambda: true - DAY)
+    monkeypatch.setattr(time, "monotonic", lambda: steady + 3600)
+    payloads = [b'{"machine": "a", "time": %d, "values": {"x": 1}}' % (true + s) for s in (3600, 4000)]
+    decoded = router.decode([("wearline/in/a", payload, False) for payload in payloads])
+    assert [item.time for item in decoded.items] == [int(true + 3600)]
+    assert "in the future" in decoded.rejected[0].reason
 
 
 def test_a_step_forward_neither_ages_nor_silences_a_machine(tmp_path, wear_bundle):

@@ -46,6 +46,18 @@ class Decoded:
     refused: dict[str, str] = field(default_factory=dict)  # likewise, why such an event is not among them
 
 
+class Present:
+    """Tells what is from the future. A clock that is set back does not make the plant's readings so."""
+
+    def __init__(self) -> None:
+        self._lead = time.time() - time.monotonic()
+
+    def latest(self) -> float:
+        steady = time.monotonic()
+        self._lead = max(self._lead, time.time() - steady)
+        return steady + self._lead + FUTURE
+
+
 class Router:
     def __init__(
         self,
@@ -58,7 +70,7 @@ class Router:
     ) -> None:
         """Topics under `own` carry Wearline's payload. Those under `outputs` are ours, and are never read."""
         memory = memory or {}
-        self._receipt, self._max_message = Receipt(), max_message
+        self._receipt, self._present, self._max_message = Receipt(), Present(), max_message
         self.routes = Routes(topics, tags or {}, memory, self._receipt, own, (*outputs, REPLIES))
         self.filters = self.routes.filters  # what to subscribe to
         # A broker's session keeps the subscriptions of earlier settings, which would bring a second copy.
@@ -92,7 +104,7 @@ class Router:
         receipt.begin()
         self._release(decoded)
         route = None if self.routes.plain else self.routes.decode
-        latest = receipt.now + FUTURE
+        latest = self._present.latest()
         keep: Callable[..., None] = (
             (lambda item: self._gather(item, decoded)) if route else decoded.items.append
         )
