@@ -14,10 +14,12 @@ has_mosquitto() {
     [ -n "$version" ] && printf '2.0.20\n%s\n' "$version" | sort -V -C
 }
 
-if ! has redis-server || ! has_mosquitto; then
+has_compose() { docker-compose config --help 2>/dev/null | grep -e --format >/dev/null; } # version 2
+
+if ! has redis-server || ! has_mosquitto || ! has_compose; then
     for conda in micromamba mamba conda; do
         has $conda && $conda create --yes --quiet --prefix "$PWD/.servers/conda" --override-channels \
-            --channel conda-forge 'mosquitto>=2.0.20' redis-server >/dev/null && break
+            --channel conda-forge 'mosquitto>=2.0.20' redis-server docker-compose >/dev/null && break
     done
 fi
 
