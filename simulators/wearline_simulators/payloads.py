@@ -6,17 +6,16 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from math import isfinite, isnan, nan
 from time import time as now
-from typing import Any, get_args
+from typing import Any
 
 import msgspec
 
 from wearline.broker import topic_level
 from wearline.core.events import Event, Reading
 from wearline.formats import wearline
-from wearline.formats.settings import INPUT, Format, Topic
+from wearline.formats.settings import FORMATS as FORMATS
+from wearline.formats.settings import INPUT, Topic
 from wearline.formats.sparkplug_schema import BOOLEAN, DOUBLE, INT32, REBIRTH, UINT64, Payload
-
-FORMATS: tuple[str, ...] = get_args(Format)
 
 Messages = list[tuple[str, bytes]]
 
@@ -62,7 +61,7 @@ class Encoder:
         for item in items:
             if isinstance(item, Reading):
                 messages += self._reading(item)
-            elif self._format == "value" and not isnan(item.meter):
+            elif self._format == "value" and not isnan(item.meter) and item.kind != "installed":
                 messages += _own(
                     replace(item, time=nan)
                 )  # the readings will have the worker's time, not ours

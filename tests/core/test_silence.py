@@ -74,6 +74,12 @@ def test_silence_never_resolves_replace():
 
 
 def test_a_machine_that_reports_by_exception_is_silent_only_when_its_session_ends():
-    rig = Rig(wear_model()).send(replace(wearing("m", 1)[0], steady=True), now=T0)
+    rig = Rig(wear_model()).send(replace(wearing("m", 1)[0], steady=True), Event("m", "online"), now=T0)
     assert rig.tick(T0 + 30 * DAY).story() == []
     assert rig.send(Event("m", "offline"), now=T0 + 30 * DAY).story() == [SILENT]
+
+
+def test_an_event_right_after_the_first_reading_back_raises_no_second_alert():
+    rig = Rig(wear_model()).send(*wearing("m", 1), now=T0).tick(T0 + 2 * DAY)
+    rig.send(*wearing("m", 1, start=1), Event("m", "replaced", meter=2.0), now=T0 + 3 * DAY)
+    assert rig.story() == [SILENT, BACK]

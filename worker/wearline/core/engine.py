@@ -132,7 +132,7 @@ class Engine:
         fleet, machine = self.fleet, event.machine
         new = machine not in fleet.machines
         if new:
-            if event.kind in ("offline", "retracted"):
+            if event.kind in ("online", "offline", "retracted"):
                 raise Refused("the machine is unknown")
             fleet.check_room(machine)
             fleet.notes[machine] = Notes(dict(event.attributes))
@@ -187,11 +187,10 @@ class Engine:
         record = parts.records[row : row + 1]
         if event.kind == "described":
             return "repeated"
-        if event.kind == "offline":
-            was_steady = bool(record["steady"][0])
-            record["offline"] |= was_steady
-            record["steady"] = False
-            return "applied" if was_steady else "repeated"
+        if event.kind in ("online", "offline"):
+            online, was = event.kind == "online", (bool(record["steady"][0]), bool(record["offline"][0]))
+            record["steady"], record["offline"] = online, not online
+            return "repeated" if was == (online, not online) else "applied"
         undo = notes.undo.setdefault(parts.component.name, Undo())
         if event.kind == "retracted":
             layout = parts.layout

@@ -28,7 +28,8 @@ EventKind = Literal[
     "retired",
     "retracted",  # takes back the event with this time or meter
     "described",  # only sets attributes
-    "offline",  # a report-by-exception session ended
+    "online",  # a session began whose end will be told, so silence in it means nothing
+    "offline",  # that session ended
 ]
 
 

@@ -70,10 +70,12 @@ def screen(
     present = fresh | (unchanged & ~np.isnan(value)) if steady.any() else fresh
     judged = present & running[:, None]  # a stopped machine's values say nothing about its sensors
     # A reading counts as at most one step, so neither a fast nor a slow stream trips the checks.
-    same = (value == runs.before(value, records["last"])) & ~steady[:, None]
+    same = value == runs.before(value, records["last"])
     held = runs.streak(np.clip(span / checks.step, 0, 1) * judged, same, records["held"])
     records["last"], records["held"] = value[runs.last], held[runs.last]
 
+    if steady.any():  # reported by exception, a value that stays is not frozen: in the end it is believed
+        held = held * ~(steady[:, None] & (held >= checks.repeats))
     fault = (held >= checks.repeats).view(np.uint8) * np.uint8(3)
     fault[(value < checks.low) | (value > checks.high) | (value == checks.dropout)] = 2
     fault[np.isinf(value)] = 1

@@ -4,7 +4,6 @@ import numpy as np
 
 from wearline.core.arrays import Array, Mask
 from wearline.core.runs import Runs
-from wearline.core.state import SILENT
 
 _LEARNING = 60.0  # a part's usual gap is trusted after this long, because one report may be many messages
 _UNLEARNT = 86400.0
@@ -12,7 +11,7 @@ _SHORTEST = 600.0
 _GAPS = 5
 
 
-def hear(records: Array, runs: Runs, applied: Mask, steady: Mask, now: float) -> Mask:
+def hear(records: Array, runs: Runs, applied: Mask, now: float) -> Mask:
     """Learn how often each part reports. Returns the readings of the parts that were silent."""
     was_silent: Mask = is_silent(records)[runs.run]
     heard = np.bincount(runs.run, applied, len(records)) > 0
@@ -22,13 +21,12 @@ def hear(records: Array, runs: Runs, applied: Mask, steady: Mask, now: float) ->
     records["gap"] = np.maximum(np.minimum(gap, ceiling), records["gap"] - gap / 20)
     records["heard"] = np.minimum(records["heard"] + gap, _LEARNING)
     records["seen"] = np.where(heard, now, records["seen"])
-    records["steady"] = np.where(heard, steady[runs.last], records["steady"])
     records["offline"] &= ~heard
     return was_silent
 
 
 def is_silent(records: Array) -> Mask:
-    silent: Mask = (records["offline"] > 0) | (records["open"] & SILENT > 0)
+    silent: Mask = records["offline"] > 0  # not the open alert, which lags until the batch is scored
     return silent
 
 

@@ -32,8 +32,8 @@ def wake(parts: Parts, now: float, listening_since: float, silent_after: float |
     rows = np.flatnonzero(due)
     rows = rows[records["retired"][rows] == 0][:MOST]
     if len(rows):
+        records["offline"][rows] |= silent[rows]
         moments = parts.mark(rows)
-        moments.silent |= silent[rows]
         moments.clock[:, USAGE] += added[rows]
         moments.clock[:, [TIME, FIELDS["stamp"]]] += (elapsed[rows] * (added[rows] > 0))[:, None]
 

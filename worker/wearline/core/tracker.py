@@ -122,7 +122,7 @@ class Tracker:
         checkpoint = usage // self.resolution != before[:, USAGE] // self.resolution
         checkpoint |= first | (np.floor(time) > before[:, TIME])
         if now == now:
-            checkpoint |= hear(records, runs, applied, steady, now)
+            checkpoint |= hear(records, runs, applied, now)
         no = np.zeros(len(at), np.bool_)
         moments = Moments(
             runs.parts[runs.run],

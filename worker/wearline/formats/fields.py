@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 from wearline.core.events import MAX_NAME
-from wearline.formats.items import MAX_DEPTH, MAX_SIGNALS, Malformed
+from wearline.formats.items import MAX_DEPTH, MAX_ITEMS, Malformed, check_events
 from wearline.formats.patterns import PLACEHOLDER
 
 T = TypeVar("T")
@@ -62,26 +62,29 @@ def _flatten(pairs: Iterable[tuple[Any, Any]], prefix: str, depth: int, flat: di
             _flatten(value.items(), f"{prefix}{key}.", depth + 1, flat)
         elif not isinstance(value, list):
             flat[f"{prefix}{key}"] = value
-            if len(flat) > MAX_SIGNALS:
-                raise Malformed(f"a record has more than {MAX_SIGNALS} values")
+            if len(flat) > MAX_ITEMS:
+                raise Malformed(f"a record has more than {MAX_ITEMS:,} values")
         elif len(value) <= _LONGEST_ARRAY:
             _flatten(enumerate(value), f"{prefix}{key}.", depth + 1, flat)
 
 
 def time_key(record: Mapping[str, Any]) -> str | None:
     """The key under which a record most likely has its time."""
-    if len(record) > MAX_SIGNALS:
-        return None
     return next((key for key in record if key.lower() in _TIMES), None)
+
+
+def to_word(value: object) -> str:
+    """A code as lower-case text, to compare with the user's."""
+    return str(value)[:MAX_NAME].strip().lower() if isinstance(value, str | int | float) else ""
 
 
 def is_good(quality: object, good: tuple[object, ...]) -> bool:
     """By the user's list, else by the usual words and OPC's 192 to 219. No quality is good quality."""
     if quality is None:
         return True
-    word = str(quality)[:MAX_NAME].strip().lower()
+    word = to_word(quality)
     if good:
-        return word in (str(one).lower() for one in good)
+        return word in map(to_word, good)
     if status := _STATUS.search(word):
         return int(status[1], 16) < 1 << 30
     return word in ("true", "ok") or word.startswith("good") or (word.isdecimal() and 192 <= int(word) <= 219)
@@ -95,4 +98,5 @@ def each(records: list[T], read: Callable[[T], list[R]]) -> list[R | Malformed]:
             items += read(record)
         except Malformed as error:
             items.append(Malformed(f"item {number}: {error}" if len(records) > 1 else str(error)))
+    check_events(items)
     return items

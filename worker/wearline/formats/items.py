@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
 from math import isfinite, nan
@@ -13,6 +14,7 @@ MAX_SIGNALS = 2000
 MAX_ATTRIBUTES = 200
 MAX_TEXT = 1024
 MAX_ITEMS = 100_000  # records in one message
+MAX_EVENTS = 10_000  # in one message: each costs far more than a reading
 MAX_DEPTH = 32
 
 
@@ -65,6 +67,11 @@ def to_list(document: Any) -> list[Any]:
     return document
 
 
+def check_events(items: Sequence[object]) -> None:
+    if len(items) > MAX_EVENTS and sum(type(item) is Event for item in items) > MAX_EVENTS:
+        raise Malformed(f"the message has more than {MAX_EVENTS:,} events")
+
+
 def to_object(document: object, what: str) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise Malformed(f"{what} must be a JSON object")
@@ -86,6 +93,8 @@ def to_value(value: object) -> float:
     if value is None:
         return nan
     if isinstance(value, str):
+        if len(value) > MAX_TEXT:
+            return BAD
         value = value.strip(" \t\r\n\0").lower()
         value = {"true": 1, "false": 0}.get(value, value)
     try:
@@ -107,7 +116,7 @@ def to_time(value: object, zone: tzinfo | None = None) -> float:
     number = to_value(value)
     if isinstance(value, str) and number == BAD:
         try:
-            moment = datetime.fromisoformat(value.strip().upper())
+            moment = datetime.fromisoformat(value[:MAX_TEXT].strip().upper())
         except ValueError:
             raise Malformed(f"the time {value[:40]!r} is neither RFC 3339 nor a Unix number") from None
         if moment.tzinfo is not None:

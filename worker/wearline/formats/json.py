@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any, get_args
 
 from wearline.core.events import BAD, Event
-from wearline.formats.fields import each, fill, find, flatten, is_good, time_key
+from wearline.formats.fields import each, fill, find, flatten, is_good, time_key, to_word
 from wearline.formats.items import Malformed, parse_json, to_list, to_meter, to_name, to_object
 from wearline.formats.mapping import Mapper, Piece, Source
 from wearline.formats.patterns import PLACEHOLDER
@@ -73,9 +73,9 @@ def _many_values(settings: Topic, record: Record, time: str) -> Record:
 
 def _event(mapper: Mapper, source: Source, time: float, *places: Record) -> list[Piece]:
     settings = mapper.topic
-    word = str(_needed(settings.event or "", *places)).strip().lower()
+    word = to_word(_needed(settings.event or "", *places))
     words = settings.events or {kind: (kind,) for kind in get_args(Lifecycle)}
-    kind = next((kind for kind, theirs in words.items() if word in (str(x).lower() for x in theirs)), None)
+    kind = next((kind for kind, theirs in words.items() if word in map(to_word, theirs)), None)
     if kind is None:
         raise Malformed(f"{word[:40]!r} is not among the topic's `events`")
     meter = to_meter(find(settings.meter, *places))

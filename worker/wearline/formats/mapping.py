@@ -48,7 +48,7 @@ class Mapper:
         self._ignored = topic.ignore and re.compile("|".join(map(fnmatch.translate, topic.ignore)))
         self._numeric = Recent[str, bool]()  # signals that have been numbers
         self._gateways = Recent[str | None, bool]()  # not machines: their tags belong to others
-        self._described = Recent[tuple[str, str], int]()
+        self._described = Recent[str, dict[str, float | str]]()  # by machine
         self.unlisted = Recent[str, bool](1000)  # tags that nothing maps, for the dry run
 
     def ignores(self, name: str) -> bool:
@@ -64,7 +64,9 @@ class Mapper:
 
     def time(self, value: object) -> float:
         """NaN if the payload gives none."""
-        if self.topic.receipt_time or value in (None, 0, "") or str(value)[:5] in ("0001-", "1601-"):
+        if self.topic.receipt_time or value in (None, 0, ""):
+            return nan
+        if isinstance(value, str) and value.startswith(("0001-", "1601-")):  # OPC UA's and Windows's null
             return nan
         try:
             time = to_time(value, self._zone)
@@ -120,7 +122,7 @@ class Mapper:
             raw = values[name]
             if tag.signal in self.topic.attributes:
                 attributes.setdefault(tag.machine, {})[tag.signal] = None if raw is BAD else raw
-            if (number := self._number(tag, raw)) is None:
+            elif (number := self._number(tag, raw)) is None:
                 text = name
             else:  # a null must not leave a steady signal at its old value
                 numbers.setdefault(tag.machine, {})[tag.signal] = BAD if steady and raw is None else number
@@ -130,14 +132,17 @@ class Mapper:
             )
         pieces = [x for machine, told in attributes.items() for x in self.describe(machine, told)]
         for machine, signals in numbers.items():
-            pieces += self.fragment(machine, time, signals, steady)
+            try:
+                pieces += self.fragment(machine, time, signals, steady)
+            except Malformed as error:
+                pieces.append(error.with_traceback(None))
         return pieces
 
     def _number(self, tag: Tag, raw: object) -> float | None:
         """None for text in something that has never been a number, such as a status or a name."""
         number = to_value(raw)
         if number == BAD and isinstance(raw, str):
-            word = _WORDS.get(raw.strip().lower())
+            word = _WORDS.get(raw[:MAX_NAME].strip().lower())
             if word is None:
                 return BAD if self._numeric.get(tag.signal) else None
             number = word
@@ -161,10 +166,15 @@ class Mapper:
         return [*pieces, Fragment(to_name(machine), time, values, steady, stamped, self.topic.gather)]
 
     def describe(self, machine: str, told: dict[str, Any]) -> list[Piece]:
-        """Only what has changed, because a plant may repeat its attributes in every message."""
-        news = {}
-        for name, value in to_attributes(told).items():
-            if self._described.get((to_name(machine), name)) != hash(repr(value)):
-                self._described.put((machine, name), hash(repr(value)))
-                news[name] = value
-        return [Event(machine, "described", attributes=news)] if news else []
+        """Nothing unless one has changed, because a plant may repeat its attributes in every message.
+
+        Then all of them: a component's `where` may need several, and they may have come apart.
+        """
+        try:
+            known = self._described.get(to_name(machine), {})
+            if (attributes := to_attributes(known | to_attributes(told))) == known:
+                return []
+        except Malformed as error:
+            return [error.with_traceback(None)]
+        size = sum(1 + len(str(value)) // MAX_NAME for value in attributes.values())
+        return [Event(machine, "described", attributes=self._described.put(machine, attributes, size))]

@@ -6,7 +6,7 @@ from typing import Any
 
 from wearline.core.events import BAD
 from wearline.formats.fields import each, flatten
-from wearline.formats.items import MAX_SIGNALS, Malformed, parse_json, to_list, to_object
+from wearline.formats.items import parse_json, to_list, to_object
 from wearline.formats.mapping import Mapper, Piece
 from wearline.formats.recent import Recent
 from wearline.formats.rounds import Fragment
@@ -14,6 +14,7 @@ from wearline.formats.rounds import Fragment
 _DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe", "ua-keepalive")
 _HEADERS = {"Payload", "MessageType", "DataSetWriterId", "DataSetWriterName", "MetaDataVersion"}
 _WRAPPERS = {"Value", "Status", "StatusCode", "SourceTimestamp", "ServerTimestamp", "UaType"}
+_MAX_MACHINES = 1000  # that one writer's keep-alive speaks for
 _STATUS_CODE = 19  # the built-in type
 
 Record = dict[str, Any]
@@ -22,13 +23,15 @@ Record = dict[str, Any]
 class OpcUa:
     def __init__(self, mapper: Mapper) -> None:
         self._mapper = mapper
-        # Each writer's newest time and its machines, for messages that only say that nothing has changed.
-        self._writers = Recent[int, tuple[float, frozenset[str]]](10_000)
+        # For messages that only say that nothing has changed: each writer's machines and newest source time.
+        self._machines, self._newest = Recent[int, frozenset[str]](), Recent[int, float]()
+        self._alive: set[int] = set()  # the writers that have said so in this message
 
     def decode(self, topic: str, captured: dict[str, str], payload: bytes) -> list[Piece]:
         if not payload:
             return []
         messages: list[tuple[Record, object]] = []
+        self._alive.clear()
         for one in to_list(parse_json(payload)):
             if not isinstance(one, dict) or "Messages" not in one:
                 messages.append(({}, one))
@@ -46,28 +49,29 @@ class OpcUa:
         sent = mapper.time(header.get("Timestamp"))
         ids = (header.get("DataSetWriterId"), header.get("DataSetWriterName"), network.get("PublisherId"))
         writer = hash((topic, *(x for x in ids if isinstance(x, str | int))))
-        before, machines = self._writers.get(writer, (nan, frozenset()))
         if _severity(header.get("Status")) >= 2:
             values, newest = dict.fromkeys(values, BAD), nan
         elif not values:
-            return self._unchanged(machines, sent)
+            return self._unchanged(writer, sent)
 
         source = mapper.source(topic, captured, header, network, values)
         values.pop(mapper.topic.machine or "machine", None)
         pieces = mapper.read(source, sent if newest != newest else newest, values, kind == "ua-deltaframe")
-        named = {piece.machine for piece in pieces if isinstance(piece, Fragment)}
-        if kind != "ua-deltaframe" and newest == before and named <= machines and sent > newest:
-            pieces += self._unchanged(named, sent)
-        self._writers.put(writer, (newest, machines | named if len(machines) < 100 else machines))
+        named = frozenset(piece.machine for piece in pieces if isinstance(piece, Fragment))
+        if not named <= (known := self._machines.get(writer, frozenset())) and len(known) < _MAX_MACHINES:
+            self._machines.put(writer, known | named, len(named))
+        elif kind != "ua-deltaframe" and sent > newest == self._newest.get(writer):
+            pieces += self._unchanged(writer, sent)
+        self._newest.put(writer, newest)
         return pieces
 
-    def _unchanged(self, machines: set[str] | frozenset[str], time: float) -> list[Piece]:
-        return [piece for name in sorted(machines) for piece in self._mapper.fragment(name, time, {}, True)]
+    def _unchanged(self, writer: int, time: float) -> list[Piece]:
+        machines = [] if writer in self._alive else sorted(self._machines.get(writer, ()))
+        self._alive.add(writer)
+        return [piece for name in machines for piece in self._mapper.fragment(name, time, {}, steady=True)]
 
     def _fields(self, payload: Record) -> tuple[Record, float]:
         """The values, and their newest source time. An older one says when a value last changed."""
-        if len(payload) > MAX_SIGNALS:
-            raise Malformed(f"a data set has more than {MAX_SIGNALS} fields")
         values, times = {}, []
         for name, field in payload.items():
             if isinstance(field, dict) and not _WRAPPERS.isdisjoint(field):

@@ -13,9 +13,14 @@ class Recent(dict[K, V], Generic[K, V]):
 
     def __init__(self, most: int = MAX_NOTES) -> None:
         super().__init__()
-        self._most = most
+        self._most, self._used = most, 0
 
-    def put(self, key: K, value: V) -> None:
-        if len(self) >= self._most and key not in self:
-            self.clear()
-        self[key] = value
+    def put(self, key: K, value: V, size: int = 1) -> V:
+        """`size` is roughly in names. An entry is charged when it is new or has changed."""
+        if self.get(key) != value:
+            self._used += size
+            if self._used > self._most:
+                self.clear()
+                self._used = size
+            self[key] = value
+        return value

@@ -39,8 +39,7 @@ class Rounds:
         self._stored, self._changed = set(self.open), set[str]()
         self._waiting = sum(len(fragment.values) for fragment in stored)
         self._signals = Recent[str, frozenset[str]]()  # by machine
-        self._shared: dict[frozenset[str], frozenset[str]] = {}  # most machines have the same
-        self._shared_size = 0
+        self._shared = Recent[frozenset[str], frozenset[str]](MAX_WAITING)  # most machines have the same
 
     def add(self, new: Fragment, clock: float) -> list[Reading]:
         machine, readings = new.machine, []
@@ -73,12 +72,12 @@ class Rounds:
         known = self._signals.get(fragment.machine, frozenset())
         if fragment.values.keys() <= known or len(known) >= MAX_SIGNALS or fragment.time != fragment.time:
             return
-        if (known := known.union(fragment.values)) not in self._shared:
-            self._shared_size += len(known)
-            if self._shared_size > MAX_WAITING:
-                self._shared, self._shared_size = {}, len(known)
+        known = known.union(fragment.values)
+        if known not in self._shared:
+            self._shared.put(known, known, len(known))
+            if len(self._shared) == 1:  # it was full, and the machines would keep its sets alive
                 self._signals.clear()
-        self._signals.put(fragment.machine, self._shared.setdefault(known, known))
+        self._signals.put(fragment.machine, self._shared[known])
 
     def overdue(self, clock: float) -> list[str]:
         return [machine for machine, deadline in self._deadlines.items() if deadline <= clock]

@@ -11,7 +11,6 @@ INPUT = "wearline/in"
 REPLIES = "wearline/replies"
 SPARKPLUG = "spBv1.0"
 
-Format = Literal["wearline", "value", "json", "telegraf", "thingsboard", "opcua", "sparkplug"]
 Lifecycle = Literal["installed", "replaced", "failed", "retired"]
 
 _COMMON = {"machine", "machine_name", "names", "signals", "meter", "attributes", "ignore", "gather"}
@@ -26,13 +25,14 @@ _APPLY: dict[str, set[str]] = {
     "opcua": _TIMED,
     "sparkplug": _COMMON | {"receipt_time", "rebirth"},
 }
+FORMATS = tuple(_APPLY)
 
 
 class Topic(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, omit_defaults=True):
     """A *field* below is a placeholder of the topic or a name in the payload; `{a}-{b}` joins several."""
 
     topic: str
-    format: Format = "wearline"
+    format: str = "wearline"
     machine: str | None = None  # the field that names the machine
     machine_name: str | None = None  # or the one machine that this topic is about
     names: str | None = None  # how a value's name splits, such as "{machine}.{signal}"
@@ -66,6 +66,8 @@ class Topic(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
             raise ValueError(f"the topic {self.topic!r}: {error}") from None
 
     def _check_keys(self) -> None:
+        if self.format not in FORMATS:
+            raise ValueError(f"the format must be one of {', '.join(FORMATS)}, not {self.format!r}")
         given = msgspec.to_builtins(self).keys() - {"topic", "format"}
         if unused := sorted(given - _APPLY[self.format]):
             fitting = ", ".join(name for name, keys in _APPLY.items() if unused[0] in keys)
@@ -85,6 +87,8 @@ class Topic(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
     def _check_names(self, captured: list[str]) -> None:
         used = {"machine", "signal"} if self.format in ("value", "json") else {"machine"}
         for field in (self.machine, self.signal):
+            if {"{", "}"} & set(PLACEHOLDER.sub("", field or "")):
+                raise ValueError(f"a brace in {field!r} is not closed")
             used |= set(PLACEHOLDER.findall(field or "")) or {field or ""}
         if captured and self.format == "wearline":
             raise ValueError('it has placeholders, so it needs a `format`, such as "value" or "json"')

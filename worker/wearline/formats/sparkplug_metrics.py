@@ -7,12 +7,15 @@ from google.protobuf.message import DecodeError
 
 from wearline.core.events import BAD, MAX_NAME
 from wearline.formats.items import MAX_DEPTH, MAX_ITEMS, Malformed
+from wearline.formats.settings import Topic
 from wearline.formats.sparkplug_births import Birth
 from wearline.formats.sparkplug_schema import SIGNED_BITS, Payload
 
 _HOUSEKEEPING = ("Node Control/", "Device Control/", "Node Info/", "Device Info/", "Properties/")
 _LAST_NUMBER = 11  # data types up to this one are numbers or booleans
 _TEXT = (12, 14)
+_AMBIGUOUS = "a metric has no name, and its birth gives its alias to no metric or to several"
+_UNBORN = "its aliases are unknown until its node's next birth, which the topic's `rebirth = true` asks for"
 
 Named = tuple[str | None, Any, int]  # a metric's full name if it can be told, the metric, and its timestamp
 
@@ -70,15 +73,41 @@ def bd_seq(metrics: list[Named]) -> int | None:
     )
 
 
-def is_housekeeping(name: str) -> bool:
-    return name == "bdSeq" or name.startswith(_HOUSEKEEPING)
+def is_wanted(name: str, topic: Topic) -> bool:
+    """A node's housekeeping would make a machine of it, so it counts only where the settings name it."""
+    housekeeping = name == "bdSeq" or name.startswith(_HOUSEKEEPING)
+    return not housekeeping or name in (topic.meter, *topic.attributes, *topic.signals.values())
 
 
 def is_number(datatype: int) -> bool:
     return datatype <= _LAST_NUMBER
 
 
-def value_of(metric: Any, datatype: int) -> object:
+def by_time(
+    metrics: list[Named], birth: Birth | None, topic: Topic, sent: int, is_birth: bool
+) -> tuple[dict[int, dict[str, object]], list[str]]:
+    """The values by timestamp and name, and why any were left out."""
+    moments: dict[int, dict[str, object]] = {}
+    problems = set()
+    for name, metric, stamp in metrics:
+        if name is None:
+            problems.add(_AMBIGUOUS if birth else _UNBORN)
+        elif metric.is_historical and (not stamp or topic.receipt_time):
+            problems.add("a historical value cannot be placed without its own timestamp")
+        elif is_wanted(name, topic):
+            if not stamp or (is_birth and sent and not metric.is_historical):
+                stamp = sent  # a birth's values hold now, whenever they last changed
+            try:
+                value = _value(metric, metric.datatype or (birth.types.get(name, 0) if birth else 0))
+            except Malformed as error:
+                problems.add(str(error))
+                continue
+            if value is not None:
+                moments.setdefault(stamp, {})[name] = value
+    return moments, sorted(problems)
+
+
+def _value(metric: Any, datatype: int) -> object:
     """None if it carries nothing that could be a signal or an attribute."""
     kind = metric.WhichOneof("value")
     if not (is_number(datatype) or datatype in _TEXT) or kind == "template_value":

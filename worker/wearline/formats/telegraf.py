@@ -4,12 +4,15 @@ from functools import partial
 
 from wearline.core.events import BAD
 from wearline.formats.fields import each, fill, flatten, is_good
-from wearline.formats.items import parse_json, to_list, to_name, to_object
+from wearline.formats.items import Malformed, parse_json, to_list, to_name, to_object
 from wearline.formats.mapping import Mapper, Piece
 
 
 def decode(mapper: Mapper, topic: str, captured: dict[str, str], payload: bytes) -> list[Piece]:
-    document = parse_json(payload)
+    try:
+        document = parse_json(payload)
+    except Malformed as error:  # Telegraf writes line protocol unless told otherwise
+        raise Malformed(f'{error}; Telegraf\'s output needs data_format = "json"') from None
     if isinstance(document, dict):
         document = document.get("metrics", document)
     return each(to_list(document), partial(_metric, mapper, topic, captured))

@@ -14,6 +14,7 @@ from wearline.formats.items import (
     Item,
     Malformed,
     Receipt,
+    check_events,
     parse_json,
     to_attributes,
     to_list,
@@ -45,6 +46,7 @@ def decode(payload: bytes, receipt: Receipt) -> Sequence[Item]:
             items += _raw_items(bytes(one), receipt) if type(one) is msgspec.Raw else _items(one, receipt)
         except Malformed as error:
             items.append(Malformed(f"item {number}: {error}"))
+    check_events(items)
     return items
 
 
