@@ -26,6 +26,9 @@ accuracy: .venv/.dev
 bench: servers
 	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
 
+soak: servers
+	WEARLINE_SOAK=1 $(BIN)/pytest -s tests/faults tests/deploy $(ARGS)
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wearline needs Python 3.11 or newer: set PYTHON")'
 	$(PYTHON) -m venv .venv

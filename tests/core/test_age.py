@@ -61,6 +61,13 @@ def test_a_meter_that_reads_zero_for_a_while_and_comes_back_is_not_counted_twice
     assert Rig(weibull()).send(*metered(58, 59, 0, 0, 0, 63, 64)).age() == 64
 
 
+def test_a_reset_near_the_top_of_the_meters_range_is_no_rollover():
+    rig = Rig(weibull(rollover=65536)).send(
+        Event("m", "installed", meter=65000), *metered(65001, 65002, 1, 2)
+    )
+    assert rig.age() == 4
+
+
 def test_two_wild_meter_values_in_a_row_change_no_age():
     assert Rig(weibull()).send(*metered(58, 59, 0, 999, 999, 63)).age() == 63
 

@@ -32,7 +32,7 @@ class Rules:
         seconds = unit_seconds(layout.unit)
         self.per_second = 1 / seconds if seconds else 0.0
         self.max_gap = layout.max_gap or inf
-        self.rollover = layout.rollover
+        self.rollover = layout.rollover or inf
         self.always_runs = layout.running is None
         self.jitter = layout.life / 100  # a smaller step back is noise
         self.near_zero = layout.life / 10  # a meter that drops below this has restarted from 0
@@ -120,7 +120,7 @@ class Clock:
             return meter + self.offset
         if -rules.jitter < step < 0 and meter > self.meter / 2:
             return self.usage
-        if rules.rollover and 0 <= step + rules.rollover < rules.rollover / 10:
+        if step + rules.rollover < rules.rollover / 10 and self._credible(step + rules.rollover, time, rules):
             self.offset += rules.rollover
         elif 0 < meter - self.suspect <= rules.absurd and not self.suspect < self.meter < meter:
             if not 0 < step <= rules.absurd:  # else the leap was real use
