@@ -1,3 +1,4 @@
+import threading
 import time
 from itertools import count, pairwise
 
@@ -96,6 +97,21 @@ def test_pauses_grow_while_a_receiver_is_busy(start):
         wait_for(lambda: len(times) > 5)
     gaps = [later - earlier for earlier, later in pairwise(times)]
     assert all(gap >= least for gap, least in zip(gaps, [0.02, 0.04, 0.08, 0.16, 0.2], strict=False))
+
+
+def test_a_backlog_outlasts_a_stop(start, monkeypatch):
+    monkeypatch.setattr(delivery, "_FAREWELL", 0.0)
+    with Receiver() as receiver:
+        receiver.delay = 0.3
+        with start(receiver.url) as worker:
+            for number in range(20):
+                worker.wear_out(f"pump-{number}")
+        wait_for(lambda: "deliver webhook" not in [thread.name for thread in threading.enumerate()])
+        assert len(receiver.requests) < 40
+        receiver.delay = 0
+        with start(receiver.url) as worker:
+            wait_for(lambda: not worker.waiting())
+    assert len(set(told(receiver))) == 40
 
 
 def test_an_added_sink_is_told_of_open_alerts_once(wear_bundle, store_url):

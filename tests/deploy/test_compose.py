@@ -15,6 +15,7 @@ from tests.support.models import wearing
 from tests.support.servers import program, wait_for
 from tests.support.worker import http, publish, wearline
 from wearline.core.errors import WearlineError
+from wearline.formats.wearline import encode
 
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())
 SERVICES = COMPOSE["services"]
@@ -90,7 +91,7 @@ def test_the_stack_scores_the_simulator_alerts_and_lets_no_stranger_in(stack):
 
 
 def test_killing_the_broker_and_redis_loses_neither_state_nor_a_backlog(stack, wear_bundle):
-    """The backlog is three times Mosquitto's default limit."""
+    """The backlog is three times Mosquitto's default limit, and its last message has QoS 0."""
     broker, store = stack.servers()
     worker, readings = stack.up("worker", 8470, wear_bundle), wearing("pump", 31, step=0.01)
     stack.healthy(worker, instruction("HEALTHCHECK"))
@@ -98,7 +99,10 @@ def test_killing_the_broker_and_redis_loses_neither_state_nor_a_backlog(stack, w
     wait_for(lambda: 'readings_total{outcome="applied"} 105' in stack.get("/metrics"), lambda: worker.log)
     worker.kill()
     store.kill()
-    publish(stack.mqtt("plant"), readings[100:])
+    publish(stack.mqtt("plant"), readings[100:-1])
+    careless = ["-L", stack.mqtt("plant") + "/wearline/in/pump", "-q", "0", "-m", encode(readings[-1:])]
+    subprocess.run([program("mosquitto_pub"), *careless], check=True)
+    publish(stack.mqtt("plant"), wearing("fan", 5))  # repeats, confirmed after that
     published, saved = time.time(), broker.folder / "mosquitto/data/mosquitto.db"
     wait_for(lambda: saved.exists() and saved.stat().st_mtime > published, "the broker to save", 30)
     broker.kill()

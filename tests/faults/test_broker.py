@@ -1,6 +1,9 @@
 import pytest
 
 from tests.faults.plant import LONG, Plant, long_only
+from tests.support.models import wearing
+from tests.support.servers import Mosquitto
+from tests.support.worker import Worker, publish
 
 PROTOCOLS = ["5", "3.1.1"]
 
@@ -42,6 +45,19 @@ def test_the_connection_to_the_broker_cut(tmp_path, wear_bundle, protocol):
         plant.suffer("source")
         plant.to_broker.mend()
         plant.finish()
+
+
+def test_what_a_brokers_full_queue_drops_is_counted(tmp_path, wear_bundle):
+    with (
+        Mosquitto(tmp_path, "max_queued_messages 50\nsys_interval 1") as broker,
+        Worker(tmp_path, "--model", wear_bundle, "--mqtt", broker.url) as worker,
+    ):
+        worker.stop()
+        publish(broker.url, wearing("pump", 80))
+        worker.start()
+        worker.wait_for_readings(50)
+        worker.wait_for_metric("wearline_broker_dropped_messages_total", 30)
+        assert worker.get("/api/machines/pump")["age"] == 50
 
 
 @long_only

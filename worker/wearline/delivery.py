@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from math import inf
 from typing import Self
 
 import msgspec
@@ -25,7 +26,7 @@ FIRST_PAUSE, LONGEST_PAUSE = 0.25, 30.0
 PATIENCE = 86400.0  # with an alert that has ended, and that a receiver refuses while it takes others
 _LONGEST_ASKED = 600.0
 _RETRIES_A_SECOND = 5  # of refused alerts, over all machines
-_FAREWELL = 3.0
+_FAREWELL = 2.0
 
 Entry = tuple[bytes, Alert]
 
@@ -58,11 +59,12 @@ class Delivery:
     def __exit__(self, *details: object) -> None:
         """One last try; whatever is left stays in the outbox for the next start."""
         self._stop.set()
-        for courier in self._couriers:
-            courier.waker.set()
         deadline = time.monotonic() + _FAREWELL
+        for courier in self._couriers:
+            courier.deadline = deadline  # so that none is using the store when it is closed
+            courier.waker.set()
         for thread in self._threads:
-            thread.join(max(deadline - time.monotonic(), 0))
+            thread.join(max(deadline + 1 - time.monotonic(), 0))
         for sink in self._sinks:
             sink.close()
 
@@ -87,7 +89,7 @@ class Courier:
     def __init__(self, service: Service, sink: Sink) -> None:
         self._service, self._sink, self.waker = service, sink, threading.Event()
         self._holds: dict[str, _Hold] = {}
-        self._accepted_at = float("-inf")
+        self.deadline, self._accepted_at = inf, -inf
         self._relented = False  # the receiver has taken an alert that it had refused, and may take the rest
 
     def hurry(self, alerts: Sequence[Alert]) -> None:
@@ -113,6 +115,8 @@ class Courier:
                 asked = min(error.seconds, _LONGEST_ASKED) if isinstance(error, Unavailable) else 0
                 stop.wait(max(pause, asked))
             else:
+                if problem:
+                    log.info("%s: working again", name)
                 pause, problem = 0.0, ""
                 self.waker.wait(0 if stop.is_set() else POLL)
             if last:
@@ -137,6 +141,8 @@ class Courier:
         stuck: set[str] = set()  # ids refused in this pass: a resolution must not overtake its firing
         for page in waiting(service.store, self._sink.name, lambda m: service.owns(m) and m not in resting):
             for start in range(0, len(page), size):
+                if time.monotonic() > self.deadline:
+                    return
                 entries = [
                     (k, msgspec.json.decode(text, type=Alert)) for k, text in page[start : start + size]
                 ]
