@@ -107,5 +107,6 @@ def caveats(study: Study, record: Record) -> Iterator[str]:
         yield "The shape's interval includes 1, so the data do not prove that replacing by age pays at all."
     if best.age is not None and best.age > lives.oldest:
         yield f"No part has been seen past {aged(study, lives.oldest)}, so this age is an extrapolation."
+    yield from study.screened.doubts
     if lives.entry.min() > 0.1 * lives.oldest:
         yield f"No part was watched before {aged(study, lives.entry.min())}, so earlier failures would go unseen."

@@ -52,7 +52,10 @@ def hazard_ratios(effects: list[Record]) -> Picture:
 
 def partial_effects(study: Study, fit: WeibullRegression) -> Picture:
     places, lives = np.argsort(-np.diag(fit.variation))[:6], study.lives
-    with _panels(len(places), 2.5, sharey=True) as (figure, panels):
+    shortest, longest = np.quantile(fit.parameters(lives.values)[0], [0.02, 0.98])
+    first, last = shortest * 1e-4 ** (1 / fit.shape), longest * 4 ** (1 / fit.shape)
+    ages = np.linspace(first if fit.shape > 15 else 0, min(last, max(2 * lives.oldest, fit.scale)), 300)
+    with _panels(len(places), 2.5, sharex=True, sharey=True) as (figure, panels):
         for axes, place in zip(panels, places, strict=True):
             attribute = fit.attributes[place]
             if attribute.categories:
@@ -66,11 +69,10 @@ def partial_effects(study: Study, fit: WeibullRegression) -> Picture:
             values = np.full((len(levels), len(fit.attributes)), np.nan)
             values[:, place] = levels
             scales = fit.scale * np.exp(fit.design.matrix(values) @ fit.effects)
-            first, last = scales.min() * 1e-4 ** (1 / fit.shape), scales.max() * 5 ** (1 / fit.shape)
-            ages = np.linspace(first if fit.shape > 15 else 0, min(last, 3 * lives.oldest), 200)
             for name, scale in zip(names, scales, strict=True):
                 axes.plot(ages, np.exp(-weibull_hazard(ages, scale, fit.shape)), label=name)
             axes.set(title=label(attribute.name), xlabel=age_label(study), ylim=(0, 1.02))
+            axes.tick_params(labelbottom=True)
             axes.legend(fontsize=8, handlelength=1, frameon=True, edgecolor="none")
         panels[0].set_ylabel("Survival")
         return picture(

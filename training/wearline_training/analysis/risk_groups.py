@@ -39,6 +39,7 @@ class Risk:
 
 def risk_of(lives: Lives, overall: Weibull, regression: WeibullRegression | None) -> Risk:
     fit: Fit = regression or overall
+    age: Floats
     if regression:
         scale, shape = regression.parameters(lives.values)
         age, remaining = np.zeros(len(lives)), (scale * gamma(1 + 1 / shape))[:, 0]

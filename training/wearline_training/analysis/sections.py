@@ -117,7 +117,7 @@ def _effects(study: Study, record: Record) -> Iterator[Block]:
         return
     yield (
         "Each effect holds the other attributes fixed. A life ratio of 0.8 is a life 20% shorter. A hazard ratio "
-        "of 2 is twice the rate of failure at every age; a small p for “proportional” says that it varies with age."
+        "of 2 is twice the rate of failure at every age; a small p for the PH check says that it varies with age."
     )
     yield from _aft_tables(study)
     if study.aft:

@@ -26,7 +26,6 @@ from wearline_training.models.cox import Cox, estimate_cox
 from wearline_training.models.weibull_aft import WeibullRegression
 from wearline_training.models.weibull_mixture import Mixture
 
-_DECISIVE = 10  # a difference in BIC
 _REGRET = 0.03
 
 
@@ -144,11 +143,8 @@ def _regressions(
 
 
 def _two_modes(overall: Group, request: Request) -> TwoModes | None:
-    lives, one = overall.lives, (overall.weibull.scale, overall.weibull.shape)
-    with suppress(CannotFit), np.errstate(all="ignore"):
-        fit = weibull_mixture.fit(lives, request.options)
-        gain = fit.log_likelihood(lives) - Mixture(0.5, one, one, shared=False).log_likelihood(lives)
-        if 2 * gain - 3 * np.log(lives.failures) > _DECISIVE:
+    with suppress(CannotFit):
+        if (fit := weibull_mixture.fit(overall.lives, request.options)).needed:
             new = remaining_life(fit, np.empty((1, 0)))
             best = replacement(new, request.policy)
             regret = cost_rate(new, request.policy, overall.replacement.age) / best.cost_rate - 1

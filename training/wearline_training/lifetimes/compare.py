@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -62,7 +62,7 @@ def compare(
     """Score these families, or all that can take part, on `test` or else by cross-validation."""
     if test is None:
         scored = lives = _single(lives, options.seed).sample(MOST_LIVES, options.seed)
-        count = _FOLDS if lives.failed.sum() < 1000 else 3
+        count = _FOLDS if lives.failed.sum() < 250 else 3
         fold = np.empty(len(lives), np.intp)
         order = np.lexsort((np.random.default_rng(options.seed).random(len(lives)), lives.failed))
         fold[order] = np.arange(len(lives)) % count
@@ -99,7 +99,7 @@ def _single(lives: Lives, seed: int) -> Lives:
             counts[kind] = np.random.default_rng(seed).multinomial(MOST_LIVES, counts[kind] / total)
     rows = lives.take(np.repeat(np.arange(len(lives)), counts))
     survivors = max((lives.count - lives.failures) / MOST_LIVES, 1) / max(lives.failures / MOST_LIVES, 1)
-    return Lives(**vars(rows) | {"weight": np.where(rows.failed, 1, survivors)})
+    return replace(rows, weight=np.where(rows.failed, 1, survivors))
 
 
 def _too_few(family: Family, lives: Lives) -> str | None:

@@ -32,8 +32,8 @@ class Steps:
     values: Floats
     start: float = 0.0
 
-    def __call__(self, ages: Floats, before: bool = False) -> Floats:
-        return np.r_[self.start, self.values][np.searchsorted(self.ages, ages, "left" if before else "right")]
+    def __call__(self, ages: Floats) -> Floats:
+        return np.append(self.start, self.values)[np.searchsorted(self.ages, ages, "right")]
 
 
 def product_limit(lives: Lives) -> Steps:

@@ -12,6 +12,8 @@ from wearline_training.lifetimes.lives import Lives
 
 RIDGE = 0.01  # on log hazard ratios: a prior with a deviation of 10, which only a fit that separates feels
 _UNPROVEN = 1.0  # for a category without failures, whose estimate would otherwise be "never fails"
+_MANY, _SHRINKAGE = 8, 4.0  # more categories than this are drawn towards their average, or noise would win
+WILD = 10  # a number this many training ranges outside that range is a placeholder, such as −9999
 
 
 @dataclass(frozen=True)
@@ -43,12 +45,11 @@ class Design:
             codes, count = values.astype(int), len(attribute.categories)
             shares = np.bincount(codes, weight, count) / weight.sum()
             failures = np.bincount(codes, weight * lives.failed[known], count)
-            references[place] = int(failures.argmax())
-            terms += [
-                (place, level, shares[level], 1, 0, 1, RIDGE if failures[level] else _UNPROVEN)
-                for level in range(count)
-                if every_category or level != references[place]
-            ]
+            ridge = np.where(failures > 0, RIDGE, _UNPROVEN) if count <= _MANY else np.full(count, _SHRINKAGE)
+            if count <= _MANY and not every_category:
+                references[place] = int(failures.argmax())
+            levels = [level for level in range(count) if level != references.get(place)]
+            terms += [(place, level, shares[level], 1, 0, 1, ridge[level]) for level in levels]
         source, level, centre, spread, low, high, ridge = np.reshape(terms, (-1, 7)).T
         limits = np.stack([low, high])
         return cls(lives.attributes, source.astype(np.intp), level, centre, spread, limits, ridge, references)
@@ -69,9 +70,9 @@ class Design:
         )
 
     def require_evidence(self, lives: Lives) -> None:
-        if len(self) >= lives.failures:
+        if (free := int((self.ridge < _SHRINKAGE).sum())) >= lives.failures:
             raise CannotFit(
-                f"{lives.failures:g} failures cannot settle {len(self)} effects: choose fewer columns with "
+                f"{lives.failures:g} failures cannot settle {max(free, 1)} effects: choose fewer columns with "
                 "--attribute, or use the family weibull"
             )
 
@@ -80,7 +81,8 @@ class Design:
         if attribute.categories is None:
             return {"attribute": attribute.name, "spread": float(self.spread[term])}
         category = attribute.categories[int(self.level[term])]
-        against = attribute.categories[self.references[int(self.source[term])]]
+        reference = self.references.get(int(self.source[term]))
+        against = None if reference is None else attribute.categories[reference]
         return {"attribute": attribute.name, "category": category, "against": against}
 
     def cautions(self, covariance: Floats) -> list[str]:
@@ -95,7 +97,15 @@ class Design:
         return [text] if names else []
 
 
+def plausible(attribute: Attribute) -> tuple[float, float]:
+    """The lowest and highest encoded value that a model takes for real."""
+    if attribute.categories is not None:
+        return 0, len(attribute.categories) - 1
+    low, high = attribute.low or 0.0, attribute.high or 0.0
+    return low - WILD * (high - low), high + WILD * (high - low)
+
+
 def unknown(attributes: tuple[Attribute, ...], values: Any) -> Any:
-    """(n, attributes): true for a missing value or an unseen category."""
-    lowest = np.array([-np.inf if attribute.categories is None else 0 for attribute in attributes])
-    return np.isnan(values) | (values < lowest)
+    """(n, attributes): true for a missing or wild number, and for an unseen category."""
+    lowest, highest = np.reshape([plausible(attribute) for attribute in attributes], (-1, 2)).T
+    return ~((values >= lowest) & (values <= highest))

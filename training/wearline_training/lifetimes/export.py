@@ -13,6 +13,7 @@ from wearline.core.events import MAIN, name_problem
 from wearline.core.layout import Layout, Signal
 from wearline.core.model import Attribute, Inputs
 from wearline_training.graph import trace
+from wearline_training.lifetimes.design import plausible
 from wearline_training.lifetimes.fit import Fit, mean_lives, remaining_life
 from wearline_training.lifetimes.lives import Lives
 from wearline_training.models.weibull import Weibull, check_shape
@@ -70,9 +71,8 @@ def save_fit(
 
 def _signal(attribute: Attribute, mean_life: float) -> Signal:
     """A live value far outside the training range, such as −9999, is the sensor's fault."""
-    low, high = attribute.low or 0.0, attribute.high or 0.0
-    margin = 3 * (high - low)
-    return Signal(attribute.name, "attribute", step=mean_life / 100, low=low - margin, high=high + margin)
+    low, high = plausible(attribute)
+    return Signal(attribute.name, "attribute", step=mean_life / 100, low=low, high=high)
 
 
 def check_ages(life: float) -> None:

@@ -82,7 +82,7 @@ class _Loss:
         self._columns = [torch.tensor(a) for a in (x, below, places - below, lives.failed, lives.weight)]
         self._forward = network.forward
 
-    def __call__(self, weights: Weights, rows: Any) -> torch.Tensor:
+    def __call__(self, weights: Weights, rows: Any) -> Any:
         x, below, share, failed, weight = (column[rows] for column in self._columns)
         table = torch.nn.functional.pad(self._forward(torch, weights, x), (1, 0))
         entry, survived, end = torch.lerp(table.gather(1, below), table.gather(1, below + 1), share).T
@@ -99,7 +99,7 @@ def train(lives: Lives, x: Floats, knots: Floats, network: Network, seed: int) -
     taught = np.setdiff1d(order, held)
     watched = random.permutation(taught)[:_MOST_HELD_BACK]
     weights = {name: torch.tensor(start, requires_grad=True) for name, start in network.weights.items()}
-    optimiser = torch.optim.Adam(weights.values(), network.rate)
+    optimiser = torch.optim.Adam(weights.values(), network.rate, fused=True)
     losses: dict[str, list[float]] = {"step": [], "training": [], "validation": []}
     average = {name: value.detach().clone() for name, value in weights.items()}  # steadier than the last step
     best, steps = network.weights, _STEPS * (1 if len(lives) < 10_000 else 3)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from wearline.core.arrays import Floats, Indices
+from wearline.core.arrays import Array, Floats, Indices
 from wearline_training.lifetimes.counting import Steps, failures_at
 from wearline_training.lifetimes.lives import Lives
 from wearline_training.lifetimes.newton import Slopes
@@ -63,7 +63,7 @@ class Stratum:
         dying = (self._leaving @ (terms * failed[:, None]))[1:]
         size = np.maximum(alive[:, 0], dying[:, 0])[self._age] - self._gone * dying[self._age, 0]
 
-        def total(gone: int, power: int) -> Floats:
+        def total(gone: int, power: int) -> Array:
             return np.bincount(self._age, self._share * self._gone**gone / size**power)[:, None]
 
         alive, dying = alive[:, 1:], dying[:, 1:]

@@ -1,15 +1,17 @@
 """How well a model forecasts lives that it has not seen."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wearline.core.arrays import Floats
+from wearline.core.arrays import Floats, Mask
 from wearline_training.lifetimes.counting import Steps, at_risk, failures_at
 from wearline_training.lifetimes.fit import Fit, mean_lives
 from wearline_training.lifetimes.lives import Lives
 
-_AGES, _WINDOWS, _FAILURES_PAIRED = 100, 20, 3000
+_TIMES, _WINDOWS, _FAILURES_PAIRED = 100, 20, 3000
+_WATCHED = 0.02  # once fewer than this share are uncensored, a few lives would carry the score
 
 
 @dataclass(frozen=True)
@@ -23,17 +25,30 @@ class Scored:
 
 
 class Scorer:
-    """Holds what every model's score shares: the ages scored, and the chance of staying uncensored."""
+    """Holds what every model's score shares: the times scored, and the chance of staying uncensored.
+
+    Times count from each life's entry. Records end on one date, so how long a part is watched depends on its
+    age at entry: the lives watched from new, and each third of the others, have a censoring curve of their own.
+    """
 
     def __init__(self, training: Lives, scored: Lives) -> None:
-        self._uncensored = _uncensored(training)
-        seen = np.unique(scored.upper)
-        usable = seen[:-1][self._uncensored(seen[:-1]) >= 0.02]  # beyond, a few lives would carry the score
+        late = training.entry[training.entry > 0]
+        self._entries = np.r_[0, np.quantile(late, [1 / 3, 2 / 3])] if len(late) else np.empty(0)
+        self._uncensored = [_uncensored(part) for _, part in self._cohorts(training)]
+        seen = np.unique(scored.upper - scored.entry)
+        usable = seen[:-1][np.max([staying(seen[:-1]) for staying in self._uncensored], axis=0) >= _WATCHED]
         first, last = seen[0], usable[-1] if len(usable) else seen[0]
         # Lives counted in whole weeks are scored at whole weeks.
         step = np.diff(seen).min(initial=seen[-1])
-        self.ages = np.unique(first + np.round(np.linspace(0, last - first, _AGES) / step) * step)
-        self.windows = np.linspace(0, seen[-1], _WINDOWS + 1)
+        self.times = np.unique(first + np.round(np.linspace(0, last - first, _TIMES) / step) * step)
+        self.windows = np.linspace(0, scored.oldest, _WINDOWS + 1)
+
+    def _cohorts(self, lives: Lives) -> Iterator[tuple[Mask, Lives]]:
+        """Each cohort's rows, and its lives on a clock that starts at entry."""
+        cohort = np.searchsorted(self._entries, lives.entry)
+        for rows in (cohort == k for k in range(len(self._entries) + 1)):
+            part = lives.take(rows)
+            yield rows, Lives.of(part.duration - part.entry, part.failed, weight=part.weight)
 
     def __call__(self, fit: Fit, lives: Lives) -> Scored:
         values = lives.values[:, [lives.place(attribute.name) for attribute in fit.attributes]]
@@ -43,7 +58,7 @@ class Scorer:
 
         entry, end = lives.entry[:, None], lives.duration[:, None]
         entered, reached = hazard(entry), hazard(end)
-        survival = np.exp(np.minimum(entered - hazard(self.ages[None]), 0))
+        survival = np.exp(np.minimum(entered - hazard(entry + self.times), 0))
         # A life adds its chance of failing in each window that it reached, until it was censored.
         last = np.minimum(np.searchsorted(self.windows, end), _WINDOWS)
         until = np.where(lives.failed[:, None], self.windows[last], end)
@@ -55,13 +70,14 @@ class Scorer:
         return Scored(self._brier(survival, lives), log_loss, pairs, lives.weight @ expected)
 
     def _brier(self, survival: Floats, lives: Lives) -> Floats:
-        """Graf's weighting for censoring. A life that entered late counts from its entry."""
-        ages, end = self.ages, lives.duration[:, None]
-        watched = self._uncensored(lives.entry)[:, None]
-        dead = (lives.failed[:, None] & (end <= ages)) * survival**2 / self._uncensored(end)
-        alive = (end > ages) * (1 - survival) ** 2 / self._uncensored(ages)
-        errors = (dead + alive) * watched * (lives.entry[:, None] < ages)
-        return np.trapezoid(errors, ages) / np.ptp(ages) if len(ages) > 1 else errors[:, 0]
+        """With Graf's weighting for censoring."""
+        times, errors = self.times, np.zeros_like(survival)
+        for (rows, part), staying in zip(self._cohorts(lives), self._uncensored, strict=True):
+            end = part.duration[:, None]
+            dead = (part.failed[:, None] & (end <= times)) * survival[rows] ** 2 / staying(end)
+            alive = (end > times) * (1 - survival[rows]) ** 2 / staying(times)
+            errors[rows] = (dead + alive) * (staying(times) >= _WATCHED)
+        return np.trapezoid(errors, times) / np.ptp(times) if len(times) > 1 else errors[:, 0]
 
     def actual(self, lives: Lives) -> Floats:
         return failures_at(lives, self.windows[1:])
@@ -73,8 +89,7 @@ def _uncensored(lives: Lives) -> Steps:
     censored = failures_at(replace(lives, failed=~lives.failed), ages)
     failed = failures_at(lives.take(np.isin(lives.duration, ages)), ages)
     staying = 1 - censored / np.maximum(at_risk(lives, ages) - failed, censored + 1e-300)
-    # With late entry the few at risk early on can all be censored, which says nothing of later ages.
-    return Steps(ages, np.maximum(np.where(staying > 1e-9, staying, 0.5).cumprod(), 1e-4), 1.0)
+    return Steps(ages, np.maximum(staying.cumprod(), _WATCHED / 2), 1.0)
 
 
 def concordance(lives: Lives, expected_life: Floats) -> Floats:

@@ -31,4 +31,4 @@ def stratum_rows(tables: Floats, values: Any, place: int | None) -> Any:
     if place is None:
         return tables
     level = values[:, place]
-    return take(tables, np.where(level >= 0, level, 0.0).astype(np.int64))
+    return take(tables, np.where((level >= 0) & (level < len(tables)), level, 0.0).astype(np.int64))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -44,7 +44,7 @@ class Tail:
         with suppress(CannotFit):
             estimate, middle = fitted(lives), float(failure_ages(lives, 0.5))
             old = lives.take(lives.duration > middle)
-            late = fitted(Lives(**vars(old) | {"entry": np.maximum(old.entry, middle)}))
+            late = fitted(replace(old, entry=np.maximum(old.entry, middle)))
             if old.failures >= 20 and abs(late.shape - estimate.shape) > 2.5 * np.sqrt(late.covariance[0, 0]):
                 start, estimate = middle, late
         return cls(float(np.clip(estimate.shape, 0.3, 50)), start, scale)
@@ -139,7 +139,7 @@ def _donors(lives: Lives) -> Floats:
 
 def extended(steps: Steps, oldest: float, knots: Floats, tail: Tail) -> Floats:
     """A group's cumulative hazard at the knots, with the tail's shape past the group's own oldest age."""
-    return steps(knots) * np.maximum(knots / oldest, 1) ** tail.shape
+    return np.asarray(steps(knots) * np.maximum(knots / oldest, 1) ** tail.shape)
 
 
 def overdue(table: Any, knots: Floats) -> Any:

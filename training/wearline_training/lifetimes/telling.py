@@ -20,7 +20,7 @@ def percent(share: float) -> str:
 
 
 def _ratio(value: float) -> str:
-    return number(value) if value < 1e5 else f"{value:.2e}"
+    return f"{value:.3f}" if 0.1 <= value < 10 else number(value) if value < 1e5 else f"{value:.2e}"
 
 
 def effects_table(effects: list[dict[str, Any]], ratio: str, caption: str) -> Table:
@@ -28,7 +28,7 @@ def effects_table(effects: list[dict[str, Any]], ratio: str, caption: str) -> Ta
     rows = [
         [
             e["attribute"],
-            f"{e['category']} against {e['against']}"
+            f"{e['category']} against {e['against'] or 'the average'}"
             if "category" in e
             else f"+{number(e['spread'])} (1 SD)",
             _ratio(e["ratio"]),
@@ -38,7 +38,7 @@ def effects_table(effects: list[dict[str, Any]], ratio: str, caption: str) -> Ta
         ]
         for e in effects
     ]
-    header = ["Attribute", "Change", ratio, "95% interval", "p", *(["Proportional: p"] if checked else [])]
+    header = ["Attribute", "Change", ratio, "95% interval", "p", *(["PH check p"] if checked else [])]
     return Table(header, rows, caption, labels=2)
 
 

@@ -28,13 +28,13 @@ class Cox:
 
 
 def estimate_cox(lives: Lives, options: Options) -> Cox:
-    require_failures(lives)
     design, groups = Design.of(lives, without=options.strata), strata_of(lives, options.strata)
     if not len(design):
         raise CannotFit(
             "Cox needs an attribute besides the strata: use the family kaplan-meier with --strata"
         )
     design.require_evidence(lives)
+    require_failures(lives)
     x, others = design.matrix(lives.values), ~np.any(groups, axis=0)
     strata = [Stratum(lives.take(rows), x[rows]) for rows in (*groups, others) if lives.failed[rows].any()]
 

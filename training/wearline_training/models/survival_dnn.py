@@ -44,7 +44,7 @@ def _splines(steps: Floats) -> Floats:
     """(splines, points): neighbouring points share the head's outputs, most where few parts fail."""
     failed = 1 - np.exp(-steps.cumsum())
     place = (3 * failed / failed[-1] + np.linspace(0, 1, len(steps))) / 4 * (_SPLINES - 1)
-    return np.maximum(1 - np.abs(place - np.arange(_SPLINES)[:, None]), 0)
+    return np.asarray(np.maximum(1 - np.abs(place - np.arange(_SPLINES)[:, None]), 0))
 
 
 def _penalty(weights: Weights) -> Any:

@@ -4,7 +4,7 @@ If every part also meets the main mode, this is the general limited failure popu
 (1999), and a bathtub curve when the share is 1. Otherwise it is a mixture of two separate populations.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from wearline_training.models.weibull import weibull_hazard, weibull_wait
 
 _LEVELS = np.geomspace(1e-6, 30, 110)
 _LEAST_FAILURES = 10
+_DECISIVE = 10  # a difference in BIC
 _SHAPE, _SCALE = (np.log(0.25), np.log(60)), (-14, 7)
 _BOUNDS = [(-9, 9), _SCALE, _SHAPE, _SCALE, _SHAPE]
 
@@ -31,6 +32,7 @@ class Mixture:
     early: tuple[float, float]  # the scale and the shape
     main: tuple[float, float]
     shared: bool  # the early mode's parts meet the main mode too
+    needed: bool = True  # it fits decisively better than one Weibull
     attributes: tuple[Attribute, ...] = ()
 
     @property
@@ -39,7 +41,8 @@ class Mixture:
         modes += [
             {"share": 1 if self.shared else 1 - self.share, "scale": self.main[0], "shape": self.main[1]}
         ]
-        return {"modes": modes}
+        doubt = "These lives do not show a second mode clearly, so it is a guess: prefer the family weibull."
+        return {"modes": modes, "cautions": [] if self.needed else [doubt]}
 
     def _populations(self, ages: Any) -> tuple[Any, Any, Any, Any]:
         """Each mode's cumulative hazard, then the log of the share alive with and without the early mode."""
@@ -113,4 +116,9 @@ def fit(lives: Lives, options: Options) -> Mixture:
     with np.errstate(all="ignore"):
         tries = [climb(some, np.array(start), shared) for start in starts for shared in (True, False)]
         _, point, shared = min(tries, key=lambda found: np.nan_to_num(found[0], nan=np.inf))
-        return model(point if some is lives else climb(lives, point, shared)[1], shared)
+        best = model(point if some is lives else climb(lives, point, shared)[1], shared)
+        one = Mixture(0.5, (single.scale, single.shape), (single.scale, single.shape), shared=False)
+        gain = 2 * (best.log_likelihood(lives) - one.log_likelihood(lives)) - 3 * np.log(lives.failures)
+    # Among a few rounded ages, a narrow mode would only be a picture of the rounding.
+    varied = lives.interval.any() or len(np.unique(lives.duration[lives.failed])) >= _LEAST_FAILURES
+    return replace(best, needed=bool(varied and gain > _DECISIVE))

@@ -31,6 +31,8 @@ _STYLE: Any = {
     "axes.titleweight": "bold",
     "axes.titlelocation": "left",
     "axes.formatter.useoffset": False,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.wspace": 0.05,
     "grid.color": "#eceff3",
     "legend.frameon": False,
     "lines.linewidth": 1.7,

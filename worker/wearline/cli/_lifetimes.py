@@ -57,15 +57,16 @@ def read_table(path: Path, files: "FileSettings", options: dict[str, Any]) -> "L
 
 def read_lives(files: "FileSettings", options: dict[str, Any]) -> tuple["Lifetimes", "Screened", "Options"]:
     """The table, its lives with the attributes that can serve, and the options for fitting them."""
-    from wearline_training.lifetimes.columns import Columns, column_named, screen
+    from wearline_training.lifetimes.columns import Columns, column_named, of_component, screen
     from wearline_training.lifetimes.export import check_ages
     from wearline_training.lifetimes.fit import Options
 
     table, strata = read_table(options["lifetimes"], files, options), options["strata"]
+    table = of_component(table, options.get("component"))
     strata = column_named(table.attributes, strata, "--strata") if strata else None
     screened = screen(table, Columns(options["attribute"], [*options["category"], *filter(None, [strata])]))
     check_ages(screened.lives.oldest)
-    for finding in screened.findings():
+    for finding in screened.doubts + screened.findings():
         log.warning("%s", finding)
     return table, screened, Options(options["shape"], strata, options["robust"], options["seed"])
 
@@ -73,7 +74,7 @@ def read_lives(files: "FileSettings", options: dict[str, Any]) -> tuple["Lifetim
 def unit_in(column: str) -> str | None:
     """The unit that a column's name states, as in `life_days` or `Age (h)`."""
     from wearline.core.layout import SECONDS, unit_seconds
-    from wearline_training.lifetimes.columns import words_in
+    from wearline_training.lifetimes.suspects import words_in
 
     names, words = {seconds: name for name, seconds in SECONDS.items()}, words_in(column)
     for word in reversed(words):

@@ -51,7 +51,7 @@ def train_lifetimes(
     from wearline_training.lifetimes.train import train
     from wearline_training.report.text import as_text
 
-    _, screened, fitting = read_lives(files, options | {"seed": seed})
+    _, screened, fitting = read_lives(files, options | {"seed": seed, "component": component})
     if not unit and not (unit := unit_in(options["duration"])):
         log.warning("taking the ages to be in hours; if they are not, give --unit")
     blocks = train(

@@ -1,0 +1,114 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from tests.support.lifetimes import lives_of, parts, screened
+from wearline.core.errors import WearlineError
+from wearline_training.lifetimes.families import FAMILIES
+from wearline_training.lifetimes.fit import Options, mean_lives
+
+FRAME, RANDOM = parts(300), np.random.default_rng(0)
+
+
+def names(lives):
+    return [attribute.name for attribute in lives.attributes]
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "why"),
+    [
+        ("voltage", 400, "constant"),
+        ("brand", "Acme", "constant"),
+        ("n", RANDOM.permutation(300) + 5000, "identifies"),
+        ("Serial No", RANDOM.integers(1e5, 1e6, 300), "identifies"),
+        ("machine", [f"pump-{n % 12}" for n in range(300)], "identifies"),
+        ("remark", [f"seen on round {n}" for n in range(300)], "too few lives"),
+        ("fitted", RANDOM.choice(["2021-03-01", "2022-09-14"], 300), "dates"),
+        ("installDate", RANDOM.integers(44000, 45000, 300), "dates"),
+        ("weeks", (FRAME.days / 7).round(), "gives away the duration"),
+        ("failed_at", FRAME.days.where(FRAME.failed > 0), "gives away the duration"),
+        (
+            "cause",
+            np.where(FRAME.failed, RANDOM.choice(["leak", "wear"], 300), None),
+            "whether the part failed",
+        ),
+        ("repair", FRAME.failed * RANDOM.uniform(50, 900, 300), "whether the part failed"),
+        ("qty", RANDOM.integers(1, 5, 300), "--weight"),
+    ],
+)
+def test_a_column_that_is_no_attribute_is_left_out_by_name(name, values, why):
+    found = screened(FRAME.assign(**{name: values}))
+    assert names(found.lives) == ["usage", "generation"]
+    assert why in found.left_out[name]
+
+
+def test_ordinary_columns_are_kept_and_codes_become_categories():
+    frame = FRAME.assign(health_index=RANDOM.integers(0, 100, 300), supplier_id=RANDOM.integers(1, 13, 300))
+    *_, health, supplier = lives_of(frame).attributes
+    assert health.categories is None
+    assert supplier.categories == tuple(str(n) for n in range(1, 13))
+
+
+def test_the_user_overrules_a_guess_but_not_a_fact():
+    frame = FRAME.assign(weeks=FRAME.days / 7, line=RANDOM.integers(1, 4, 300), voltage=400)
+    lives = lives_of(frame, only=["Weeks"], categories=["line"])
+    assert [(a.name, a.categories) for a in lives.attributes] == [("weeks", None), ("line", ("1", "2", "3"))]
+    with pytest.raises(WearlineError, match="'voltage' cannot be an attribute: it is constant"):
+        lives_of(frame, only=["voltage"])
+    with pytest.raises(WearlineError, match=r"no attribute 'usge'\. The table has usage, generation"):
+        lives_of(frame, only=["usge"])
+
+
+def test_a_placeholder_among_the_numbers_counts_as_missing():
+    found = screened(FRAME.assign(usage=FRAME.usage.mask(FRAME.index % 50 == 3, -9999)))
+    assert np.isnan(found.lives.values[:, 0]).sum() == 6
+    assert found.lives.attributes[0].low > 0
+    assert "'usage' is -9999 in row 5, 55" in found.cautions[0]
+
+
+def test_a_date_among_the_durations_is_refused_by_row():
+    with pytest.raises(WearlineError, match=r"row 9: an age of 2.02101e\+07"):
+        screened(FRAME.assign(days=FRAME.days.mask(FRAME.index == 7, 20210101)))
+    assert "row 9" in screened(FRAME.assign(days=FRAME.days.mask(FRAME.index == 7, 45000))).doubts[0]
+
+
+@pytest.mark.parametrize("shape", [0.4, 1, 5])
+def test_long_tails_and_many_survivors_are_not_taken_for_mistakes(shape):
+    for seed in range(30):
+        screened(parts(12, seed, shape, watched=1e9))
+    early = pd.DataFrame(
+        {"days": [*range(1, 11), 5000], "failed": [1] * 10 + [0], "weight": [1] * 10 + [500]}
+    )
+    assert screened(early).doubts == []
+
+
+@pytest.mark.parametrize("name", ["weibull-aft", "cox"])
+def test_a_category_without_failures_is_named_and_not_immortal(name):
+    young = pd.DataFrame({"days": [100, 150, 200, 250], "failed": 0, "usage": 9, "generation": "third"})
+    found = screened(pd.concat([FRAME, young]))
+    assert "'generation' has no failures among 'third'" in found.cautions[0]
+    new, _, third = mean_lives(
+        FAMILIES[name].fit(found.lives, Options()), np.array([[9.0, 0], [9, 1], [9, 2]])
+    )
+    assert third < 1.1 * new
+
+
+def test_many_small_categories_are_drawn_towards_their_average():
+    found = screened(FRAME.assign(site=RANDOM.choice([f"site {n}" for n in range(60)], 300)))
+    assert "get the pooled forecast" in found.cautions[0]
+    fit = FAMILIES["weibull-aft"].fit(found.lives, Options())
+    sites = [effect["ratio"] for effect in fit.notes["life_ratios"] if effect["attribute"] == "site"]
+    assert len(sites) == 40
+    assert np.abs(np.log(sites)).max() < 0.25
+
+
+@pytest.mark.parametrize("name", ["weibull-aft", "weibull-ph", "cox"])
+def test_a_fit_that_separates_names_the_column(name):
+    apart = FRAME.assign(days=np.where(FRAME.generation == "new", 5000, 1000) + FRAME.days, failed=1)
+    twice = FRAME.assign(minutes=FRAME.usage * 60)
+    cautions = [
+        FAMILIES[name].fit(lives_of(frame), Options()).notes["cautions"] for frame in (FRAME, twice, apart)
+    ]
+    assert cautions[0] == []
+    assert "separates on 'usage', 'minutes'" in cautions[1][0]
+    assert name == "weibull-aft" or "separates on 'generation'" in cautions[2][0]

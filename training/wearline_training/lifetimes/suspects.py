@@ -1,0 +1,106 @@
+"""Columns and rows that are not what a model would take them for."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from wearline.core.arrays import Indices
+from wearline.core.errors import WearlineError
+from wearline.files.report import listed
+from wearline_training.lifetimes.lives import Lives
+
+_THINGS = (
+    "machine|asset|unit|equipment|item|part|serial|order|workorder|wo|record|row|engine|life|device|pump"
+)
+_IDENTIFIER = re.compile(f"({_THINGS})(id|no|nr|num|number|name|tag)?|id|uuid|guid|sn|index|unnamed")
+_CODES = {"id", "code", "type", "model"}
+_DATE_WORDS = {"date", "datetime", "timestamp"}
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,4}[./-](\d{1,2}|[A-Za-z]{3})[./-]\d{2,4}($|[ T])")
+_ROLES = dict.fromkeys(("entry", "entryage", "entrytime", "ageatentry"), "entry")
+_ROLES |= dict.fromkeys(("count", "qty", "quantity"), "weight")
+_KEEP = "If it is a property of the part, known while it runs, name it with --attribute"
+
+
+def numeric(column: "pd.Series[Any]") -> bool:
+    return column.dtype.kind == "f"
+
+
+def words_in(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
+def _whole(column: "pd.Series[Any]") -> bool:
+    return numeric(column) and bool((column.dropna() % 1 == 0).all())
+
+
+def holds_codes(name: str, column: "pd.Series[Any]") -> bool:
+    """As in `supplier_id`, where 3 is not more than 2."""
+    return _whole(column) and bool(_CODES & set(words_in(name)[-1:]))
+
+
+def suspicion(name: str, column: "pd.Series[Any]", lives: Lives) -> str | None:
+    """Why this column is no attribute, if it seems not to be."""
+    words, known = words_in(name), column.dropna()
+    varied = known.nunique() > min(8, len(known) / 2)
+    if numeric(column) and (role := _ROLES.get("".join(words))):
+        return (
+            f"it looks like the column for --{role}, which changes the fit. Give it there, or as --attribute"
+        )
+    if numeric(column):
+        dated = varied and bool(_DATE_WORDS & set(words))
+    else:
+        dated = known.head(200).map(lambda text: bool(_DATE.match(text))).mean() > 0.8
+    if dated:
+        return "it holds dates, which do not recur. For a generation of parts, add a column that names it"
+    counting = _whole(column) and len(known) > 9 and known.is_unique and np.ptp(known) < len(known) * 1.02
+    if counting or (
+        varied and _IDENTIFIER.fullmatch("".join(words)) and (_whole(column) or not numeric(column))
+    ):
+        return f"it identifies rows or machines. {_KEEP}"
+    if rank_correlation(column, lives) > 0.98:
+        return f"it gives away the duration. {_KEEP}"
+    return f"it gives away whether the part failed. {_KEEP}" if _tells_outcome(column, lives) else None
+
+
+def rank_correlation(column: "pd.Series[Any]", lives: Lives) -> float:
+    """With the duration, ignoring the sign; 0 where it cannot be told."""
+    pairs = pd.DataFrame({"value": column, "age": lives.upper}).dropna()
+    if not numeric(column) or len(pairs) < 8 or pairs.nunique().min() < 2:
+        return 0.0
+    return abs(float(np.corrcoef(pairs.rank().to_numpy().T)[0, 1]))
+
+
+def _tells_outcome(column: "pd.Series[Any]", lives: Lives) -> bool:
+    """As a column filled in afterwards does: the cause of failure, or the cost of the repair."""
+    failures = int(lives.failed.sum())
+    if (scarcer := min(failures, len(lives) - failures)) < 3:
+        return False
+    varied = column.nunique() > (10 if numeric(column) else len(lives) / 4)
+    kind = column.fillna(0) != 0 if varied else column
+    outcomes = pd.Series(lives.failed).groupby(kind, dropna=False).agg(["sum", "size"])
+    return bool(np.minimum(outcomes["sum"], outcomes["size"] - outcomes["sum"]).sum() <= 0.05 * scarcer)
+
+
+def stray_ages(lives: Lives, rows: Indices) -> list[str]:
+    """A few ages far above all others flatten the fitted shape, and can turn the advice to "run to failure".
+
+    Ten times the next age is a caution. A hundred times, as with a date in the column, is refused.
+    """
+    order = np.argsort(-lives.upper)
+    logs, above = np.log(lives.upper[order]), lives.weight[order].cumsum()[:-1]
+    few = np.flatnonzero(above <= max(1, 0.02 * lives.count))
+    if len(lives) < 8 or not len(few):
+        return []
+    last = few[(logs[few] - logs[few + 1]).argmax()]
+    gap = logs[last] - logs[last + 1]
+    if gap < max(np.log(10), 1.5 * np.ptp(np.quantile(logs, [0.25, 0.75]))):
+        return []
+    text = (
+        f"row {listed(np.sort(rows[order[: last + 1]]))}: an age of {lives.upper[order[last]]:g} is "
+        f"{np.exp(gap):,.0f} times the next longest life, and would decide the fit."
+    )
+    if gap > np.log(100):
+        raise WearlineError(f"{text} Look for a date or a wrong unit there, and correct or remove the row")
+    return [f"Check {text}"]
