@@ -58,7 +58,7 @@ groups:
           or (wearline_sessions_lost_total > 0 and time() - process_start_time_seconds < 3600)
         labels: {severity: warning}
         annotations:
-          summary: "The MQTT broker forgot the session of {{ $labels.instance }}, and any messages queued in it."
+          summary: "The broker lost the place of {{ $labels.instance }} in the stream, so input may be missing."
 
       - alert: WearlineFallingBehind
         expr: >

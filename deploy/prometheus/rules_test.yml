@@ -104,7 +104,7 @@ tests:
         alertname: WearlineSessionLost
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: "The MQTT broker forgot the session of a, and any messages queued in it."}
+            exp_annotations: {summary: "The broker lost the place of a in the stream, so input may be missing."}
       - {eval_time: 65m, alertname: WearlineSessionLost}
 
   - name: a growing backlog fires and a shrinking one does not

@@ -45,7 +45,8 @@ def report(name, url, runs=5):
 def measure(store, machines):
     with Site(MODEL, store) as site:
         for batch in Pumps(machines=machines, worn=True).steps(2):
-            site.service.apply_batch(batch)
+            for piece in batch.split(4096):
+                site.service.apply_batch(piece)
         print(f"{machines:,} machines and {len(site.service.open_alerts):,} open alerts in {site.store.name}")
         lock = site.service.lock = TimedLock()
         report("scrape", site.url + "/metrics")

@@ -77,3 +77,9 @@ def test_with_no_worker_and_no_store_it_says_so_and_makes_nothing(tmp_path):
     assert "no worker answers" in result.stderr
     assert "no store" in result.stderr
     assert not list(tmp_path.iterdir())
+
+
+def test_a_part_in_unknown_condition_shows_no_reassuring_figures(wear_bundle, tmp_path):
+    with Site(wear_bundle, tmp_path / "state.db") as blind:
+        blind.receive({"machine": "blind", "meter": 1, "values": {"load": 1}})
+        assert "blind unknown ? ? ?" in " ".join(status("--url", blind.url).stdout.split())

@@ -70,6 +70,12 @@ def _when(part: Json) -> str:
     return "at failure" if part["replace_in"] is None else f"in {rounded(part['replace_in'])}"
 
 
+def _row(part: Json) -> tuple[object, ...]:
+    # A blind guess would read as good health.
+    figures = ("?", "?") if part["action"] == "unknown" else (_life_left(part), _risk(part))
+    return _name(part), _word(part["action"]), *figures, _when(part), " ".join(part["flags"])
+
+
 def overview(answer: Json, place: str) -> View:
     summary, parts, alerts = answer["summary"], answer["machines"], answer["alerts"]
     counts = Text(", ").join(
@@ -79,10 +85,7 @@ def overview(answer: Json, place: str) -> View:
     yield Text.assemble((machines, "bold"), " at ", _plain(place), ": ", counts, "\n")
     yield _heading("Parts", parts)
     if parts["items"]:
-        rows = (
-            (_name(p), _word(p["action"]), _life_left(p), _risk(p), _when(p), " ".join(p["flags"]))
-            for p in parts["items"]
-        )
+        rows = map(_row, parts["items"])
         yield _table(
             "Part", "Action", "Life left (5–95%)", "Risk", "Replace", "Flags", rows=rows, right=("Risk",)
         )
@@ -130,7 +133,10 @@ def _explanation(part: Json) -> Iterator[tuple[str, str]]:
         yield "History", f"{_spark(past)}  life left, since age {rounded(part['history']['age'][0])}"
     for title, name, values in (("Survival", "survival", "probability"), ("Cost", "cost", "expected")):
         if curve := part.get(name):
-            yield title, f"{_spark(curve[values])}  next {rounded(curve['ahead'][-1])} {unit}"
+            yield (
+                title,
+                f"{_spark(curve[values], name == 'survival')}  next {rounded(curve['ahead'][-1])} {unit}",
+            )
     for reason in part.get("reasons", ()):
         drift = f"{'up' if reason['drift'] > 0 else 'down'} {rounded(abs(reason['drift']))}"
         yield (
@@ -142,8 +148,9 @@ def _explanation(part: Json) -> Iterator[tuple[str, str]]:
             yield "Sensor", f"{signal['signal']} is {signal['fault']}"
 
 
-def _spark(values: list[float | None]) -> str:
+def _spark(values: list[float | None], from_zero: bool = True) -> str:
     known = [value for value in values if value is not None] or [0.0]
     picked = [known[round(k * (len(known) - 1) / (_SPARK_WIDTH - 1))] for k in range(_SPARK_WIDTH)]
-    low, span = min(known), (max(known) - min(known)) or 1
+    low = 0 if from_zero else min(known)
+    span = (max(known) - low) or 1
     return "".join("▁▂▃▄▅▆▇█"[round(7 * (value - low) / span)] for value in picked)

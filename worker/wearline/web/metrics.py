@@ -73,25 +73,15 @@ class Metrics(Collector):
 
     def _input(self) -> Iterator[Metric]:
         counts = self._service.counts
-        yield _counter(
-            "readings", "Readings, counted once committed.", ["outcome"], counts.readings, _OUTCOMES
-        )
-        yield _counter("events", "Events, counted once committed.", ["outcome"], counts.events, _OUTCOMES)
+        yield _counter("readings", "Readings committed or rejected.", ["outcome"], counts.readings, _OUTCOMES)
+        yield _counter("events", "Events committed or rejected.", ["outcome"], counts.events, _OUTCOMES)
         yield _counter("stage_cpu_seconds", "CPU time spent on input.", ["stage"], counts.cpu, counts.cpu)
         for name, text, value in (
-            (
-                "unusable_values",
-                "Values that the sensor checks kept out of the state.",
-                counts.unusable_values,
-            ),
+            ("unusable_values", "Values that the sensor checks refused.", counts.unusable_values),
             ("batches", "Batches committed.", counts.batches),
             ("sessions_lost", "Times that the broker lost our place in the stream.", counts.sessions_lost),
             ("misrouted", "Readings and events found off their machine's Kafka partition.", counts.misrouted),
-            (
-                "broker_dropped_messages",
-                "Messages the broker dropped, for any client.",
-                counts.broker_dropped,
-            ),
+            ("broker_dropped_messages", "Dropped by the broker, for any client.", counts.broker_dropped),
         ):
             if value is not None:
                 yield CounterMetricFamily(f"wearline_{name}", text, value)

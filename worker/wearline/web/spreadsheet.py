@@ -9,8 +9,8 @@ from wearline.core.forecast import FIGURES
 from wearline.files.report import inert
 from wearline.web.queries import Json
 
-_COLUMNS = ("machine", "component", "action", "time", "age", "unit", *FIGURES)
-_COLUMNS += ("replace_date", "failure_date", "risk_group", "flags")
+_COLUMNS = ["machine", "component", "action", "time", "age", "unit", *FIGURES]
+_COLUMNS += ["replace_date", "failure_date", "risk_group", "flags"]
 
 
 def csv_chunks(chunks: Iterable[list[Json]]) -> Iterator[bytes]:

@@ -61,15 +61,16 @@ function range(part, longest) {
 
 function partRow(part, shown, longest) {
   const flags = part.flags.filter((flag) => !ROUTINE.includes(flag));
+  const known = part.action !== "unknown"; // or a blind guess would read as good health
   return el(
     "tr",
     { class: part.action },
     el("th", { scope: "row" }, partLink(part, shown),
       flags.map((flag) => el("small", { class: "flag", title: FLAGS[flag] }, flag.replaceAll("_", " ")))),
     el("td", {}, pill(part.action)),
-    el("td", { class: "figure" }, number(part.remaining_median), el("small", {}, ` ${part.unit}`)),
-    el("td", { class: "wide bar" }, range(part, longest)),
-    el("td", { class: "figure roomy" }, percent(part.failure_probability)),
+    el("td", { class: "figure" }, known ? [number(part.remaining_median), el("small", {}, ` ${part.unit}`)] : "–"),
+    el("td", { class: "bar" }, known && range(part, longest)),
+    el("td", { class: "figure roomy" }, percent(known ? part.failure_probability : null)),
     el("td", { class: "figure wide" }, replaceWhen(part)),
   );
 }
@@ -84,7 +85,7 @@ function parts(items, shown) {
       head("Part"),
       head("Action"),
       head("Life left", "figure", "The median remaining life"),
-      head("5–95% range", "wide"),
+      head("5–95% range", "bar"),
       head("Risk", "figure roomy", "The probability of failure within the horizon"),
       head("Replace", "figure wide", "When replacing costs least"))),
     el("tbody", {}, items.map((part) => partRow(part, shown, longest(part.unit)))),

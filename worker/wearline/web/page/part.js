@@ -17,17 +17,18 @@ export const missing = (name) => [
 export function detail(machine, part, width) {
   const ours = machine.alerts.filter((alert) => alert.component === part.component || alert.kind === "silent");
   const alerts = ours.filter(({ kind }) => kind !== "plan" || part.action !== "replace");
-  const attributes = Object.entries(machine.attributes);
+  const [attributes, unknown] = [Object.entries(machine.attributes), part.action === "unknown"];
   return [
     back(),
     el("header", {}, el("h2", {}, partName(part)), pill(part.action), part.time && el("small", {}, `as of ${moment(part.time)}`)),
     machine.components.length > 1 && siblings(machine, part),
+    unknown && el("p", { class: "note unknown" }, "This part's condition is unknown. Do not rely on the figures below."),
     figures(part),
     alerts.map((alert) =>
       el("p", { class: `note ${alert.kind}` }, el("b", {}, `Alert at age ${number(alert.forecast.age)}: `), alert.summary)),
     part.flags.length > 0 && el("ul", { class: "flags" }, part.flags.map((flag) => el("li", {}, FLAGS[flag] ?? flag))),
     part.history ? charts(part, width) : el("p", { class: "empty" }, "This worker has no model that can explain this part."),
-    part.signals?.length > 0 && [section("Reasons", reasons(part)), section("Latest values", signals(part))],
+    part.signals?.length > 0 && [!unknown && section("Reasons", reasons(part)), section("Latest values", signals(part))],
     attributes.length > 0 &&
       section("Attributes", el("dl", { class: "pairs" }, attributes.map(([name, value]) => pair(name, String(value))))),
   ];
@@ -52,7 +53,7 @@ function figures(part) {
   const lead = part.action === "replace" && policy?.lead_time > 0 && `lead time ${number(policy.lead_time)} ${unit}`;
   return el(
     "dl",
-    { class: "figures" },
+    { class: `figures ${part.action}` },
     figure("Life left", amount(part.remaining_median), `${number(part.remaining_low)} to ${number(part.remaining_high)}`),
     figure("Risk", percent(part.failure_probability), `within ${policy ? `${number(policy.horizon)} ${unit}` : "the horizon"}`),
     figure("Replace", dated ? amount(part.replace_in) : replaceWhen(part), dated ? `around ${day(part.replace_date)}` : lead),
@@ -61,7 +62,7 @@ function figures(part) {
 }
 
 function charts(part, width) {
-  const paired = width >= 500;
+  const paired = width >= 460;
   const size = { width: paired ? (width - GAP) / 2 : width, height: 165 };
   return [
     history(part, { width, height: 185 }),

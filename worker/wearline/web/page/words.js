@@ -24,6 +24,7 @@ export const FLAGS = {
 const format = (options) => new Intl.NumberFormat("en", options).format;
 const whole = format({ maximumFractionDigits: 0 });
 const compact = format({ notation: "compact", maximumSignificantDigits: 3 });
+const fine = format({ notation: "compact", maximumSignificantDigits: 4 });
 export const precise = format({ maximumSignificantDigits: 6 });
 const short = format({ maximumSignificantDigits: 3 });
 
@@ -31,10 +32,10 @@ export function number(value) {
   if (value == null) return "–";
   const size = Math.abs(value);
   if (size >= 1e15 || (size > 0 && size < 1e-3)) return value.toExponential(1);
-  return size >= 1e7 ? compact(value) : size >= 100 ? whole(value) : short(value);
+  return size >= 1e6 ? compact(value) : size >= 100 ? whole(value) : short(value);
 }
 
-export const tick = (value) => (value >= 1e5 && value < 1e15 ? compact(value) : number(value));
+export const tick = (value) => (value >= 1e5 && value < 1e15 ? fine : precise)(value);
 
 export function percent(share) {
   if (share == null) return "–";
@@ -54,7 +55,7 @@ export const pill = (kind) => el("span", { class: `pill ${kind}` }, KINDS[kind])
 
 /** `bdi` keeps a right-to-left name from reordering its neighbours. */
 export const partName = ({ machine, component }) => [
-  el("bdi", { class: "machine" }, machine),
+  el("bdi", { class: "machine", title: machine }, machine),
   component !== "main" && el("bdi", { class: "component" }, component),
 ];
 
