@@ -3,7 +3,7 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from tests.support.kafka import config_file
+from tests.support.kafka import Bridge, config_file
 from tests.support.models import wearing
 from tests.support.rig import T0
 from tests.support.servers import Mosquitto, free_port
@@ -109,3 +109,13 @@ def test_kafka_stores_the_event_and_the_answer_claims_no_more(kafka, tmp_path):
     assert kafka.values(settings.topic) == [
         {"machine": "m", "time": T0 + 30 * 3600, "meter": 30, "event": "failed"}
     ]
+
+
+@pytest.mark.kafka
+@pytest.mark.xdist_group("kafka")
+def test_a_bridge_answers_that_it_only_passed_the_event_on(kafka, mosquitto, tmp_path):
+    settings = kafka.settings()
+    with Bridge(tmp_path, settings, mosquitto.url):
+        said = record("failed", "m", "--at", AT, "--mqtt", mosquitto.url, "--wait", 120)
+    assert "by the bridge, but not confirmed by a worker" in said
+    assert [value["event"] for value in kafka.values(settings.topic)] == ["failed"]

@@ -130,7 +130,7 @@ def sound_messages(format):
 
 
 def spoil_json(data, document):
-    """Replace, drop or add something, somewhere in it."""
+    """Replace, rename, drop or add something, somewhere in it."""
     keys = (
         list(document)
         if isinstance(document, dict)
@@ -139,13 +139,17 @@ def spoil_json(data, document):
         else []
     )
     action = (
-        data.draw(st.sampled_from(["descend"] * 6 + ["add", "add", "drop", "replace"])) if keys else "replace"
+        data.draw(st.sampled_from(["descend"] * 6 + ["add", "add", "rename", "rename", "drop", "replace"]))
+        if keys
+        else "replace"
     )
     if action == "replace":
         return data.draw(JUNK)
     key = data.draw(st.sampled_from(keys))
     if action == "add" and isinstance(document, dict):
         document[data.draw(st.sampled_from(WORDS))] = data.draw(PLAIN)
+    elif action == "rename" and isinstance(document, dict):
+        document[data.draw(st.sampled_from(WORDS))] = document.pop(key)
     elif action == "drop":
         del document[key]
     else:
@@ -273,3 +277,12 @@ OWN = st.fixed_dictionaries(
 @given(st.lists(OWN, min_size=3, max_size=10))
 def test_no_history_of_extreme_numbers_harms_the_worker(objects):
     survives(Plant(), [("wearline/in/m", json.dumps(one).encode(), False) for one in objects])
+
+
+@pytest.mark.parametrize("topic", ["json", "wearline/in/m"])
+def test_a_signal_named_by_half_a_character_is_skipped(topic):
+    """It could be neither stored while it waited nor passed on by the bridge."""
+    plant = Plant(topic="json", format="json", values="values")
+    plant.send(topic, {"machine": "m", "values": {"\ud800": 1, "x": 2}}, flush=False)
+    plant.take(plant.router.flush())
+    assert plant.values == [("m", {"x": 2})]

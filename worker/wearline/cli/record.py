@@ -63,7 +63,7 @@ def command(wait: float, **options: Any) -> None:
         _report(event, reply)
     elif wait:
         raise WearlineError(
-            f"NOT confirmed: the broker took the event, but no worker answered in {wait:g} seconds. A worker that "
+            f"NOT confirmed: the broker took the event, but no worker answered within {wait:g} s. A worker that "
             "has listened here before gets it on its return; if there is none, it is lost. "
             f"It is safe to send again as: {_words(event, event.kind)}"
         )

@@ -7,7 +7,7 @@ from math import isfinite, nan
 from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
-from wearline.core.events import BAD, MAX_NAME, Event
+from wearline.core.events import BAD, MAX_NAME, Event, name_problem
 from wearline.formats.fields import fill
 from wearline.formats.items import (
     MAX_SIGNALS,
@@ -78,7 +78,7 @@ class Mapper:
 
     def resolve(self, source: Source, names: Iterable[str]) -> dict[str, Tag]:
         """What each of the names stands for, if anything."""
-        names = [name for name in names if len(name) <= MAX_NAME and not self.ignores(name)]
+        names = [name for name in names if not (name_problem(name) or self.ignores(name))]
         listed = {name: tag for name in names if (tag := self._listed(source, name))} if self._tags else {}
         if any(tag.machine != source.machine for tag in listed.values()):
             self._gateways.put(source.machine, True)

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 import msgspec
 
-from wearline.core.events import Event, EventKind, Reading
+from wearline.core.events import Event, EventKind, Reading, name_problem
 from wearline.formats.items import (
     MAX_ATTRIBUTES,
     MAX_SIGNALS,
@@ -63,9 +63,8 @@ def _items(one: object, receipt: Receipt) -> list[Item]:
     attributes = to_attributes(_table(one.get("attributes"), "attributes", MAX_ATTRIBUTES))
     items: list[Item] = []
     if one.get("values") is not None or (kind is None and not isnan(meter)):
-        values = {
-            name: to_value(value) for name, value in _table(one.get("values"), "values", MAX_SIGNALS).items()
-        }
+        sent = _table(one.get("values"), "values", MAX_SIGNALS)
+        values = {name: to_value(value) for name, value in sent.items() if not name_problem(name)}
         items.append(
             Reading(machine, receipt.stamp() if unplaced else time, meter, values, one.get("steady") is True)
         )
