@@ -35,6 +35,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     risk_cuts: tuple[float, float] = (0.6, 0.8)
     assumed: bool = False
     tradeoff: tuple[tuple[float, float], ...] = ()
+    look_ahead: float = 0.0
     metrics: dict[str, Any] = {}  # measured on held-out lives
     notes: dict[str, Any] = {}  # for people: fitted parameters, the tail used, the size of the data
     checksum: str = ""
@@ -81,6 +82,7 @@ def model_of(manifest: Manifest, graph: bytes) -> Model:
         m.assumed,
         m.tradeoff,
         m.checksum,
+        m.look_ahead,
     )
 
 

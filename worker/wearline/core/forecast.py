@@ -141,7 +141,7 @@ class Forecaster:
             table[FLAGS.index(name)] = raised
         result["flags"] = _BITS @ table
 
-        crossed = due <= np.float32(policy.lead_time)
+        crossed = due <= np.float32(policy.lead_time + self.model.look_ahead)
         if policy.min_remaining is not None:
             crossed |= median <= policy.min_remaining
         if policy.max_failure_probability is not None:

@@ -92,6 +92,7 @@ class Model:
     # lives that still failed and the mean life used. It prices a new part under any costs.
     tradeoff: tuple[tuple[float, float], ...] = ()
     checksum: str = ""  # tells one model from another
+    look_ahead: float = 0.0  # the usual age between readings: what falls due before the next is called for now
 
     @property
     def uses_sensors(self) -> bool:
