@@ -96,8 +96,8 @@ class Metrics(Collector):
         counts, sinks = self._service.counts, self._service.sinks
         changes = product(KINDS, ("firing", "resolved"))
         yield _counter("alerts", "Alerts raised and resolved.", ["kind", "status"], counts.alerts, changes)
-        text = "Alerts delivered, alerts refused for good, and attempts that failed."
-        outcomes = product(sinks, ("delivered", "failed", "refused"))
+        text = "Alerts delivered, refused or dropped, and attempts that failed."
+        outcomes = product(sinks, ("delivered", "failed", "refused", "dropped"))
         yield _counter("deliveries", text, ["sink", "outcome"], counts.deliveries, outcomes)
         text = (
             "Alerts not yet delivered, by all workers of the store. Absent while the store does not answer."

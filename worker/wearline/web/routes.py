@@ -114,7 +114,7 @@ class Routes:
             return await handler(request)
         except web.HTTPException as error:
             allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
-            return _json({"error": error.reason.lower()}, error.status, allowed)
+            return _json({"error": f"{error.reason.lower()}: {request.path!r}"}, error.status, allowed)
         except (BadQuery, NoSuchMachine, StoreDown) as error:
             return _json({"error": str(error)}, _STATUS[type(error)])
         except Exception:
