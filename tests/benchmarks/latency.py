@@ -54,12 +54,12 @@ def stream(contender, items, rate, ignore=None):
             sent = due
             with suppress(BlockingIOError):
                 confirmed += len(broker.recv(2**20, socket.MSG_DONTWAIT))
-            while probes and probes[0][0] < sent and _committed(store, probes[0][1]):
+            while probes and probes[0][0] < sent and committed(store, probes[0][1]):
                 delays.append(time.monotonic() - start - probes.popleft()[0] / rate)
             time.sleep(0.002)
     return 1e3 * np.array(delays)
 
 
-def _committed(store, reading):
+def committed(store, reading):
     forecast = store.hget("wearline:forecasts", part_key(reading.machine, "main"))
     return forecast and np.frombuffer(forecast, FORECAST)["time"][0] >= reading.time
