@@ -68,7 +68,7 @@ def command(
         if unit == "meter" and (since or until):
             raise WearlineError("--since and --until are dates, so count calendar time with --unit days")
         found = find_lives(history, unit == "meter", window, component, known_starts)
-        _report(found, unit)
+        _report(found, unit, bool(readings))
         write_csv(file, _rows(found.lives, SECONDS.get(unit, 1.0), history.attributes, bool(since)))
     if out:
         flags = "--duration duration --event event" + (" --entry entry" if since else "")
@@ -93,7 +93,7 @@ def _rows(lives: "list[Life]", unit: float, attributes: "Machines", late: bool) 
     ]
 
 
-def _report(found: "Lives", unit: str) -> None:
+def _report(found: "Lives", unit: str, readings: bool) -> None:
     from wearline.files.report import counted, listed, log
 
     for note, parts in found.notes.items():
@@ -105,5 +105,5 @@ def _report(found: "Lives", unit: str) -> None:
     failures = sum(life.failed for life in found.lives)
     measure = "the meter's unit" if unit == "meter" else unit
     log.info("%s lives with %s, in %s", f"{len(found.lives):,}", counted(failures, "failure"), measure)
-    if failures == len(found.lives):
+    if failures == len(found.lives) and not readings:
         log.warning("every life is a failure. If other parts are still running, add --readings to count them")

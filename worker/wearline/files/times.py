@@ -177,6 +177,6 @@ def _second_pass(clock: Floats) -> Mask:
     """Which of one night's doubtful times came after the clocks went back."""
     back = np.flatnonzero(np.diff(clock) < 0)
     if len(back) == 1:
-        return np.arange(len(clock)) > back[0]
+        return np.arange(len(clock)) > int(back[0])
     again: Mask = pd.Series(clock).duplicated().to_numpy()  # sorted by local time: each comes twice
     return again
