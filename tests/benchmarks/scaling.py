@@ -3,36 +3,42 @@
 import argparse
 import signal
 import time
+from collections import deque
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import psutil
 import redis
 
 from tests.benchmarks.harness import MACHINES, Workload, cpu, hardware, settle, spread
 from tests.benchmarks.kafka_contenders import sender, worker
+from tests.benchmarks.latency import committed
 from tests.support.kafka import Bridge, Kafka, wait_until_shared
 from tests.support.servers import DEEP_QUEUE, Mosquitto, Redis, wait_for
 from tests.support.worker import publish
+from wearline.core.events import Reading
 from wearline.core.outcome import POINT
+from wearline.formats.wearline import encode
 from wearline.stores.contract import CHART_BYTES
 
 PARTITIONS, READINGS = 12, 40_000
+RATE, SECONDS = 5000, 15  # of the live stream
 
 
 class Cluster:
     """Workers with a topic, a Redis and a fleet of their own, which they have met before they are timed."""
 
-    def __init__(self, stack, folder, kafka, workers, machines=MACHINES):
+    def __init__(self, stack, folder, kafka, workers, machines=MACHINES, passes=8):
         settings, self.store = kafka.settings(PARTITIONS), stack.enter_context(Redis(folder))
         self.send, self.workload = stack.enter_context(sender(settings)), Workload(machines)
         self.workers = [stack.enter_context(worker(folder, settings, self.store)) for _ in range(workers)]
         wait_until_shared(self.workers, PARTITIONS)
         self.empty = self.memory()
-        for _ in range(2 * machines // MACHINES):
-            self.drain(MACHINES)
+        for _ in range(passes * machines // READINGS):
+            self.drain(READINGS)
 
     def done(self):
         return sum(one.done() for one in self.workers)
@@ -50,6 +56,24 @@ class Cluster:
             lambda: (spent := sum(map(settle, self.workers))) and self.done() >= expected and spent
         )
         return (after - before) / readings * 1e6, (cpu(self.store) - store) / readings * 1e6
+
+    def delays(self, rate, seconds=SECONDS):
+        """Milliseconds from when a reading was due to be sent until its forecast is in Redis."""
+        taken, step = self.workload.take(rate * seconds), rate // 100
+        messages, probes, delays = [(item.machine, encode([item])) for item in taken], deque(), []
+        with closing(redis.Redis.from_url(self.store.url)) as store:
+            start, sent = time.monotonic(), 0
+            while sent < len(taken) or probes:
+                elapsed = time.monotonic() - start
+                assert elapsed < seconds + 120, f"{len(probes)} probes never arrived"
+                if (due := min(int(elapsed * 100) * step, len(taken))) > sent:
+                    self.send(messages[sent:due])
+                    probes += [n for n in range(sent, due, step) if type(taken[n]) is Reading]
+                    sent = due
+                while probes and committed(store, taken[probes[0]]):
+                    delays.append(1e3 * (time.monotonic() - start - probes.popleft() / rate))
+                time.sleep(0.002)
+        return delays
 
     def takeover(self, how):
         """Seconds from the signal to one worker until the other has scored a reading of each of its partitions."""
@@ -95,13 +119,17 @@ def one_and_two(stack, folder, kafka, rounds):
         )
     one, two = (median(cost for cost, _ in found) for found in costs)
     print(f"  from one to two: {two / one - 1:+.0%}", flush=True)
+    before, delays = cpu(clusters[0].workers[0]), clusters[0].delays(RATE)
+    live = (cpu(clusters[0].workers[0]) - before) / (RATE * SECONDS) * 1e6
+    print(f"  one worker, live at {RATE:,} a second: {live:.0f} µs a reading;", end=" ")
+    print(f"median {median(delays):.0f} ms to a forecast, p99 {np.percentile(delays, 99):.0f} ms")
     takeovers(clusters[1], min(rounds, 3))
 
 
 def large(stack, folder, kafka, rounds):
     machines = 10 * MACHINES
     print(f"{machines:,} machines, two workers", flush=True)
-    cluster = Cluster(stack, folder, kafka, 2, machines)
+    cluster = Cluster(stack, folder, kafka, 2, machines, passes=2)
     print(f"  a worker with no machines: {cluster.empty / 2e6:.0f} MB")
     print(f"  workers: {(cluster.memory() - cluster.empty) / machines:.0f} bytes more a machine")
     with closing(redis.Redis.from_url(cluster.store.url)) as store:

@@ -33,8 +33,8 @@ def history_of(readings, events=None):
     return read_history(readings, events, None, Settings().files).batch
 
 
-def replayed(*arguments):
-    lines = wearline("replay", "--model", fd001_bundle(), "--json", *arguments).stdout.splitlines()
+def replayed(model, *arguments):
+    lines = wearline("replay", "--model", model, "--json", *arguments).stdout.splitlines()
     return [json.loads(line) for line in lines]
 
 
@@ -53,24 +53,31 @@ def check_forecasts(worker, expected):
 
 
 @pytest.fixture(scope="module")
-def last_forecasts():
-    return replayed("--readings", fd001_files().test_readings, "--last")
+def model():
+    return fd001_bundle()
 
 
-def test_fd001_through_kafka_gives_the_forecasts_of_replay(kafka, tmp_path, redis_server, last_forecasts):
+@pytest.fixture(scope="module")
+def last_forecasts(model):
+    return replayed(model, "--readings", fd001_files().test_readings, "--last")
+
+
+def test_fd001_through_kafka_gives_the_forecasts_of_replay(
+    kafka, tmp_path, redis_server, model, last_forecasts
+):
     settings, readings = kafka.settings(4), items(history_of(fd001_files().test_readings))
     kafka.send(settings.topic, readings)
-    with kafka_worker(tmp_path, settings, fd001_bundle(), redis_server.url) as worker:
+    with kafka_worker(tmp_path, settings, model, redis_server.url) as worker:
         worker.wait_for_readings(len(readings))
         check_forecasts(worker, last_forecasts)
 
 
 def test_fd001_through_the_bridge_gives_the_forecasts_of_replay(
-    kafka, mosquitto, tmp_path, redis_server, last_forecasts
+    kafka, mosquitto, tmp_path, redis_server, model, last_forecasts
 ):
     settings, readings = kafka.settings(4), items(history_of(fd001_files().test_readings))
     with (
-        kafka_worker(tmp_path, settings, fd001_bundle(), redis_server.url) as worker,
+        kafka_worker(tmp_path, settings, model, redis_server.url) as worker,
         Bridge(tmp_path, settings, mosquitto.url, "--store", redis_server.url),
     ):
         publish(mosquitto.url, readings)
@@ -87,7 +94,7 @@ class Stream(threading.Thread):
         self._settings, self._items, self._ended = settings, everything, threading.Event()
         self.sent, self._allowed, self._pace = 0, 0, 0
 
-    def allow(self, share, pace=15):
+    def allow(self, share, pace=40):
         self._allowed, self._pace = round(share * len(self._items)), pace
 
     def run(self):
@@ -102,9 +109,11 @@ class Stream(threading.Thread):
         self._ended.set()
 
 
-def test_the_fleet_survives_a_kill_a_freeze_a_newcomer_and_a_broker_restart(kafka, tmp_path, redis_server):
-    files, settings, model = fd001_files(), kafka.settings(12, session_timeout=4), fd001_bundle()
-    readings = tmp_path / "readings.csv"  # half the engines fail, and half are still running
+def test_the_fleet_survives_a_kill_a_freeze_a_newcomer_and_a_broker_restart(
+    kafka, tmp_path, redis_server, model
+):
+    files, settings = fd001_files(), kafka.settings(12, session_timeout=4)
+    readings = tmp_path / "readings.csv"  # half the engines fail, and half still run
     pd.concat(map(pd.read_csv, (files.train_readings, files.test_readings))).to_csv(readings, index=False)
     history = history_of(readings, files.train_events)
     everything = sorted(items(history), key=lambda item: item.meter)
@@ -124,25 +133,25 @@ def test_the_fleet_survives_a_kill_a_freeze_a_newcomer_and_a_broker_restart(kafk
         stream = stack.enter_context(closing(Stream(settings, everything)))
         stream.start()
 
-        stream.allow(0.15, pace=40)
+        stream.allow(0.15)
         wait_until_all_apply(killed, frozen, steady)
         killed.kill()
         wait_until_shared([frozen, steady], 12)
 
-        stream.allow(0.35, pace=40)
+        stream.allow(0.35)
         wait_until_all_apply(frozen, steady)
         frozen.process.send_signal(signal.SIGSTOP)
         wait_until_shared([steady], 12)
-        stream.allow(0.5, pace=40)
+        stream.allow(0.5)
         wait_until_all_apply(steady)
         frozen.process.send_signal(signal.SIGCONT)
 
-        stream.allow(0.7, pace=40)
+        stream.allow(0.7)
         stack.callback(newcomer.spawn().kill)
         group = [frozen, steady, newcomer]
         wait_until_shared(group, 12)
 
-        stream.allow(0.85, pace=40)
+        stream.allow(0.85)
         wait_until_all_apply(*group)
         kafka.kill()
         try:
@@ -156,10 +165,10 @@ def test_the_fleet_survives_a_kill_a_freeze_a_newcomer_and_a_broker_restart(kafk
         wait_until_shared(group, 12)
 
         tables = ["--readings", readings, "--events", files.train_events]
-        check_forecasts(newcomer, replayed(*tables, "--last"))
+        check_forecasts(newcomer, replayed(model, *tables, "--last"))
         check_averages(Settings(model=model, store=redis_server.url), history)
         wait_for(lambda: steady.metric("wearline_outbox_alerts", sink="kafka") == 0, every=0.3)
-        check_alerts(kafka.values(settings.alerts), replayed(*tables, "--alerts"))
+        check_alerts(kafka.values(settings.alerts), replayed(model, *tables, "--alerts"))
 
         exported = [s.labels["machine"] for w in group for s in w.samples() if s.name == "wearline_part_age"]
         assert sorted(exported) == sorted(history.machines)

@@ -48,7 +48,9 @@ def test_a_reading_too_large_for_kafka_is_rejected_alone():
     assert "larger than a Kafka record" in rejected[0].reason
 
 
-@given(st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3)), max_size=40), st.randoms(use_true_random=True))
+@given(
+    st.lists(st.tuples(st.integers(0, 2), st.integers(0, 3)), max_size=40), st.randoms(use_true_random=True)
+)
 def test_records_come_out_oldest_first_however_they_are_fetched(writes, random):
     share, logs, stamp = Share((0, 1, 2), 3), {0: [], 1: [], 2: []}, NOW - 10_000
     for partition, step in writes:

@@ -74,7 +74,7 @@ class Bridge:
                 raise Stopping
         if decoded.rejected or too_large or decoded.memory:
             service.apply(Decoded(rejected=decoded.rejected + too_large, memory=decoded.memory))
-        readings = sum(type(item) is Reading for item in decoded.items)
+        readings = sum(isinstance(item, Reading) for item in decoded.items)
         with service.lock:
             service.counts.readings["forwarded"] += readings - len(too_large)
             service.counts.events["forwarded"] += len(decoded.items) - readings

@@ -88,7 +88,11 @@ class Producer:
                 # The first try may only find that a connection has lapsed since the loop last ran.
                 client = self._client.client
                 if not (await client.force_metadata_update() or await client.force_metadata_update()):
-                    raise ConnectionError("the connection was lost")
+                    # It answered at our address, so the fault is often a container's own name for itself.
+                    given = ", ".join(f"{one.host}:{one.port}" for one in client.cluster.brokers())
+                    raise ConnectionError(
+                        f"its brokers do not answer at the addresses they advertise, {given}"
+                    )
                 self._counted = time.monotonic()
             return len(await self._client.partitions_for(self.topic))
 

@@ -1,7 +1,6 @@
 """From Kafka's records to readings and events, noting those that lie off their machine's partition."""
 
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Sequence
 from math import inf, isnan
@@ -11,15 +10,21 @@ from aiokafka import ConsumerRecord
 from wearline.core.events import Event, Reading
 from wearline.formats import wearline
 from wearline.formats.items import Item, Malformed, Receipt
-from wearline.formats.router import FUTURE, Decoded, Rejected
+from wearline.formats.router import FUTURE, Decoded, Present, Rejected
 from wearline.kafka.records import key_hash
 
 log = logging.getLogger(__name__)
 
+_PRESENT = Present()
 _UNSTAMPED = -inf
 _REMEMBERED = 2**18  # machines whose latest stamp is kept
 
 Stray = tuple[int, ConsumerRecord]  # an item's place among the decoded ones, and its record
+
+
+def present() -> float:
+    """Unix seconds that never run backwards."""
+    return _PRESENT.latest() - FUTURE
 
 
 class _Later(Receipt):
@@ -39,7 +44,7 @@ class Decoder:
     ) -> tuple[Decoded, list[Stray]]:
         """Never raises: whatever cannot be used is rejected with its reason."""
         self._receipt.signals = signals
-        decoded, strays, now = Decoded(), [], time.time()
+        decoded, strays, now = Decoded(), [], present()
         items, partitions, latest = decoded.items, self._partitions, now + FUTURE
         for record in records:
             for item in self._items(record.value):

@@ -12,7 +12,7 @@ from wearline.kafka.producer import Producer
 from wearline.kafka.records import key_hash, pack
 from wearline.service import Service, Stopping
 from wearline.sources.kafka.backlog import Backlog
-from wearline.sources.kafka.decoding import Decoder, Stray, restore_order, where
+from wearline.sources.kafka.decoding import Decoder, Stray, present, restore_order, where
 from wearline.sources.kafka.member import Fetch, Share
 from wearline.stores.contract import MEMORY, Store, StoreDown
 
@@ -78,7 +78,7 @@ class Turn:
         return backlog.wanted, min(self._wait, 0.05 if backlog.holding else 0.5), not backlog.behind
 
     def handle(self, fetch: Fetch) -> None:
-        received, now = time.monotonic(), int(time.time() * 1000)
+        received, now = time.monotonic(), int(present() * 1000)
         self._backlog.add(fetch, now)
         for records in self._backlog.take(now, patient=self._heard()):
             self._apply(records, received)
