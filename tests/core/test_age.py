@@ -138,3 +138,10 @@ def test_the_timer_does_not_age_a_metered_part():
 def test_a_reading_from_long_ago_does_not_age_the_part_to_today():
     rig = Rig(weibull()).send(*timed(0, 1), now=T0 + 300 * DAY).tick(T0 + 300 * DAY + 1)
     assert rig.age() == 1
+
+
+def test_a_part_known_from_history_falls_silent_only_if_it_needs_readings():
+    rig = Rig(weibull(1e6)).send(*metered(5), Event("by calendar", "installed", T0))
+    assert rig.tick(T0 + DAY / 2, listening_since=T0).alerts == []
+    rig.tick(T0 + 2 * DAY, listening_since=T0)
+    assert [(alert.machine, alert.kind) for alert in rig.alerts] == [("m", "silent")]

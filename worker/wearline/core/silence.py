@@ -3,6 +3,7 @@
 import numpy as np
 
 from wearline.core.arrays import Array, Mask
+from wearline.core.clock import FIELDS
 from wearline.core.runs import Runs
 
 _LEARNING = 60.0  # a part's usual gap is trusted after this long, because one report may be many messages
@@ -34,5 +35,10 @@ def overdue(records: Array, now: float, listening_since: float, silent_after: fl
     """Parts unheard for too long. Time in which the worker was not listening is not the machine's fault."""
     learnt = np.maximum(_GAPS * records["gap"], _SHORTEST)
     limit = silent_after or np.where(records["heard"] < _LEARNING, _UNLEARNT, learnt)
-    late: Mask = (now - np.maximum(records["seen"], listening_since) > limit) & (records["steady"] == 0)
+    since = np.maximum(records["seen"], listening_since)
+    # Known only from history. If its forecast rests on a meter or a sensor, it needs readings like any other.
+    unheard = np.flatnonzero(np.isnan(since))
+    needy = ~np.isnan(records["clock"][unheard, FIELDS["meter"]]) | records["exposure"][unheard].any(axis=1)
+    since[unheard[needy]] = listening_since
+    late: Mask = (now - since > limit) & (records["steady"] == 0)
     return late
