@@ -35,6 +35,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     risk_cuts: tuple[float, float] = (0.6, 0.8)
     assumed: bool = False
     tradeoff: tuple[tuple[float, float], ...] = ()
+    thresholds: tuple[float, ...] = ()
+    doubt: float = 0.0
     look_ahead: float = 0.0
     metrics: dict[str, Any] = {}  # measured on held-out lives
     notes: dict[str, Any] = {}  # for people: fitted parameters, the tail used, the size of the data
@@ -83,6 +85,8 @@ def model_of(manifest: Manifest, graph: bytes) -> Model:
         m.tradeoff,
         m.checksum,
         m.look_ahead,
+        m.thresholds,
+        m.doubt,
     )
 
 

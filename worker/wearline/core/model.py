@@ -93,6 +93,8 @@ class Model:
     tradeoff: tuple[tuple[float, float], ...] = ()
     checksum: str = ""  # tells one model from another
     look_ahead: float = 0.0  # the usual age between readings: what falls due before the next is called for now
+    thresholds: tuple[float, ...] = ()  # the hazard behind each pair of `tradeoff`
+    doubt: float = 0.0  # the share of failures to add each time a threshold is e times too high
 
     @property
     def uses_sensors(self) -> bool:

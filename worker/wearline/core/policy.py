@@ -47,12 +47,22 @@ def best_cost_rate(new: Survival, policy: Policy) -> Floats:
 
 
 def sensed_cost_rate(model: Model, policy: Policy) -> float:
-    """The long-run cost rate of acting on a sensor model; without a record, as if it foresaw every failure."""
+    """The cost rate to hold a sensor model's forecasts against; without a record, as if it foresaw every failure.
+
+    That is the long-run rate of acting on the model, if its hazards are exact. They are noisy, and the first
+    excess raises an alert, so the rate is raised to the threshold that was clearly cheaper on held-out lives.
+    """
     extra = policy.failure_cost - policy.planned_cost
-    return min(
-        (policy.planned_cost + extra * failed) / used
-        for failed, used in model.tradeoff or [(0, model.mean_life)]
-    )
+    if extra <= 0 or not model.tradeoff:
+        return policy.planned_cost / model.mean_life
+    failed, used = np.array(model.tradeoff).T
+    rate = float(((policy.planned_cost + extra * failed) / used).min())
+    if not model.thresholds:
+        return rate
+    rates = np.maximum(extra * np.array(model.thresholds), rate)
+    # The further a threshold lies above the exact one, the more failures the held-out lives may have hidden.
+    failed = failed + model.doubt * np.log(rates / rate)
+    return float(rates[((policy.planned_cost + extra * failed) / used).argmin()])
 
 
 def replace_in(survival: Survival, cost_rate: Floats | float, policy: Policy) -> Floats:
