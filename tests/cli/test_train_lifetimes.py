@@ -19,7 +19,7 @@ def train(frame, folder, *more):
 def test_auto_prints_its_table_and_records_the_held_out_scores(tmp_path):
     output, bundle = train(parts(70), tmp_path)
     assert "* weibull-aft" in output and "kaplan-meier" in output
-    assert "survival-dnn: it is compared from 100 failures" in output
+    assert "survival-dnn: each is compared from 100 failures" in output
     manifest = bundle.manifest
     assert (manifest.family, manifest.layout.unit, manifest.layout.named("attribute")) == (
         "weibull-aft",
@@ -109,7 +109,7 @@ def test_without_torch_and_scikit_survival_the_rest_works_and_the_gaps_are_named
     )
     output = " ".join(auto.stdout.split())
     assert auto.returncode == 0, auto.stderr
-    assert "Left out linear-mtlr, neural-mtlr, survival-dnn: it needs PyTorch" in output
+    assert "Left out linear-mtlr, neural-mtlr, survival-dnn: each needs PyTorch" in output
     assert 'pip install ".[forest]"' in output
     assert (asked.returncode, 'pip install ".[train]"' in asked.stderr) == (1, True)
 

@@ -33,6 +33,7 @@ def names(lives):
             "whether the part failed",
         ),
         ("repair", FRAME.failed * RANDOM.uniform(50, 900, 300), "whether the part failed"),
+        ("rarely", np.where(FRAME.index < 4, FRAME.index, np.nan), "only 4 rows"),
         ("qty", RANDOM.integers(1, 5, 300), "--weight"),
     ],
 )
@@ -53,6 +54,7 @@ def test_the_user_overrules_a_guess_but_not_a_fact():
     frame = FRAME.assign(weeks=FRAME.days / 7, line=RANDOM.integers(1, 4, 300), voltage=400)
     lives = lives_of(frame, only=["Weeks"], categories=["line"])
     assert [(a.name, a.categories) for a in lives.attributes] == [("weeks", None), ("line", ("1", "2", "3"))]
+    assert names(lives_of(frame, kept=["weeks"])) == ["usage", "generation", "weeks", "line"]
     with pytest.raises(WearlineError, match="'voltage' cannot be an attribute: it is constant"):
         lives_of(frame, only=["voltage"])
     with pytest.raises(WearlineError, match=r"no attribute 'usge'\. The table has usage, generation"):
@@ -91,6 +93,16 @@ def test_a_category_without_failures_is_named_and_not_immortal(name):
         FAMILIES[name].fit(found.lives, Options()), np.array([[9.0, 0], [9, 1], [9, 2]])
     )
     assert third < 1.1 * new
+
+
+def test_a_yes_or_no_number_without_failures_is_treated_alike():
+    young = pd.DataFrame(
+        {"days": [100, 150, 200, 250], "failed": 0, "usage": 9, "generation": "old", "coated": 1}
+    )
+    found = screened(pd.concat([FRAME.assign(coated=0), young]))
+    assert "'coated' has one value among all the failures" in found.cautions[0]
+    effect = FAMILIES["weibull-aft"].fit(found.lives, Options()).notes["life_ratios"][-1]
+    assert (effect["step"], effect["ratio"]) == (1, pytest.approx(1, abs=0.1))
 
 
 def test_many_small_categories_are_drawn_towards_their_average():

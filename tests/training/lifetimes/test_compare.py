@@ -56,6 +56,11 @@ def test_the_simplest_family_that_explains_the_lives_is_chosen():
     assert compare(lives_of(bathtub(500)), Options()).chosen == "weibull-mixture"
 
 
+def test_a_curve_that_follows_the_noise_does_not_seem_to_predict_the_counts():
+    results = compare(lives_of(parts(200)), Options(), ["weibull", "kaplan-meier"]).results
+    assert results["weibull"].metrics["count_rmse"] < results["kaplan-meier"].metrics["count_rmse"]
+
+
 def test_intervals_are_compared_by_log_loss_among_the_families_that_can_use_them():
     found = compare(lives_of(inspected(parts())), Options(), QUICK)
     assert (found.criterion, found.chosen) == ("log_loss", "weibull-aft")

@@ -70,7 +70,7 @@ def test_no_failures_give_no_free_fit_but_a_bound_under_a_given_shape(tmp_path):
     table = flags(pd.DataFrame({"days": [1000] * 5, "failed": 0}), tmp_path)
     assert "--shape" in refusal("train", *table, "--out", tmp_path / "model")
     assert "--shape" in refusal("analyze", *table)
-    assert "at least 2236.1" in run("train", *table, "--shape", 2, "--out", tmp_path / "model")
+    assert "at least 2,236.1" in run("train", *table, "--shape", 2, "--out", tmp_path / "model")
     assert "assumed" in forecast(tmp_path / "model", 10)["flags"]
     fit = analysis(*table, "--shape", 2)["weibull"]
     assert (fit["scale"], fit["lower_bound"]) == (approx(2236.07, abs=0.01), True)

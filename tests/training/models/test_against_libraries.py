@@ -164,7 +164,7 @@ def test_the_mixture_finds_a_defective_share_despite_late_entry():
 def test_the_mixture_says_when_one_mode_would_do():
     lives = Lives.of(np.random.default_rng(0).weibull(2, 300), np.ones(300))
     assert (
-        "prefer the family weibull" in FAMILIES["weibull-mixture"].fit(lives, Options()).notes["cautions"][0]
+        "do not show a second mode" in FAMILIES["weibull-mixture"].fit(lives, Options()).notes["cautions"][0]
     )
 
 

@@ -45,7 +45,7 @@ def key_figures(study: Study) -> list[tuple[str, str]]:
         (number(best.age), f"replacement age{ages}"),
         (number(best.cost_rate), f"cost {per} at that age"),
     ]
-    return [*planned, *figures, (percent(best.failing_first), "parts that fail before that age")]
+    return [*planned, *figures, (percent(best.failing_first), "failing before that age")]
 
 
 def lead(study: Study, record: Record) -> list[Block]:

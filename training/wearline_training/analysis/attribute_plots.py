@@ -12,13 +12,14 @@ from wearline_training.analysis.life_plots import age_label
 from wearline_training.analysis.statistics import Record, categories_of, numbers_of
 from wearline_training.analysis.study import Study
 from wearline_training.lifetimes.compare import Comparison
+from wearline_training.lifetimes.telling import clearest
 from wearline_training.models.weibull import weibull_hazard
 from wearline_training.models.weibull_aft import WeibullRegression
 from wearline_training.report.page import Picture, number
 from wearline_training.report.plots import COLOURS, GREY, INK, canvas, label, log_axis, picture
 
 _RISK_COLOURS = dict(zip(RISK_GROUPS, (COLOURS[0], COLOURS[4], "#b2182b"), strict=True))
-_PANELS, _BARS, _TERMS = 12, 10, 30
+_PANELS, _BARS = 12, 10
 
 
 @contextmanager
@@ -32,9 +33,11 @@ def _panels(count: int, height: float, **options: Any) -> Iterator[tuple[Figure,
 
 
 def hazard_ratios(effects: list[Record]) -> Picture:
-    clearest = sorted(sorted(range(len(effects)), key=lambda at: effects[at]["p"])[:_TERMS])
-    shown = [effects[at] for at in clearest]
-    names = [f"{label(e['attribute'], 24)}: {label(e.get('category', '+1 SD'), 24)}" for e in shown]
+    shown = clearest(effects)
+    names = [
+        f"{label(e['attribute'], 24)}: {label(e.get('category') or '+' + number(e['step']), 24)}"
+        for e in shown
+    ]
     with canvas(height=0.9 + 0.27 * len(shown)) as (figure, (axes,)):
         for row, effect in enumerate(shown):
             colour = GREY if effect["p"] >= 0.05 else COLOURS[int(effect["ratio"] > 1)]
@@ -139,17 +142,18 @@ def distributions(study: Study) -> Picture:
 
 def failure_counts(study: Study, comparison: Comparison) -> Picture:
     edges, names = comparison.windows, list(comparison.results)
+    which = "the first fold's lives" if len(comparison.actual) > 1 else "the test lives"
     with _panels(len(names), 1.6 if len(names) > 3 else 2.4, sharex=True, sharey=True) as (figure, panels):
         for axes, name in zip(panels, names, strict=True):
-            axes.stairs(comparison.actual, edges, fill=True, color="#c9d1db")
-            axes.plot((edges[1:] + edges[:-1]) / 2, comparison.results[name].predicted, marker=".")
+            axes.stairs(comparison.actual[0], edges, fill=True, color="#c9d1db")
+            axes.plot((edges[1:] + edges[:-1]) / 2, comparison.results[name].predicted[0], marker=".")
             axes.set_title(name)
         for axes in panels[-3:]:
             axes.set_xlabel(age_label(study))
             axes.tick_params(labelbottom=True)
         return picture(
             figure,
-            "Failures among the held-out lives in 20 spans of age: actual as bars, predicted as a line.",
+            f"Failures among {which} in 20 spans of age: actual as bars, predicted as a line.",
         )
 
 

@@ -1,6 +1,6 @@
 """A study as plain data: what `--json` prints, and what the report's tables are made from."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import msgspec
@@ -79,7 +79,7 @@ def _count(weight: float) -> float:
 
 def watched(group: Group, ages: Any) -> Any:
     """The numbers at risk. At age 0 they are the lives watched from new."""
-    return at_risk(group.lives, np.maximum(ages, 1e-300))
+    return at_risk(replace(group.lives, duration=group.lives.upper), np.maximum(ages, 1e-300))
 
 
 def _tests(study: Study) -> Record:
@@ -112,4 +112,5 @@ def _risk(study: Study) -> Record:
             "ages": [risk.age[rows].min(), risk.age[rows].max()],
             "remaining_mean": np.average(risk.remaining[rows], weights=lives.weight),
         }
-    return {"model": "weibull-aft" if study.aft else "weibull", "cuts": risk.cuts, "groups": groups}
+    model = "weibull-aft" if study.aft else "weibull-mixture" if study.two_modes else "weibull"
+    return {"model": model, "cuts": risk.cuts, "groups": groups}

@@ -11,7 +11,6 @@ from wearline.core.forecast import RISK_GROUPS
 from wearline_training.lifetimes.export import typical_fleet
 from wearline_training.lifetimes.fit import Fit, remaining_life
 from wearline_training.lifetimes.lives import Lives
-from wearline_training.models.weibull import Weibull
 from wearline_training.models.weibull_aft import WeibullRegression
 from wearline_training.risk import risk_cuts
 
@@ -37,7 +36,7 @@ class Risk:
         return {name: chosen for name, chosen in rows.items() if len(chosen)}
 
 
-def risk_of(lives: Lives, overall: Weibull, regression: WeibullRegression | None) -> Risk:
+def risk_of(lives: Lives, overall: Fit, regression: WeibullRegression | None) -> Risk:
     fit: Fit = regression or overall
     age: Floats
     if regression:

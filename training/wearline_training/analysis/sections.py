@@ -116,7 +116,8 @@ def _effects(study: Study, record: Record) -> Iterator[Block]:
     if not study.lives.attributes:
         return
     yield (
-        "Each effect holds the other attributes fixed. A life ratio of 0.8 is a life 20% shorter. A hazard ratio "
+        "Each effect holds the other attributes fixed, and a number changes by one standard deviation. "
+        "A life ratio of 0.8 is a life 20% shorter. A hazard ratio "
         "of 2 is twice the rate of failure at every age; a small p for the PH check says that it varies with age."
     )
     yield from _aft_tables(study)
@@ -136,7 +137,7 @@ def _risk(study: Study, record: Record) -> Iterator[Block]:
     basis = (
         "as a new part, by the Weibull AFT model"
         if study.aft
-        else "at the age it reached, by the Weibull fit"
+        else "by its expected remaining life at the age it reached"
     )
     yield (
         f"Each life is scored {basis}. A typical new part scores 0.5, and a higher score fails sooner. "
@@ -152,7 +153,7 @@ def _models(study: Study) -> Iterator[Block]:
     yield (
         "The C-index is the share of pairs of lives put in the right order: 0.5 is chance. The integrated Brier "
         "score (IBS) is the squared error of the survival curves, and the errors in the count are in failures "
-        "for each of 20 spans of age. For all but the C-index, lower is better."
+        "for each fold and each of 20 spans of age. For all but the C-index, lower is better."
     )
     yield from comparison_blocks(comparison)
     if comparison.results and comparison.criterion == "ibs":
@@ -162,7 +163,10 @@ def _models(study: Study) -> Iterator[Block]:
 
 
 def _data(study: Study, record: Record) -> Iterator[Block]:
-    yield from map(Note, study.screened.findings())
+    if left_out := study.screened.left_out:
+        rows = [[name, f"{why[0].upper()}{why[1:]}."] for name, why in left_out.items()]
+        yield Table(["Column", "Why"], rows, "Columns that are not used as attributes", labels=2)
+    yield from map(Note, study.screened.cautions)
     yield attribute_plots.distributions(study)
     yield tables.distributions(record["distributions"])
     if len(record["correlations"]["names"]) > 1:

@@ -118,7 +118,7 @@ def analyze(screened: Screened, columns: pd.DataFrame, request: Request) -> Stud
     if request.compare:
         comparison = compare(lives, replace(options, robust=False), request.families, request.test)
     two_modes = None if options.shape else _two_modes(overall, request)
-    risk = risk_of(lives, overall.weibull, aft)
+    risk = risk_of(lives, two_modes.fit if two_modes else overall.weibull, aft)
     return Study(request, screened, overall, groups, two_modes, cox, aft, cases, risk, comparison, skipped)
 
 

@@ -84,7 +84,7 @@ def mann_whitney(tests: list[Record]) -> Table:
 
 
 def risk(record: Record) -> Table:
-    by_age = record["model"] == "weibull"
+    by_age = record["model"] != "weibull-aft"
     rows = [
         [
             name,

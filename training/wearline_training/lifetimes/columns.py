@@ -26,6 +26,7 @@ class Columns:
     """The user's say."""
 
     only: Collection[str] = ()  # use these and no others, however they look
+    kept: Collection[str] = ()  # use these too, however they look
     categories: Collection[str] = ()  # these hold codes, not amounts
 
 
@@ -72,13 +73,14 @@ def screen(table: Lifetimes, columns: Columns) -> Screened:
     frame, lives = table.attributes, encode(table, ())
     only = [column_named(frame, name, "--attribute") for name in columns.only]
     coded = [column_named(frame, name, "--category") for name in columns.categories]
+    named = only + coded + [column_named(frame, name, "--keep") for name in columns.kept]
     attributes, left_out, cautions = [], {}, []
-    for name in (name for name in map(str, frame) if not only or name in only + coded):
+    for name in (name for name in map(str, frame) if not only or name in named):
         column = as_text(frame[name]) if name in coded or holds_codes(name, frame[name]) else frame[name]
         attribute = _describe(name, column, lives.weight)
-        suspect = None if name in only + coded else suspicion(name, frame[name], lives)
+        suspect = None if name in named else suspicion(name, frame[name], lives)
         if why := _constant(column) or suspect or _too_scattered(attribute, column, lives.weight):
-            if name in only + coded:
+            if name in named:
                 raise WearlineError(f"{name!r} cannot be an attribute: {why}")
             left_out[name] = why
         else:
@@ -139,6 +141,8 @@ def _constant(column: "pd.Series[Any]") -> str | None:
 
 
 def _too_scattered(attribute: Attribute, column: "pd.Series[Any]", weight: Floats) -> str | None:
+    if column.count() < min(10, len(column) / 2):
+        return f"only {column.count()} rows have a value. If an empty cell means something, fill it in"
     if attribute.categories is None:
         huge = max(abs(attribute.low or 0), abs(attribute.high or 0)) > 1e30
         return "it holds a number too large to be a measurement" if huge else None
@@ -161,6 +165,11 @@ def _cautions(attribute: Attribute, column: "pd.Series[Any]", lives: Lives, rows
             found.append(
                 f"{name!r} is {column[wild].iloc[0]:g} in row {listed(rows[wild])}, so far from its other values "
                 "that it counts as empty. Correct it if it is a real value."
+            )
+        if lives.failures and column[lives.failed].nunique() == 1:
+            found.append(
+                f"{name!r} has one value among all the failures, so a fit separates there and a penalty sets "
+                "how long the other parts last. Drop it with --ignore, or wait for failures."
             )
         if rank_correlation(column, lives) > 0.9:
             found.append(f"{name!r} follows the duration. If it grows with age, drop it with --ignore.")

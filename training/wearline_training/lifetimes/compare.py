@@ -23,7 +23,7 @@ _FOLDS, _ALIKE = 5, 0.002
 class Result:
     loss: Floats  # each life's
     metrics: dict[str, Any]
-    predicted: Floats
+    predicted: Floats  # (folds, windows)
     losses: dict[str, list[float]]
 
 
@@ -33,7 +33,7 @@ class Comparison:
     criterion: str  # the metric that decides
     weight: Floats
     windows: Floats
-    actual: Floats  # failures in each window
+    actual: Floats  # (folds, windows): the held-out failures
     results: dict[str, Result] = field(default_factory=dict)  # simplest first
     left_out: dict[str, str] = field(default_factory=dict)
 
@@ -43,7 +43,7 @@ class Comparison:
 
     @property
     def chosen(self) -> str:
-        """The simplest family that ties with the best: within 0.2%, or a standard error of the difference."""
+        """The simplest family that ties with the best: within 0.2%, or two standard errors of the difference."""
         best = self.results[self.best]
 
         def ties(result: Result) -> bool:
@@ -51,7 +51,7 @@ class Comparison:
             mean = np.average(excess, weights=self.weight)
             # A weighted row is held out whole, so the rows are the independent evidence.
             error = np.linalg.norm(self.weight * (excess - mean)) / self.weight.sum()
-            return bool(mean <= max(error, _ALIKE * abs(best.metrics[self.criterion])))
+            return bool(mean <= max(2 * error, _ALIKE * abs(best.metrics[self.criterion])))
 
         return next(name for name, result in self.results.items() if ties(result))
 
@@ -73,7 +73,8 @@ def compare(
         splits, method = [(lives, scored)], f"the {len(scored):,} lives of the test table"
     scorer, weight = Scorer(lives, scored), np.concatenate([held.weight for _, held in splits])
     criterion = "log_loss" if lives.interval.any() or scored.interval.any() else "ibs"
-    comparison = Comparison(method, criterion, weight, scorer.windows, scorer.actual(scored))
+    actual = np.array([scorer.actual(held) for _, held in splits])
+    comparison = Comparison(method, criterion, weight, scorer.windows, actual)
     for family in (FAMILIES[name] for name in names or FAMILIES):
         if why := family.refusal(lives, options) or (None if names else _too_few(family, lives)):
             comparison.left_out[family.name] = why
@@ -112,7 +113,8 @@ def _result(comparison: Comparison, scores: list[Scored], fit: Fit) -> Result:
     if not np.isfinite(loss).all():
         raise CannotFit("its forecasts for the held-out lives are not finite")
     right, pairs = np.sum([score.pairs for score in scores], axis=0)
-    predicted = np.sum([score.predicted for score in scores], axis=0)
+    # Not summed over the folds: each fold's failures taught the others' models, so the errors would cancel.
+    predicted = np.array([score.predicted for score in scores])
     metrics = {"c_index": float(right / pairs) if pairs else None, "ibs": None}
     metrics[comparison.criterion] = float(np.average(loss, weights=comparison.weight))
     if exact:

@@ -38,9 +38,7 @@ class Design:
                 continue
             values, weight = lives.values[known, place], lives.weight[known]
             if attribute.categories is None:
-                centre, span = np.average(values, weights=weight), np.ptp(values)
-                spread = np.sqrt(np.average((values - centre) ** 2, weights=weight)) if span else 1.0
-                terms.append((place, np.nan, centre, spread, values.min() - span, values.max() + span, RIDGE))
+                terms.append((place, np.nan, *_number_term(values, weight, lives.failed[known])))
                 continue
             codes, count = values.astype(int), len(attribute.categories)
             shares = np.bincount(codes, weight, count) / weight.sum()
@@ -79,7 +77,7 @@ class Design:
     def describe(self, term: int) -> dict[str, Any]:
         attribute = self.attributes[self.source[term]]
         if attribute.categories is None:
-            return {"attribute": attribute.name, "spread": float(self.spread[term])}
+            return {"attribute": attribute.name, "step": float(self.spread[term])}
         category = attribute.categories[int(self.level[term])]
         reference = self.references.get(int(self.source[term]))
         against = None if reference is None else attribute.categories[reference]
@@ -95,6 +93,15 @@ class Design:
             "column with --ignore if it repeats another or is only known after the failure."
         )
         return [text] if names else []
+
+
+def _number_term(values: Floats, weight: Floats, failed: Mask) -> tuple[float, ...]:
+    """The centre, spread, limits and ridge. A yes-or-no number spreads from its one value to the other."""
+    centre, span = float(np.average(values, weights=weight)), float(np.ptp(values))
+    varied = len(np.unique(values)) > 2
+    spread = float(np.sqrt(np.average((values - centre) ** 2, weights=weight))) if varied else span or 1.0
+    ridge = RIDGE if len(np.unique(values[failed])) > 1 else _UNPROVEN
+    return centre, spread, values.min() - span, values.max() + span, ridge
 
 
 def plausible(attribute: Attribute) -> tuple[float, float]:

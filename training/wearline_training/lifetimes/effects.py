@@ -11,7 +11,7 @@ from wearline_training.models.weibull import interval_on_log
 
 
 def ratios(design: Design, coefficients: Floats, covariance: Floats) -> list[dict[str, Any]]:
-    """For each term: the ratio against the reference category, or for a number one deviation higher.
+    """For each term: the ratio against the reference category, or for a number that is `step` higher.
 
     `coefficient` and `error` are the ratio's logarithm and its standard error for one unit of the number.
     """

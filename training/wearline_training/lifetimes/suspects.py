@@ -20,7 +20,7 @@ _DATE_WORDS = {"date", "datetime", "timestamp"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,4}[./-](\d{1,2}|[A-Za-z]{3})[./-]\d{2,4}($|[ T])")
 _ROLES = dict.fromkeys(("entry", "entryage", "entrytime", "ageatentry"), "entry")
 _ROLES |= dict.fromkeys(("count", "qty", "quantity"), "weight")
-_KEEP = "If it is a property of the part, known while it runs, name it with --attribute"
+_KEEP = "If it is known while the part runs and bears on its life, name it with --keep"
 
 
 def numeric(column: "pd.Series[Any]") -> bool:
@@ -45,9 +45,7 @@ def suspicion(name: str, column: "pd.Series[Any]", lives: Lives) -> str | None:
     words, known = words_in(name), column.dropna()
     varied = known.nunique() > min(8, len(known) / 2)
     if numeric(column) and (role := _ROLES.get("".join(words))):
-        return (
-            f"it looks like the column for --{role}, which changes the fit. Give it there, or as --attribute"
-        )
+        return f"it looks like the column for --{role}, which changes the fit. Give it there, or with --keep"
     if numeric(column):
         dated = varied and bool(_DATE_WORDS & set(words))
     else:

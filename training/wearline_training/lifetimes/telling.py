@@ -1,10 +1,13 @@
 """Fits and comparisons as tables and sentences, for `train` and `analyze` alike."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
 from wearline_training.lifetimes.compare import Comparison
 from wearline_training.report.page import Block, Note, Table, number
+
+_EFFECTS = 16
 
 
 def span(interval: Sequence[float | None] | None) -> str | None:
@@ -23,21 +26,32 @@ def _ratio(value: float) -> str:
     return f"{value:.3f}" if 0.1 <= value < 10 else number(value) if value < 1e5 else f"{value:.2e}"
 
 
+def _change(effect: dict[str, Any]) -> str:
+    if "category" in effect:
+        return f"{effect['category']} against {effect['against'] or 'the average'}"
+    return f"{number(effect['step'])} more"
+
+
+def clearest(effects: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """As many as can be read at once, in their own order."""
+    kept = sorted(range(len(effects)), key=lambda at: effects[at]["p"])[:_EFFECTS]
+    return [effects[at] for at in sorted(kept)]
+
+
 def effects_table(effects: list[dict[str, Any]], ratio: str, caption: str) -> Table:
     checked = "proportional_p" in effects[0]
     rows = [
         [
             e["attribute"],
-            f"{e['category']} against {e['against'] or 'the average'}"
-            if "category" in e
-            else f"+{number(e['spread'])} (1 SD)",
+            _change(e),
             _ratio(e["ratio"]),
             " to ".join(map(_ratio, e["interval"])),
             chance(e["p"]),
             *([chance(e["proportional_p"])] if checked else []),
         ]
-        for e in effects
+        for e in clearest(effects)
     ]
+    caption += f": the clearest {len(rows)} of {len(effects)}" if len(rows) < len(effects) else ""
     header = ["Attribute", "Change", ratio, "95% interval", "p", *(["PH check p"] if checked else [])]
     return Table(header, rows, caption, labels=2)
 
@@ -72,7 +86,7 @@ def comparison_blocks(comparison: Comparison) -> list[Block]:
         blocks.append(f"{best} has the lowest {score.replace('Log', 'log')}{tie}.")
     for why in dict.fromkeys(comparison.left_out.values()):
         names = [name for name, reason in comparison.left_out.items() if reason == why]
-        blocks.append(f"Left out {', '.join(names)}: {why}")
+        blocks.append(f"Left out {', '.join(names)}: {re.sub('^it ', 'each ', why) if names[1:] else why}")
     return blocks
 
 

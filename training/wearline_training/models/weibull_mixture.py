@@ -41,7 +41,7 @@ class Mixture:
         modes += [
             {"share": 1 if self.shared else 1 - self.share, "scale": self.main[0], "shape": self.main[1]}
         ]
-        doubt = "These lives do not show a second mode clearly, so it is a guess: prefer the family weibull."
+        doubt = "These lives do not show a second mode clearly, so its figures are uncertain."
         return {"modes": modes, "cautions": [] if self.needed else [doubt]}
 
     def _populations(self, ages: Any) -> tuple[Any, Any, Any, Any]:

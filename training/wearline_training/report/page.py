@@ -1,5 +1,6 @@
 """A report as data, and its one HTML file."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -8,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
 
 from wearline.core.errors import WearlineError
 
@@ -65,7 +67,12 @@ def number(value: Any, digits: int = 3) -> str:
         return "–"
     if value == int(value) and abs(value) < 1e12:
         return f"{int(value):,}"
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:#.{digits}g}".rstrip(".")
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:#,.{digits}g}".rstrip(".")
+
+
+def _flags(text: str) -> Markup:
+    """Escapes the text, then keeps each --flag on one line."""
+    return Markup(re.sub(r"(?<!\S)--[a-z][a-z-]*", r"<code>\g<0></code>", escape(text)))
 
 
 def render(page: Page) -> str:
@@ -76,7 +83,7 @@ def render(page: Page) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"number": number, "kind": lambda block: type(block).__name__}
+    environment.filters |= {"number": number, "flags": _flags, "kind": lambda block: type(block).__name__}
     return environment.get_template("page.html").render(page=page, version=version("wearline"))
 
 

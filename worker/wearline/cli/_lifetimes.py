@@ -35,6 +35,9 @@ def table_options(function: F) -> F:
             help="Use only the columns so named as attributes. Repeatable.  [default: all that can serve]",
         ),
         click.option(
+            "--keep", multiple=True, metavar="COLUMN", help="Use a column that would be left out. Repeatable."
+        ),
+        click.option(
             "--category", multiple=True, metavar="COLUMN", help="This column's numbers are codes. Repeatable."
         ),
         click.option("--shape", type=float, help="Assume this Weibull shape, as with few or no failures."),
@@ -64,7 +67,9 @@ def read_lives(files: "FileSettings", options: dict[str, Any]) -> tuple["Lifetim
     table, strata = read_table(options["lifetimes"], files, options), options["strata"]
     table = of_component(table, options.get("component"))
     strata = column_named(table.attributes, strata, "--strata") if strata else None
-    screened = screen(table, Columns(options["attribute"], [*options["category"], *filter(None, [strata])]))
+    screened = screen(
+        table, Columns(options["attribute"], options["keep"], [*options["category"], *filter(None, [strata])])
+    )
     check_ages(screened.lives.oldest)
     for finding in screened.doubts + screened.findings():
         log.warning("%s", finding)

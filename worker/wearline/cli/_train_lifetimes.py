@@ -20,6 +20,7 @@ LIFETIME_OPTIONS = (
     "weight",
     "upper",
     "attribute",
+    "keep",
     "category",
     "shape",
     "strata",
