@@ -12,7 +12,9 @@ from wearline.core.arrays import Floats
 from wearline.core.averages import hide
 from wearline_training.sensor.traces import Landmarks, Trace
 
-_STRETCH, _MOST_STRETCH = 1.2, 0.4
+_STRETCH, _MOST_STRETCH = 1.2, 0.9
+_WARP = 0.5  # the most by which the pace at either end of a distorted life differs from its mean
+_SIZE, _LASTING, _FADING = 0.06, 1.0, 1.0
 _LATE = 0.4
 _WINDOWS = (5, 11, 23, 47, 95)
 _NEARBY = 8  # noise is drawn from this many readings either side, since it may grow with wear
@@ -20,24 +22,41 @@ _FEWEST = 8  # readings that a smooth curve can be told from its noise in
 
 
 def augmented(traces: Sequence[Trace], copies: int, metered: bool, rng: np.random.Generator) -> list[Trace]:
-    """`copies` variants of each trace. A censored life stays censored, at its stretched age."""
+    """`copies` faithful variants of each trace, then as many distorted ones.
+
+    A censored life stays censored, at its stretched age.
+    """
     ends = np.log([trace.end for trace in traces if trace.failed])
     # A stretch wider than the lives' own spread would teach the model to ignore age.
     stretch = min(_STRETCH * float(np.std(ends)), _MOST_STRETCH)
     filled = [_filled(trace.values) for trace in traces]
     windows = _best_windows(filled)
-    variants = []
-    for trace, values in zip(traces, filled, strict=True):
+    starts = np.array([values[: 1 + len(values) // 8].mean(axis=0) for values in filled])
+    faithful, distorted = [], []
+    for trace, values, start in zip(traces, filled, starts, strict=True):
         smooth = values.copy()
         if len(values) >= _FEWEST:
             for window in np.unique(windows):
                 smooth[:, windows == window] = _smoothed(values[:, windows == window], window)[0]
-        for _ in range(copies):
-            variant = _variant(
-                trace, smooth, values - smooth, float(np.exp(rng.uniform(-stretch, stretch))), rng
+        for paces in np.exp(rng.uniform(-stretch, stretch, (copies, 2))).tolist():
+            faithful.append(_variant(trace, smooth, values - smooth, paces[0], 0.0, rng))
+            other = _distorted(smooth, start, starts, rng)
+            distorted.append(
+                _variant(trace, other, values - smooth, paces[1], rng.uniform(-_WARP, _WARP), rng)
             )
-            variants.append(started_late(variant, metered, rng) if rng.random() < _LATE else variant)
-    return variants
+    return [started_late(v, metered, rng) if rng.random() < _LATE else v for v in faithful + distorted]
+
+
+def _distorted(smooth: Floats, start: Floats, starts: Floats, rng: np.random.Generator) -> Floats:
+    """The same wear on a part with other healthy levels, so that a level cannot serve as a life's fingerprint."""
+    lasting, fading = (starts[rng.integers(len(starts), size=2)] - starts.mean(axis=0)) * rng.normal(
+        size=(2, 1)
+    )
+    size = np.exp(_SIZE * (rng.normal(size=len(start)) + rng.normal()))
+    moved: Floats = (
+        start + (smooth - start) * size + _LASTING * lasting + _FADING * np.linspace(fading, 0, len(smooth))
+    )
+    return moved.astype(np.float32)
 
 
 def started_late(trace: Trace, metered: bool, rng: np.random.Generator) -> Trace:
@@ -60,9 +79,22 @@ def with_outages(landmarks: Landmarks, share: float, rng: np.random.Generator) -
     return landmarks
 
 
-def _variant(trace: Trace, smooth: Floats, noise: Floats, stretch: float, rng: np.random.Generator) -> Trace:
+def with_newborns(landmarks: Landmarks, young: float) -> Landmarks:
+    """Move the first landmark of each life that was seen from new to its installation, before any reading. In place."""
+    inputs = landmarks.inputs
+    rows = np.flatnonzero((np.diff(landmarks.trace, prepend=-1) > 0) & (inputs.age < young))
+    landmarks.remaining[rows] += inputs.age[rows]
+    inputs.age[rows], inputs.first_age[rows], inputs.averages[rows] = 0, 0, np.nan
+    return landmarks
+
+
+def _variant(
+    trace: Trace, smooth: Floats, noise: Floats, stretch: float, warp: float, rng: np.random.Generator
+) -> Trace:
     count = len(trace.age)
-    at = np.linspace(0, count - 1, max(round(count * stretch), min(count, 2)))
+    share = np.linspace(0, 1, max(round(count * stretch), min(count, 2)))
+    age = np.interp(share * (count - 1), np.arange(count), trace.age) * stretch
+    at = np.clip(share + warp * np.sin(np.pi * share) / np.pi, 0, 1) * (count - 1)
     left, nearest = at.astype(np.intp), np.rint(at).astype(np.intp)
     share = (at - left).astype(np.float32)[:, None]
     values = smooth[left] * (1 - share) + smooth[np.minimum(left + 1, count - 1)] * share
@@ -70,7 +102,6 @@ def _variant(trace: Trace, smooth: Floats, noise: Floats, stretch: float, rng: n
     drawn = np.maximum(np.minimum(drawn, 2 * (count - 1) - drawn), 0)
     values += noise[drawn] * rng.choice(np.array([-1, 1], np.float32), (len(at), 1))
     values[np.isnan(trace.values[nearest])] = np.nan
-    age = np.interp(at, np.arange(count), trace.age) * stretch
     return replace(trace, age=age, values=values, end=trace.end * stretch)
 
 

@@ -15,15 +15,14 @@ from wearline.core.errors import WearlineError
 from wearline.core.layout import Layout
 from wearline.core.model import Inputs
 from wearline_training.graph import Tensor, trace
-from wearline_training.sensor.ensemble import DEEPEST, MOST_LOCATION, MOST_SCALE, Ensemble
+from wearline_training.sensor.ensemble import DEEPEST, MIDWAY, MOST_LOCATION, MOST_SCALE, Ensemble
 from wearline_training.sensor.features import FAST, IMPUTATIONS, LEAST_SEEN, MEAN, YOUNG, Features
-from wearline_training.sensor.network import COMPONENTS, LEAST_SCALE, NETS, Layers
+from wearline_training.sensor.network import COMPONENTS, LEAST_SCALE
 
 # A few points from now to where the bulk of the forecast starts, then many across it.
 _APPROACH = np.array([0, 0.02, 0.2, 0.4, 0.6, 0.75, 0.88])
 _ACROSS = np.linspace(0, 1, 33)
 _BELOW, _ABOVE = 4.0, 6.0  # the bulk, in standard deviations
-_LEAST_HAZARD = 1e-4  # failures a life: no part is ever quite safe, and float32 cannot resolve less
 _TOLERANCE = 1e-3
 
 
@@ -44,9 +43,8 @@ def export(ensemble: Ensemble, layout: Layout, seen: Inputs, examples: Inputs) -
         scores, lost = _scores(features, values, _turned(absent[:, MEAN].astype(np.float32)), layout)
         age, first = ((x.astype(np.float32) / features.life)[None] for x in (age, first_age))
         x = _scaled(features, scores, lost, age, first, attributes)
-        always, late, partial = ensemble.widening
-        factor = np.exp(always + late * first / (age + YOUNG) + partial * lost[:1])
-        grid, cumulative = _curves(ensemble, *_mixture(ensemble.layers, x, factor))
+        unseen = np.concatenate((first / (age + YOUNG), lost[:1]))
+        grid, cumulative = _curves(ensemble, *_mixture(ensemble, x, unseen))
         unfamiliar = _unfamiliar(features, layout, seen, values[:, FAST])
         return {"grid": _turned(grid), "cumulative_hazard": _turned(cumulative), "unfamiliar": unfamiliar}
 
@@ -64,6 +62,7 @@ def mismatch(ensemble: Ensemble, graph: bytes, inputs: Inputs) -> float:
     mixture = ensemble.mixture(inputs)
     y = torch.from_numpy(np.log1p(curves.grid / ensemble.shift))
     expected = np.column_stack([mixture.log_survival(point).exp().numpy() for point in y.T])
+    expected *= np.exp(-ensemble.extra_hazard(curves.grid))
     return float(np.abs(expected - np.exp(-curves.cumulative_hazard)).max())
 
 
@@ -106,18 +105,30 @@ def _scaled(features: Features, scores: Any, lost: Any, age: Any, first: Any, at
     return np.log(1 + size) * (scaled / size)
 
 
-def _mixture(layers: Layers, x: Any, factor: Any) -> tuple[Any, Any, Any]:
-    """The widened weights, locations and scales, each (nets × components, parts)."""
-    for depth, (weight, bias) in enumerate(layers):
-        x = weight.mT.numpy() @ (_silu(x) if depth else x) + bias.mT.numpy()
+def _mixture(ensemble: Ensemble, x: Any, unseen: Any) -> tuple[Any, Any, Any]:
+    """The blended weights, locations and scales, each (nets × components, parts)."""
+    for depth, (matrix, bias) in enumerate(ensemble.layers):
+        x = matrix.mT.numpy() @ (_silu(x) if depth else x) + bias.mT.numpy()
     logit, location, scale = (x[:, k * COMPONENTS : (k + 1) * COMPONENTS] for k in range(3))
-    share = np.exp(logit - logit.max(axis=1, keepdims=True))
-    share = share / (NETS * share.sum(axis=1, keepdims=True))
-    share, location, scale = (part.reshape(NETS * COMPONENTS, -1) for part in (share, location, scale))
+    weight, by_distance, width, by_unseen, lift = (
+        part.numpy()[:, None] for part in vars(ensemble.blend).values()
+    )
+    share = _softmax(logit, 1)
+    centre = (share * location).sum(axis=1, keepdims=True)
+    distance = np.clip(centre.mean(axis=0, keepdims=True), 0, 2 * MIDWAY) - MIDWAY
+    share = share * _softmax(weight + by_distance * distance, 0)
+    factor = np.exp(width + by_unseen[:, 0].T @ unseen)
     scale = np.minimum((np.log(1 + np.exp(np.minimum(scale, 20))) + LEAST_SCALE) * factor, MOST_SCALE)
-    centre = (share * location).sum(axis=0, keepdims=True)
-    location = np.minimum(centre + (location - centre) * factor, MOST_LOCATION)
-    return share, np.maximum(location, -DEEPEST * scale), scale
+    location = np.maximum(
+        np.minimum(centre + (location - centre) * factor + lift * scale, MOST_LOCATION), -DEEPEST * scale
+    )
+    count = len(weight) * COMPONENTS
+    return share.reshape(count, -1), location.reshape(count, -1), scale.reshape(count, -1)
+
+
+def _softmax(x: Any, axis: int) -> Any:
+    odds = np.exp(x - x.max(axis=axis, keepdims=True))
+    return odds / odds.sum(axis=axis, keepdims=True)
 
 
 def _curves(ensemble: Ensemble, share: Any, location: Any, scale: Any) -> tuple[Any, Any]:
@@ -125,8 +136,8 @@ def _curves(ensemble: Ensemble, share: Any, location: Any, scale: Any) -> tuple[
     above = np.maximum(location, 0)
     centre = (share * above).sum(axis=0, keepdims=True)
     spread = np.sqrt((share * ((above - centre) ** 2 + np.pi**2 / 3 * scale**2)).sum(axis=0, keepdims=True))
-    high = np.minimum(centre + _ABOVE * spread, MOST_LOCATION + 2)
-    low = np.maximum(centre - _BELOW * spread, high / 20)
+    high = np.minimum(centre + _ABOVE * spread, float(np.log1p(2 * ensemble.reach / ensemble.shift)))
+    low = np.clip(centre - _BELOW * spread, high / 20, high * 0.9)
     steps = np.column_stack((np.r_[_APPROACH, 1 - _ACROSS], np.r_[0 * _APPROACH, _ACROSS]))
     y = steps.astype(np.float32) @ np.concatenate((low, high))
 
@@ -137,7 +148,7 @@ def _curves(ensemble: Ensemble, share: Any, location: Any, scale: Any) -> tuple[
     # ONNX has no log1p, and log(1 + x) rounds a small x away.
     cumulative = np.where(ratio < 0.01, ratio / (1 + ratio / 2), np.log(1 + ratio))
     grid = ensemble.shift * np.tanh(y / 2) * (np.exp(y) + 1)  # nor has it expm1
-    return grid, cumulative + grid * (_LEAST_HAZARD / ensemble.features.life)
+    return grid, cumulative + ensemble.extra_hazard(grid)
 
 
 def _unfamiliar(features: Features, layout: Layout, seen: Inputs, recent: Any) -> Any:

@@ -15,6 +15,8 @@ LEAST_SEEN = 0.05  # of the main component's weight; with less, missing signals 
 YOUNG = 0.03  # of a life: keeps the logarithm of a new part's age finite
 _DRIFT_COMPONENTS, _STEADY_COMPONENTS = 5, 3
 _SPREAD = 0.7
+_DRIFT = 3  # the first contrast that is a drift
+_UNMIXED = 3  # so few columns are kept as they are
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,10 @@ def _scaled(features: Features, sample: Inputs) -> Features:
     raw = np.nan_to_num(raw - offset)
     usual, rare = np.quantile(np.abs(raw), [_SPREAD, 0.99], axis=0)
     spread = np.maximum(usual, 0.05 * rare)
+    contrasts = spread[: features.contrasts.shape[1]].reshape(-1, features.basis.shape[1])
+    np.maximum(
+        contrasts, contrasts[_DRIFT] / 2, out=contrasts
+    )  # a small trend is mostly noise: keep it small
     lost = slice(features.contrasts.shape[1], features.contrasts.shape[1] + features.basis.shape[1])
     spread[lost] = 0.3
     spread[lost.stop : lost.stop + 3] = spread[lost.stop]
@@ -133,7 +139,7 @@ def _scaled(features: Features, sample: Inputs) -> Features:
 def _directions(values: Floats, chosen: Mask, most: int) -> Floats:
     """The principal axes of the chosen columns, less those that are no stronger than the rest."""
     embedding = np.eye(len(chosen), dtype=np.float32)[:, chosen]
-    if not chosen.any():
+    if chosen.sum() <= _UNMIXED:
         return embedding
     # A few extreme rows must not choose the axes.
     size = np.linalg.norm(values[:, chosen], axis=1, keepdims=True) + 1e-12

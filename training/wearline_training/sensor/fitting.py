@@ -1,53 +1,65 @@
 """One sensor model for each fold, and one from all lives, each calibrated on lives that it never saw."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
 from wearline.core.arrays import Mask
-from wearline_training.sensor.augment import augmented, started_late, with_outages
-from wearline_training.sensor.ensemble import Ensemble, Trial, fit_widening, shift_of
+from wearline_training.sensor.augment import augmented, started_late, with_newborns, with_outages
+from wearline_training.sensor.ensemble import Ensemble, Trial, fit_blend, shift_of
 from wearline_training.sensor.features import Facts, Features, fit_features
-from wearline_training.sensor.network import Lesson, fit_nets
+from wearline_training.sensor.network import Layers, Lesson, fit_nets
 from wearline_training.sensor.relevance import Relevance
 from wearline_training.sensor.study import Study
 from wearline_training.sensor.traces import Landmarks, Trace, landmarks_of
+from wearline_training.sensor.weibull import fit_weibull
 
 Progress = Callable[[str, float], None]  # what is going on, and the share of the whole that is done
 
-_LIVES = 2000  # to learn from, with the augmented ones
-_VALUES = 20_000_000  # in their traces, at most
+_LIVES = 1000  # to learn from, of each kind
+_VALUES = 8_000_000  # in their traces, at most
 _LANDMARKS, _SAMPLE = 120_000, 12_000
 
 
 def real_landmarks(study: Study) -> Landmarks:
-    return _landmarks(study, study.traces, _LANDMARKS)
+    return _landmarks(study, study.traces, max(_LANDMARKS // 2, 150 * len(study.traces)))
 
 
 def fit_ensembles(study: Study, real: Landmarks, seed: int, progress: Progress) -> list[Ensemble] | None:
     """Each fold's model, then the final one. None if no signal or attribute has any bearing on failure."""
+    if not study.layout.signals:
+        return None
     rng = np.random.default_rng(seed)
-    relevance = Relevance(real, Facts.of(study.attributes), study.layout.life, rng)
+    relevance = Relevance(real, Facts.of(study.attributes), study.layout, rng)
     teachers = [study.fold != fold for fold in range(study.folds + 1)]
     if not any(chosen.any() for chosen in relevance.among(teachers[-1])):
         return None
 
     progress("Augmenting", 0.1)
-    size = sum(trace.values.size for trace in study.traces)
-    copies = max(1, min(_LIVES // len(study.traces), _VALUES // size))
-    taught = with_outages(
-        _landmarks(study, augmented(study.traces, copies, study.metered, rng), _LANDMARKS), 0.15, rng
-    )
+    taught, faithful = _examples(study, rng)
     features = [_features(study, taught, relevance, lives, rng) for lives in teachers]
     lessons = [
-        _lesson(f, taught.take(lives[taught.life])) for f, lives in zip(features, teachers, strict=True)
+        _lesson(f, taught.take(lives[taught.life]), faithful)
+        for f, lives in zip(features, teachers, strict=True)
     ]
-    nets = fit_nets(lessons, seed, lambda share: progress("Training", 0.3 + 0.6 * share))
-    ensembles = [Ensemble(*parts) for parts in zip(features, nets, strict=True)]
+    failures = sum(life.failed for life in study.lives)
+    nets = fit_nets(lessons, failures, seed, lambda share: progress("Training", 0.3 + 0.55 * share))
 
-    progress("Calibrating", 0.9)
-    return _calibrated(study, ensembles, rng)
+    progress("Calibrating", 0.85)
+    trials = _trials(study, features, nets, rng)
+    # A fold's own lives have no say in its model's blend.
+    blends = [fit_blend(trials[:fold] + trials[fold + 1 :], failures) for fold in range(len(teachers))]
+    reach = max(1.5 * max(life.end for life in study.lives), 3 * fit_weibull(study.lives).mean)
+    return [Ensemble(*parts, reach) for parts in zip(features, nets, blends, strict=True)]
+
+
+def _examples(study: Study, rng: np.random.Generator) -> tuple[Landmarks, int]:
+    """Landmarks of augmented lives, and how many of those lives are faithful."""
+    size = sum(trace.values.size for trace in study.traces)
+    copies = max(1, min(_LIVES // len(study.traces), _VALUES // size))
+    traces = augmented(study.traces, copies, study.metered, rng)
+    landmarks = with_newborns(_landmarks(study, traces, _LANDMARKS), study.layout.baseline)
+    return with_outages(landmarks, 0.15, rng), len(traces) // 2
 
 
 def _landmarks(study: Study, traces: list[Trace], wanted: int) -> Landmarks:
@@ -63,22 +75,20 @@ def _features(
     return fit_features(sample, drifting, steady, Facts.of(study.attributes).take(facts), study.layout.life)
 
 
-def _lesson(features: Features, landmarks: Landmarks) -> Lesson:
-    y = np.log1p(landmarks.remaining / shift_of(features.life))
-    return Lesson(features(landmarks.inputs)[0], y, landmarks.failed.astype(np.float32))
+def _lesson(features: Features, landmarks: Landmarks, faithful: int) -> Lesson:
+    y, failed = np.log1p(landmarks.remaining / shift_of(features.life)), landmarks.failed.astype(np.float32)
+    return Lesson(features(landmarks.inputs)[0], y, failed, int(np.count_nonzero(landmarks.trace < faithful)))
 
 
-def _calibrated(study: Study, ensembles: list[Ensemble], rng: np.random.Generator) -> list[Ensemble]:
-    """The trials mix whole lives, late starts and missing signals. A fold's own lives never widen its model."""
-    repeats = 1 + 200 // len(study.traces)
-    late = [started_late(trace, study.metered, rng) for trace in study.traces * repeats]
-    marks = with_outages(_landmarks(study, study.traces * repeats + late, 2 * _SAMPLE), 0.2, rng)
-    trials = []
-    for fold, ensemble in enumerate(ensembles[:-1]):
-        held = marks.take(study.fold[marks.life] == fold)
-        trials.append(Trial.of(ensemble, held.inputs, held.remaining, held.failed.astype(np.float32)))
-    failures = sum(life.failed for life in study.lives)
+def _trials(
+    study: Study, features: list[Features], nets: list[Layers], rng: np.random.Generator
+) -> list[Trial]:
+    """One a fold. They mix whole lives, late starts and missing signals."""
+    traces = study.traces * (1 + 100 // len(study.traces))
+    traces += [started_late(trace, study.metered, rng) for trace in traces]
+    marks = with_outages(_landmarks(study, traces, _SAMPLE), 0.15, rng)
+    folds = [marks.take(study.fold[marks.life] == fold) for fold in range(study.folds)]
     return [
-        replace(ensemble, widening=fit_widening(trials[:fold] + trials[fold + 1 :], failures))
-        for fold, ensemble in enumerate(ensembles)
+        Trial.of(f, layers, held.inputs, held.remaining, held.failed.astype(np.float32))
+        for f, layers, held in zip(features, nets, folds, strict=False)
     ]

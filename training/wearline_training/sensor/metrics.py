@@ -1,5 +1,6 @@
 """How good forecasts were on held-out lives, censored ones included."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -8,10 +9,15 @@ import numpy as np
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.curves import Survival
 from wearline.core.model import Curves
+from wearline_training.sensor.lives import Life
+from wearline_training.sensor.renewal import Spans, renewal
 from wearline_training.sensor.traces import Landmarks
+from wearline_training.sensor.weibull import fit_weibull
 
 LAST = 0.25  # of a typical life: the stretch before failure in which decisions are made
 _WINDOW = 0.02  # of a typical life: a failure counts as foreseen to within this
+_HAZARDS = np.geomspace(1e-3, 100, 36)  # failures a life
+_DOUBT = 0.4  # failures
 _CERTAIN = 1e-5  # no forecast is charged for more surprise than this
 
 
@@ -20,15 +26,17 @@ class HeldOut:
     """One entry a landmark."""
 
     life: Indices
+    age: Floats
     remaining: Floats  # to the failure, or to the last sign of life
     failed: Mask
     mean: Floats
+    hazard: Floats  # around the next reading
     reached: Floats  # the forecast probability of failing within `remaining`
     surprise: Floats  # the negative log of the probability given to what happened
     near_surprise: Floats  # the same, for what happened within LAST
 
     @classmethod
-    def of(cls, curves: Curves, landmarks: Landmarks, life: float) -> "HeldOut":
+    def of(cls, curves: Curves, landmarks: Landmarks, life: float, look_ahead: float) -> "HeldOut":
         survival, left, failed = Survival.of(curves), landmarks.remaining, landmarks.failed
         at: Any = survival.cumulative_at  # takes a time for each part too
         window = _WINDOW * life
@@ -36,7 +44,8 @@ class HeldOut:
         chance = np.exp(-at(start)) - np.exp(-at(start + window))
         surprise = -np.log(np.where(failed, chance, np.exp(-at(left))) + _CERTAIN)
         near = np.where(left < LAST * life, surprise, np.minimum(at(LAST * life), -np.log(_CERTAIN)))
-        return cls(landmarks.life, left, failed, survival.mean(), -np.expm1(-at(left)), surprise, near)
+        forecast = survival.mean(), at(2 * look_ahead) / (2 * look_ahead), -np.expm1(-at(left))
+        return cls(landmarks.life, landmarks.inputs.age, left, failed, *forecast, surprise, near)
 
     @classmethod
     def join(cls, parts: "list[HeldOut]") -> "HeldOut":
@@ -58,6 +67,23 @@ class HeldOut:
             "coverage": float(high - low),
             "log_loss": float(self.surprise.mean()),
         }
+
+
+def tradeoff(held: HeldOut, lives: Sequence[Life], chosen: Mask) -> dict[str, Any]:
+    """What came of replacing the chosen lives at each of a range of hazards, as the manifest records it."""
+    taken = [life for life, wanted in zip(lives, chosen, strict=True) if wanted]
+    spans, tail = Spans.of(taken), fit_weibull(taken)
+    thresholds, pairs = (_HAZARDS / tail.mean).tolist(), []
+    for limit in thresholds[:-1]:
+        due, crossed = np.full(len(lives), np.inf), held.hazard >= limit
+        np.minimum.at(due, held.life[crossed], held.age[crossed])
+        outcome = renewal(spans, due[chosen], tail)
+        pairs.append((float(outcome.failing[0]), float(outcome.used[0])))
+    return {
+        "tradeoff": (*pairs, (1.0, tail.mean)),  # the last stands for running to failure
+        "thresholds": tuple(thresholds),
+        "doubt": _DOUBT / int(spans.failed.sum()),
+    }
 
 
 def beats(first: HeldOut, second: HeldOut, lives: Mask) -> bool:

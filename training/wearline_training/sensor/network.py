@@ -1,4 +1,4 @@
-"""The network and its likelihood. Many small nets train as one, since a step's cost is mostly overhead.
+"""The nets and their likelihood. Many small nets train as one, since a step's cost is mostly overhead.
 
 A net gives a mixture of logistics for y = log(1 + remaining / shift), cut off below y = 0.
 """
@@ -11,15 +11,33 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import logsigmoid, silu, softplus
+from torch.optim.adamw import adamw
 
 from wearline.core.arrays import Floats
 
+
+@dataclass(frozen=True)
+class Recipe:
+    """How hard a net is kept from learning its lives by heart."""
+
+    distorted: float  # the share of its examples that come from distorted lives
+    blur: float  # noise added to its inputs
+    sparsity: float  # the pull of each input's weights towards 0, with 100 failures
+    decay: float
+
+
+# No one recipe suits both a hundred clean lives and a dozen wayward ones, so held-out lives weigh the nets.
+RECIPES = (
+    Recipe(0.0, 0.0, 0.05, 0.1),
+    Recipe(0.0, 0.03, 0.2, 0.1),
+    Recipe(0.5, 0.1, 0.6, 0.3),
+    Recipe(1.0, 0.3, 0.3, 0.5),
+)
 COMPONENTS = 2
-NETS = 3  # in one model
-LEAST_SCALE = 0.02
+LEAST_SCALE = 0.03
+_SOON, _URGENCY = 0.5, 4.0
 _WIDTH = 64
-_STEPS, _BATCH = 1500, 192
-_RATE, _DECAY = 6e-3, 0.05
+_STEPS, _BATCH, _RATE = 1200, 128, 8e-3
 
 Layers = list[tuple[Tensor, Tensor]]  # weights (nets, inputs, outputs) and biases (nets, 1, outputs)
 
@@ -46,9 +64,16 @@ class Mixture:
         z = (self.location - y) / self.scale
         beyond = logsigmoid(z)
         hazard = beyond - z - self.scale.log()
-        return (
-            self.log_weight + beyond - logsigmoid(self.location / self.scale) + failed * hazard
-        ).logsumexp(0)
+        each = beyond - logsigmoid(self.location / self.scale) + failed * hazard
+        return (self.log_weight + each).logsumexp(0)
+
+    def loss(self, y: Tensor, failed: Tensor) -> Tensor:
+        """The likelihood hardly minds a little chance of failing at once, and one such forecast raises an alert.
+
+        So the life is scored again, censored a short way ahead. Both scores are least for the true distribution.
+        """
+        whole = self.log_likelihood(y, failed)
+        return -whole - _URGENCY * torch.where(y < _SOON, whole, self.log_survival(torch.tensor(_SOON)))
 
 
 def forward(layers: Layers, x: Tensor) -> Tensor:
@@ -60,36 +85,67 @@ def forward(layers: Layers, x: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Lesson:
-    """What one model's nets learn from."""
+    """What one model's nets learn from. The rows from distorted lives come last."""
 
     x: Floats  # (rows, inputs)
     y: Floats
     failed: Floats
+    faithful: int  # rows
 
 
-def fit_nets(lessons: Sequence[Lesson], seed: int, progress: Callable[[float], None]) -> list[Layers]:
-    """NETS nets for each lesson."""
+class _Examples:
+    """Every lesson's rows in one table, from which each net draws its own batches."""
+
+    def __init__(self, lessons: Sequence[Lesson], generator: torch.Generator) -> None:
+        sizes = np.array([(lesson.faithful, len(lesson.x) - lesson.faithful) for lesson in lessons])
+        starts = (sizes.cumsum() - sizes.ravel()).reshape(-1, 2)
+        self.x = torch.zeros(sizes.sum(), max(lesson.x.shape[1] for lesson in lessons))
+        for start, lesson in zip(starts[:, 0], lessons, strict=True):
+            self.x[start : start + len(lesson.x), : lesson.x.shape[1]] = torch.from_numpy(lesson.x)
+        self.y = torch.from_numpy(np.concatenate([lesson.y for lesson in lessons])).float()
+        self.failed = torch.from_numpy(np.concatenate([lesson.failed for lesson in lessons])).float()
+        kind = np.array([np.arange(_BATCH) < recipe.distorted * _BATCH for recipe in RECIPES], np.intp)
+        self._first, self._size = (torch.from_numpy(a[:, kind].reshape(-1, _BATCH)) for a in (starts, sizes))
+        self._blur, self._generator = _each(len(lessons), "blur"), generator
+
+    def draw(self) -> tuple[Tensor, Tensor, Tensor]:
+        rows = self._first + torch.randint(2**40, self._first.shape, generator=self._generator) % self._size
+        x = self.x.index_select(0, rows.view(-1)).view(*rows.shape, -1)
+        x.addcmul_(self._blur, torch.randn(x.shape[1:], generator=self._generator))
+        return x, self.y[rows], self.failed[rows]
+
+
+def _each(lessons: int, name: str) -> Tensor:
+    return torch.tensor([getattr(recipe, name) for recipe in RECIPES] * lessons)[:, None, None]
+
+
+def fit_nets(
+    lessons: Sequence[Lesson], failures: int, seed: int, progress: Callable[[float], None]
+) -> list[Layers]:
+    """A net of each recipe for each lesson."""
     generator = torch.Generator().manual_seed(seed)
-    sizes = np.array([len(lesson.x) for lesson in lessons])
-    starts = sizes.cumsum() - sizes
-    x = torch.zeros(sizes.sum(), max(lesson.x.shape[1] for lesson in lessons))
-    for start, lesson in zip(starts, lessons, strict=True):
-        x[start : start + len(lesson.x), : lesson.x.shape[1]] = torch.from_numpy(lesson.x)
-    y = torch.from_numpy(np.concatenate([lesson.y for lesson in lessons])).float()
-    failed = torch.from_numpy(np.concatenate([lesson.failed for lesson in lessons])).float()
-    first, size = (torch.from_numpy(np.repeat(a, NETS))[:, None] for a in (starts, sizes))
-
-    layers = _untrained(len(first), x.shape[1], generator)
-    optimizer = torch.optim.AdamW([p for layer in layers for p in layer], weight_decay=_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, _RATE, total_steps=_STEPS, pct_start=0.15)
+    examples = _Examples(lessons, generator)
+    layers = _untrained(len(lessons) * len(RECIPES), examples.x.shape[1], generator)
+    parameters = [parameter for layer in layers for parameter in layer]
+    moments = [[torch.zeros_like(p) for p in parameters] for _ in range(2)]
+    counts = [torch.zeros(()) for _ in parameters]
+    decay = _each(len(lessons), "decay")
+    sparsity = _each(len(lessons), "sparsity") * float(np.clip(100 / failures, 0.5, 4) ** 0.5)
     for step in range(_STEPS):
-        rows = first + torch.randint(2**40, (len(first), _BATCH), generator=generator) % size
-        batch = x.index_select(0, rows.view(-1)).view(*rows.shape, -1)
-        loss = -Mixture.of(forward(layers, batch)).log_likelihood(y[rows], failed[rows]).mean(1).sum()
-        optimizer.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
-        optimizer.step()
-        schedule.step()
+        x, y, failed = examples.draw()
+        loss = Mixture.of(forward(layers, x)).loss(y, failed).mean(1).sum()
+        gradients = list(torch.autograd.grad(loss, parameters))
+        rate = _RATE * min((step + 1) / (0.1 * _STEPS), (1 - step / _STEPS) / 0.9)
+        with torch.no_grad():
+            # The optimiser's class would spend seconds importing a compiler.
+            adamw(
+                parameters, gradients, moments[0], moments[1], [], counts, fused=True, amsgrad=False, maximize=False,
+                lr=rate, beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=0.0,
+            )  # fmt: skip
+            for weight, _ in layers:
+                weight *= 1 - rate * decay
+            first = layers[0][0]
+            first *= (1 - rate * sparsity / first.norm(dim=2, keepdim=True).clamp(min=1e-9)).clamp(min=0)
         progress((step + 1) / _STEPS)
     return [_share(layers, k, lesson.x.shape[1]) for k, lesson in enumerate(lessons)]
 
@@ -100,11 +156,11 @@ def _untrained(nets: int, inputs: int, generator: torch.Generator) -> Layers:
         for m, n in pairwise((inputs, _WIDTH, _WIDTH, 3 * COMPONENTS))
     ]
     # One narrow component and one wide, which is left to explain the failures that give no warning.
-    layers[-1][1][:] = torch.tensor([1.0, -1.0, 1.7, 1.7, -1.5, -1.0])
+    layers[-1][1][:] = torch.tensor([1.0, -1.0, 2.0, 2.0, -1.5, -1.0])
     return [(weight.requires_grad_(), bias.requires_grad_()) for weight, bias in layers]
 
 
 def _share(layers: Layers, lesson: int, inputs: int) -> Layers:
-    nets = slice(lesson * NETS, (lesson + 1) * NETS)
+    nets = slice(lesson * len(RECIPES), (lesson + 1) * len(RECIPES))
     (weight, bias), *rest = [(weight.detach()[nets], bias.detach()[nets]) for weight, bias in layers]
     return [(weight[:, :inputs], bias), *rest]

@@ -10,10 +10,14 @@ import numpy as np
 from scipy.stats import false_discovery_control, norm, rankdata
 
 from wearline.core.arrays import Floats, Mask
+from wearline.core.layout import Layout
 from wearline_training.sensor.features import BASELINE, FAST, MEAN, MEDIUM, Facts
-from wearline_training.sensor.traces import Landmarks
+from wearline_training.sensor.traces import Landmarks, column_signals
 
 _FALSE_DISCOVERIES = 0.05
+_FEW = (
+    6  # among so few signals a set point is kept untested: it sets the pace of wear, which ranks do not show
+)
 _LAG = 0.01  # of a life
 _MOST_FAILURES = 400
 _MOST_PEERS = 60
@@ -35,8 +39,9 @@ class Evidence:
 
 
 class Relevance:
-    def __init__(self, landmarks: Landmarks, facts: Facts, life: float, rng: np.random.Generator) -> None:
-        averages = landmarks.inputs.averages
+    def __init__(self, landmarks: Landmarks, facts: Facts, layout: Layout, rng: np.random.Generator) -> None:
+        self._set_points = np.array([signal.repeats is None for signal in column_signals(layout)], np.bool_)
+        averages, life = landmarks.inputs.averages, layout.life
         recent = averages[:, MEDIUM]
         kinds = (
             recent - averages[:, BASELINE],
@@ -51,7 +56,10 @@ class Relevance:
         """The columns whose drift tells, those of which only the level does, and the facts that do."""
         strength = self._signals.strength(lives)
         drifting = significant(strength[[0, 1, 4, 5]])
-        return drifting, significant(strength) & ~drifting, significant(self._facts.strength(lives))
+        steady = significant(strength)
+        if drifting.any() and np.count_nonzero(strength.any(axis=0)) <= _FEW:
+            steady |= self._set_points & strength.any(axis=0)
+        return drifting, steady & ~drifting, significant(self._facts.strength(lives))
 
 
 def weigh(landmarks: Landmarks, values: Floats, lag: float, rng: np.random.Generator) -> Evidence:

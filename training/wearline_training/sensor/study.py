@@ -77,7 +77,8 @@ def prepare(history: History, options: Options) -> Study:
     layout = survey(batch, lives, layout, conditions)
     remarks = _remarks(batch, layout, conditions, len(found) - len(lives))
     fold = _folds(lives, np.random.default_rng(options.seed), remarks)
-    return Study(layout, lives, traces_of(batch, lives, layout), attributes, facts, fold, metered, remarks)
+    traces = traces_of(batch, lives, layout, options.component)
+    return Study(layout, lives, traces, attributes, facts, fold, metered, remarks)
 
 
 def _clock(batch: Batch, options: Options, metered: bool) -> Layout:

@@ -1,7 +1,7 @@
 """What `wearline train` tells its user."""
 
 from wearline.bundle import Manifest
-from wearline_training.report.page import number
+from wearline_training.report.page import Block, Note, Table, number
 from wearline_training.sensor.metrics import LAST
 from wearline_training.sensor.train import Trained
 
@@ -39,41 +39,24 @@ def size(manifest: Manifest) -> str:
     )
 
 
-def held_out_table(manifest: Manifest) -> tuple[list[str], list[list[str]]]:
-    """The header and the rows."""
+def held_out_table(manifest: Manifest) -> Table:
     unit, near = manifest.layout.unit, number(LAST * manifest.layout.life)
-    header = ["Held out", f"RMSE, {unit}", f"In the last {near}", "90% interval covers", "Log loss"]
+    header = ["On held-out lives", f"RMSE, {unit}", f"In the last {near}", "90% interval covers", "Log loss"]
     rows = [
-        [
-            name,
-            number(m["rmse"]),
-            number(m["rmse_near_failure"]),
-            f"{m['coverage']:.0%}",
-            f"{m['log_loss']:.2f}",
-        ]
+        [name, m["rmse"], m["rmse_near_failure"], f"{m['coverage']:.0%}", m["log_loss"]]
         for name, key in (("Sensor model", "sensors"), ("Age-only Weibull", "age_only"))
         if (m := manifest.metrics.get(key))
     ]
-    return header, rows
+    return Table(header, rows, marked=0 if manifest.family == "sensor" else len(rows) - 1)
 
 
-def aligned(header: list[str], rows: list[list[str]]) -> list[str]:
-    widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
-    return [
-        "  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])])
-        for first, *rest in (header, *rows)
-    ]
-
-
-def summary(trained: Trained) -> list[str]:
+def summary(trained: Trained) -> list[Block]:
     manifest = trained.final.manifest
     return [
-        f"{size(manifest)}. Mean life {number(manifest.mean_life)} {manifest.layout.unit}.",
-        "",
-        *aligned(*held_out_table(manifest)),
-        "",
+        f"{size(manifest)}. The mean life is {number(manifest.mean_life)} {manifest.layout.unit}.",
+        held_out_table(manifest),
         verdict(manifest),
-        *remarks(trained),
+        *map(Note, remarks(trained)),
     ]
 
 

@@ -163,7 +163,10 @@ def _limits(values: Floats) -> tuple[float, float]:
 def _zero_is_dropout(values: Floats, is_set: bool) -> bool:
     """Zero is no measurement if the signal never comes near it."""
     others = values[values != 0]
-    if len(others) < 0.5 * len(values) or (others.min() < 0 < others.max()):
+    if len(others) <= 0.5 * len(values):
+        return False
+    others = median_filter(others, 7, mode="mirror")  # without its spikes
+    if np.prod(np.quantile(others, [0.001, 0.999])) < 0:
         return False
     if len(others) < len(values) and (is_set or len(np.unique(others)) < 20):
         starts = np.count_nonzero(np.diff((values == 0).astype(int), prepend=0) == 1)

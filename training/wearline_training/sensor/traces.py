@@ -9,16 +9,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.ndimage import median_filter
 
 from wearline.core.arrays import Floats, Indices, Mask
-from wearline.core.averages import Channels
 from wearline.core.events import Batch
 from wearline.core.layout import Layout, Signal
 from wearline.core.model import Inputs
 from wearline.replay import states
 from wearline_training.sensor.lives import Life
-from wearline_training.sensor.survey import in_range, run_places
+from wearline_training.sensor.turns import side_by_side
 
 _BINS = 5  # in the fastest time scale
 _MOST_BINS = 1500
@@ -60,52 +58,38 @@ def column_signals(layout: Layout) -> list[Signal]:
     return [signal for role in ("sensor", "condition") for signal in layout.signals if signal.role == role]
 
 
-def traces_of(history: Batch, lives: Sequence[Life], layout: Layout) -> list[Trace]:
-    signals, channels = column_signals(layout), Channels(layout)
-    places = [layout.names.index(signal.name) for signal in signals]
-    sensors = len(channels.sensors)
-    traces = []
+def traces_of(history: Batch, lives: Sequence[Life], layout: Layout, component: str) -> list[Trace]:
+    believed, traces = _believed(history, layout, component), []
     for number, life in enumerate(lives):
         bins = np.floor(life.age / max(layout.scales[0] / _BINS, (life.end - life.entry) / _MOST_BINS))
         starts = np.flatnonzero(np.diff(bins, prepend=-1))
-        columns = [history.signals.index(signal.name) for signal in signals]
-        linear = np.array(
-            [
-                _usable(signal, history.values[life.rows, column]) - signal.reference[0]
-                for signal, column in zip(signals[sensors:], columns[sensors:], strict=True)
-            ]
-        ).reshape(-1, len(life.rows))
-        terms = np.concatenate((linear, linear[channels.pairs[0]] * linear[channels.pairs[1]]))
-        values = np.empty((len(starts), len(signals)), np.float32)
-        for k, (signal, column, place) in enumerate(zip(signals, columns, places, strict=True)):
-            residuals = _usable(signal, history.values[life.rows, column]) - signal.reference[0]
-            residuals -= channels.coefficients[:, place] @ terms
-            values[:, k] = _binned(_despiked(residuals, signal.jump), starts)
-        age = life.age[np.append(starts[1:], len(bins)) - 1]
-        traces.append(Trace(number, age, values, life.end, life.failed))
+        values = believed[life.rows]
+        known = ~np.isnan(values)
+        counts = np.add.reduceat(known, starts, dtype=np.float32)
+        means = np.add.reduceat(np.where(known, values, 0), starts) / np.where(counts, counts, np.nan)
+        traces.append(
+            Trace(number, life.age[np.append(starts[1:], len(bins)) - 1], means, life.end, life.failed)
+        )
     return traces
 
 
-def _usable(signal: Signal, values: Floats) -> Floats:
-    usable = in_range(signal, values)
-    if signal.repeats:
-        usable[usable] = run_places(values[usable]) < signal.repeats
-    return np.where(usable, values.astype(np.float64), np.nan)
-
-
-def _despiked(residuals: Floats, jump: float | None) -> Floats:
-    known = np.flatnonzero(~np.isnan(residuals))
-    if jump and len(known) > 1 and np.abs(np.diff(residuals[known])).max() > jump:
-        spikes = np.abs(residuals[known] - median_filter(residuals[known], 5, mode="mirror")) > jump
-        residuals[known[spikes]] = np.nan
-    return residuals
-
-
-def _binned(values: Floats, starts: Indices) -> Floats:
-    known = ~np.isnan(values)
-    counts = np.add.reduceat(known, starts, dtype=np.intp)
-    means: Floats = np.add.reduceat(np.where(known, values, 0), starts) / np.where(counts, counts, np.nan)
-    return means
+def _believed(history: Batch, layout: Layout, component: str) -> Floats:
+    """(readings, columns): each value as the worker takes it, after its checks. NaN where it takes none."""
+    places = [layout.names.index(signal.name) for signal in column_signals(layout)]
+    believed = np.full((len(history), len(places)), np.nan, np.float32)
+    if not places:
+        return believed
+    instant = replace(
+        layout, scales=(min(signal.step for signal in layout.signals) / 5,)
+    )  # holds only the latest
+    sources = [history.signals.index(layout.names[place]) for place in places]
+    for rows, batch in side_by_side(history, np.arange(len(history))):
+        for moments in states(instant, batch, component):
+            usable = np.isfinite(batch.values[moments.position][:, sources]) & (moments.fault[:, places] == 0)
+            believed[rows[moments.position]] = np.where(
+                usable, moments.averages[:, -1, : len(places)], np.nan
+            )
+    return believed
 
 
 def landmarks_of(traces: Sequence[Trace], layout: Layout, attributes: Floats, wanted: int) -> Landmarks:

@@ -10,6 +10,7 @@ import numpy as np
 from wearline.bundle import Bundle, Graph, Manifest, model_of, save_bundle
 from wearline.core.arrays import Mask
 from wearline.core.curves import Survival, risk_score
+from wearline.core.layout import Layout
 from wearline.core.model import Attribute, Inputs, Model
 from wearline.files.history import History
 from wearline_training.lifetimes.export import check_names, graph_of
@@ -19,15 +20,14 @@ from wearline_training.sensor.augment import with_outages
 from wearline_training.sensor.ensemble import Ensemble
 from wearline_training.sensor.export import as_inputs, export
 from wearline_training.sensor.fitting import Progress, fit_ensembles, real_landmarks
-from wearline_training.sensor.metrics import HeldOut, beats
+from wearline_training.sensor.metrics import HeldOut, beats, tradeoff
 from wearline_training.sensor.study import Options, Study, prepare
 from wearline_training.sensor.traces import Landmarks, column_signals
 from wearline_training.sensor.weibull import fit_weibull
 
 __all__ = ["Options", "Trained", "train"]
 
-_JUDGED = 30_000  # landmarks
-_CHECKED = 500
+_CHECKED, _CHUNK = 500, 2000  # landmarks
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,9 @@ class Candidate:
     @property
     def model(self) -> Model:
         return model_of(self.manifest, self.graph)
+
+    def but(self, **changes: Any) -> "Candidate":
+        return Candidate(msgspec.structs.replace(self.manifest, **changes), self.graph)
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,11 @@ def train(history: History, options: Options, progress: Progress = lambda stage,
     study = prepare(history, options)
     rng = np.random.default_rng(options.seed)
     real = real_landmarks(study)
-    judged = real.take(np.sort(rng.permutation(len(real))[:_JUDGED]))
-    checked = judged.take(rng.permutation(len(judged))[:_CHECKED])
+    checked = real.take(rng.permutation(len(real))[:_CHECKED])
     teachers = [study.fold != fold for fold in range(study.folds + 1)]
 
     chosen = [_age_only(study, lives, options) for lives in teachers]
-    held_out = by_age = _held_out(study, chosen, judged)
+    held_out = by_age = _held_out(study, chosen, real)
     metrics: dict[str, Any] = {"folds": study.folds, "age_only": by_age.figures(study.layout.life)}
     if ensembles := fit_ensembles(study, real, options.seed, progress):
         progress("Exporting", 0.95)
@@ -73,15 +75,15 @@ def train(history: History, options: Options, progress: Progress = lambda stage,
             _sensor_model(simple, ensemble, study, real.inputs.take(lives[real.life]), examples)
             for simple, ensemble, lives in zip(chosen, ensembles, teachers, strict=True)
         ]
-        by_sensors = _held_out(study, learnt, judged)
+        by_sensors = _held_out(study, learnt, real)
         metrics["sensors"] = by_sensors.figures(study.layout.life)
         better = [beats(by_sensors, by_age, lives) for lives in teachers]
-        chosen = [new if wins else old for new, old, wins in zip(learnt, chosen, better, strict=True)]
+        for k in np.flatnonzero(better):
+            chosen[k] = learnt[k].but(**tradeoff(by_sensors, study.lives, teachers[k]))
         held_out = by_sensors if better[-1] else by_age
 
     examples = as_inputs(checked.inputs, study.layout)
     final = _described(chosen[-1], study, metrics, examples)
-    progress("Done", 1.0)
     kept = examples.attributes[:, : len(final.manifest.attributes)]
     return Trained(study, final, chosen[:-1], held_out, replace(examples, attributes=kept))
 
@@ -115,17 +117,28 @@ def _sensor_model(
         family="sensor",
         layout=layout,
         attributes=attributes,
+        look_ahead=_step(layout) if used else 0.0,
         notes={"attributes_used": facts},
     )
     return Candidate(manifest, export(ensemble, layout, seen, examples))
 
 
+def _step(layout: Layout) -> float:
+    """The usual age between readings."""
+    return min([layout.life / 10, *(signal.step for signal in layout.signals)])
+
+
 def _held_out(study: Study, candidates: list[Candidate], landmarks: Landmarks) -> HeldOut:
     parts = []
     for fold, candidate in enumerate(candidates[:-1]):
-        held = landmarks.take(study.fold[landmarks.life] == fold)
-        curves = Graph(candidate.graph)(as_inputs(held.inputs, study.layout))
-        parts.append(HeldOut.of(curves, held, study.layout.life))
+        graph, rows = Graph(candidate.graph), np.flatnonzero(study.fold[landmarks.life] == fold)
+        for start in range(0, len(rows), _CHUNK):
+            held = landmarks.take(rows[start : start + _CHUNK])
+            parts.append(
+                HeldOut.of(
+                    graph(as_inputs(held.inputs, study.layout)), held, study.layout.life, _step(study.layout)
+                )
+            )
     return HeldOut.join(parts)
 
 
@@ -137,7 +150,4 @@ def _described(final: Candidate, study: Study, metrics: dict[str, Any], examples
         "failures": sum(life.failed for life in study.lives),
         "readings": sum(len(life.rows) for life in study.lives),
     }
-    manifest = msgspec.structs.replace(
-        final.manifest, risk_cuts=risk_cuts(scores), metrics=metrics, notes=size | final.manifest.notes
-    )
-    return Candidate(manifest, final.graph)
+    return final.but(risk_cuts=risk_cuts(scores), metrics=metrics, notes=size | final.manifest.notes)

@@ -1,9 +1,11 @@
 """What `train` and `backtest` share: their options, and a progress bar."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import isfinite
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -52,6 +54,13 @@ def options_from(options: dict[str, Any], previous: "Layout | None" = None) -> "
         seed=options["seed"],
         previous=previous,
     )
+
+
+def check_writable(folder: Path) -> None:
+    """Before the training, not after it."""
+    existing = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    if not (existing.is_dir() and os.access(existing, os.W_OK)):
+        raise WearlineError(f"cannot write to {folder}: {existing} is not a writable folder")
 
 
 @contextmanager

@@ -1,5 +1,4 @@
 import logging
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +7,7 @@ import click
 from wearline.cli._files import file_options, file_settings, history_from, history_options
 from wearline.cli._options import PATH, config_option, settings_from
 from wearline.cli._train_lifetimes import LIFETIME_OPTIONS, lifetime_options, train_lifetimes
-from wearline.cli._training import options_from, progress_bar, training_options
+from wearline.cli._training import check_writable, options_from, progress_bar, training_options
 from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
@@ -35,7 +34,7 @@ _HISTORY_OPTIONS = ("readings", "events", "conditions", "running", "rollover", "
 def command(out: Path, **options: Any) -> None:
     """Fit a model to readings and events, or to a table of lifetimes."""
     settings = settings_from(options)
-    _check_writable(out)
+    check_writable(out)
     if options["lifetimes"]:
         _refuse(options, _HISTORY_OPTIONS, "does not go with --lifetimes")
         files = file_settings(settings, options)
@@ -45,6 +44,7 @@ def command(out: Path, **options: Any) -> None:
         raise click.UsageError("give --readings and --events, or --lifetimes")
     _refuse(options, LIFETIME_OPTIONS, "needs --lifetimes")
 
+    from wearline_training.report.text import as_text
     from wearline_training.sensor.summary import summary
     from wearline_training.sensor.train import train
 
@@ -53,20 +53,14 @@ def command(out: Path, **options: Any) -> None:
     with progress_bar() as progress:
         trained = train(history, chosen, progress)
     trained.save(out)
-    click.echo("\n".join([*summary(trained), f"Wrote {out}."]))
+    click.echo(as_text(summary(trained)))
+    log.info("wrote the model to %s", out)
 
 
 def _refuse(options: dict[str, Any], names: tuple[str, ...], why: str) -> None:
     for name in names:
         if options.get(name):
             raise click.UsageError(f"--{name.replace('_', '-')} {why}")
-
-
-def _check_writable(out: Path) -> None:
-    """Before the training, not after it."""
-    existing = next(folder for folder in (out, *out.absolute().parents) if os.path.lexists(folder))
-    if not (existing.is_dir() and os.access(existing, os.W_OK)):
-        raise WearlineError(f"cannot write the model to {out}: {existing} is not a writable folder")
 
 
 def _previous(out: Path, options: dict[str, Any]) -> "Layout | None":

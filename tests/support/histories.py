@@ -1,0 +1,186 @@
+"""Simulated histories of other equipment than turbofans, for training's tests and benchmarks.
+
+Each kind takes a random generator and gives one life: its ages, its signals by name, and the age at failure.
+"""
+
+import numpy as np
+import pandas as pd
+
+from wearline.core.events import Batch, Event
+from wearline.core.fleet import Fleet
+from wearline.core.parts import Component
+from wearline.core.policy import Policy
+from wearline.files.history import History
+from wearline.replay import replay
+
+
+def bearing(rng):
+    """Lives differ tenfold. Nothing shows until a spall, after which vibration grows exponentially."""
+    life = 900 * np.exp(0.7 * rng.normal())
+    age = np.arange(2.0, life, 2.0)
+    onset = life * (1 - rng.uniform(0.05, 0.4))
+    damage = np.clip((age - onset) / (life - onset), 0, 1)
+    wander = np.exp(0.01 * rng.normal(size=len(age)).cumsum())
+    level = np.exp(0.25 * rng.normal()) * wander * (1 + 0.3 * np.exp(-age / 40))
+    rms = level * np.exp(rng.uniform(1.5, 2.5) * damage ** rng.uniform(1.5, 4))
+    signals = {
+        "rms": rms * rng.lognormal(0, 0.06, len(age)),
+        "peak": 4 * rms * (1 + 0.5 * (damage > 0)) * rng.lognormal(0, 0.25, len(age)),
+        "kurtosis": 3 + rng.exponential(0.2 + rng.uniform(0, 8) * damage * (1.1 - damage)),
+        "temperature": 50 + 5 * rng.normal() + 10 * damage**3 + rng.normal(0, 0.2, len(age)).cumsum(),
+    }
+    return age, signals, life
+
+
+def battery(rng):
+    """Capacity fades, with a knee and some recovery after each rest, until it crosses a fixed limit."""
+    age = np.arange(1.0, 3000)
+    pace, knee = np.exp(0.3 * rng.normal()), 700 * np.exp(0.25 * rng.normal())
+    fade = 1.2e-4 * pace * age + 0.05 * np.exp(np.minimum((age * pace**0.5 - knee) / 120, 9))
+    rests = np.convolve(rng.random(len(age)) < 0.02, 0.012 * 0.85 ** np.arange(30))[: len(age)]
+    capacity = 1.1 + 0.015 * rng.normal() - fade + rests + rng.normal(0, 0.001, len(age))
+    count = int(np.argmax(capacity < 0.88)) + 1
+    signals = {
+        "capacity": capacity,
+        "resistance": 16 + rng.normal() + rng.uniform(8, 14) * fade + rng.normal(0, 0.1, len(age)),
+        "temperature": 32 + 2 * np.log(pace) + rng.normal(0, 0.5) + rng.normal(0, 0.5, len(age)),
+    }
+    return age[:count], {name: values[:count] for name, values in signals.items()}, float(count)
+
+
+def cutter(rng):
+    """Some twenty readings a life. The feed sets both the pace of wear and the level of each signal."""
+    feed = rng.choice([0.25, 0.5])
+    age = rng.uniform(1, 4, 200).cumsum()
+    wear = rng.gamma(4, np.diff(age, prepend=0) * feed / 80 * np.exp(0.2 * rng.normal())).cumsum()
+    count = max(int(np.argmax(wear > 1)), 2)
+    signals = {
+        "current": (3 + 6 * feed) * (1 + 0.5 * wear) * rng.lognormal(0.05 * rng.normal(), 0.03, len(age)),
+        "acoustic": 1 + 0.4 * wear + rng.normal(0.1 * rng.normal(), 0.1, len(age)),
+        "vibration": rng.normal(1 + feed, 0.2, len(age)),
+        "feed": np.full(len(age), feed),
+    }
+    return age[:count], {name: values[:count] for name, values in signals.items()}, age[count]
+
+
+def sudden(rng):
+    """Wear shows clearly, but four lives in ten end earlier, by chance and without any sign."""
+    worn = max(1000 * rng.weibull(5), 50)
+    life = max(min(worn, rng.exponential(1800)), 20)
+    age = np.arange(5.0, life, 5.0)
+    symptom = np.expm1(4 * age / worn) / np.expm1(4)
+    signals = {
+        name: rng.normal(size * symptom + 5 + 0.3 * rng.normal(), 0.2) for name, size in (("a", 4), ("b", -2))
+    }
+    return age, signals, life
+
+
+def noise(rng):
+    """Weibull lives, and signals that know nothing about them."""
+    life = max(200 * rng.weibull(3), 5)
+    age = np.arange(2.0, life, 2.0)
+    return age, {name: rng.normal(10, 1, len(age)) for name in ("a", "b", "c")}, life
+
+
+def simulate(kind, count, seed=0):
+    rng = np.random.default_rng(seed)
+    return [kind(rng) for _ in range(count)]
+
+
+def history_of(lives, attributes=None):
+    """Machine m<k> has life k. A life whose age at failure is None is still running."""
+    names, signals = [f"m{k}" for k in range(len(lives))], tuple(lives[0][1])
+    meter = np.concatenate([age for age, _, _ in lives])
+    values = np.concatenate(
+        [np.reshape([s[name] for name in signals], (len(signals), len(a))).T for a, s, _ in lives]
+    )
+    order = np.argsort(meter, kind="stable")
+    batch = Batch(
+        machines=names,
+        machine=np.repeat(np.arange(len(lives)), [len(age) for age, _, _ in lives])[order],
+        time=np.full(len(meter), np.nan),
+        meter=meter[order],
+        signals=signals,
+        values=values[order].astype(np.float32),
+        steady=np.zeros(len(meter), bool),
+        events=[
+            (len(meter), Event(name, "failed", meter=float(end)))
+            for name, (_, _, end) in zip(names, lives, strict=True)
+            if end is not None
+        ],
+    )
+    return History(batch, attributes or {})
+
+
+def write_files(folder, lives):
+    """The lives as CSV files, and the flags that name them."""
+    readings = [pd.DataFrame({"machine": f"m{k}", "meter": a, **s}) for k, (a, s, _) in enumerate(lives)]
+    events = [
+        {"machine": f"m{k}", "meter": end, "event": "failed"} for k, (_, _, end) in enumerate(lives) if end
+    ]
+    pd.concat(readings).to_csv(folder / "readings.csv", index=False)
+    pd.DataFrame(events).to_csv(folder / "events.csv", index=False)
+    return ["--readings", str(folder / "readings.csv"), "--events", str(folder / "events.csv")]
+
+
+def lives_of(history):
+    """By machine, for a history in which each machine has one life and a meter."""
+    batch = history.batch
+    ends = {event.machine: event.meter for _, event in batch.events if event.kind == "failed"}
+    return {
+        name: (batch.meter[rows], dict(zip(batch.signals, batch.values[rows].T, strict=True)), ends.get(name))
+        for code, name in enumerate(batch.machines)
+        for rows in [batch.machine == code]
+    }
+
+
+def replayed(model, lives, attributes=None, **policy):
+    """The engine's outcomes over these lives, up to their last readings."""
+    history = history_of([(age, signals, None) for age, signals, _ in lives])
+    return list(replay(Fleet([Component(model, Policy(**policy))], attributes), history.batch))
+
+
+def last_forecasts(model, lives, attributes=None, **policy):
+    last = {
+        machine: forecast
+        for outcome in replayed(model, lives, attributes, **policy)
+        for scored in outcome.scored
+        for machine, forecast in zip(scored.machines, scored.forecasts, strict=True)
+    }
+    return np.array([last[f"m{k}"] for k in range(len(lives))])
+
+
+def resampled(life, times):
+    """The same life, read so many times as often: straight lines between its readings."""
+    age, signals, end = life
+    often = np.interp(np.arange((len(age) - 1) * times + 1) / times, np.arange(len(age)), age)
+    return often, {name: np.interp(often, age, values) for name, values in signals.items()}, end
+
+
+def cut(life, start=-np.inf, stop=np.inf):
+    """The life as seen from one age to another."""
+    age, signals, end = life
+    seen = (age >= start) & (age <= stop)
+    return (
+        age[seen],
+        {name: values[seen] for name, values in signals.items()},
+        end if end and end <= stop else None,
+    )
+
+
+def censored(lives, share, seed=0):
+    """A share of the lives, each cut short at a random age."""
+    rng = np.random.default_rng(seed)
+    chosen = rng.permutation(len(lives)) < share * len(lives)
+    return [
+        cut(life, stop=rng.uniform(life[0][1], life[0][-1])) if short else life
+        for life, short in zip(lives, chosen, strict=True)
+    ]
+
+
+def in_service(lives, seed=0):
+    """The lives that reach an age drawn without regard to them, cut there, and what each then had left."""
+    ages = np.random.default_rng(seed).uniform(0, np.quantile([end for _, _, end in lives], 0.9), len(lives))
+    alive = [(life, age) for life, age in zip(lives, ages, strict=True) if life[0][0] <= age < life[2]]
+    seen = [cut(life, stop=age) for life, age in alive]
+    return seen, np.array([life[2] - part[0][-1] for (life, _), part in zip(alive, seen, strict=True)])

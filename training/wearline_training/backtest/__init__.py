@@ -1,0 +1,1 @@
+"""What acting on the alerts would have cost on a recorded history, against other policies."""
