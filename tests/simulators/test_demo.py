@@ -135,7 +135,7 @@ def test_with_no_alerts_the_fleet_fails_just_as_its_twin_does():
     for step in range(400):
         plant.step(1e9 + step)
     assert plant.counts["failed"] == plant.unwatched_failures > 10
-    assert "0% less" in verdict(plant)
+    assert verdict(plant).count(f"{plant.cost:,}") == 2
 
 
 def test_the_mechanic_takes_the_lead_time_and_the_verdict_can_be_bad():

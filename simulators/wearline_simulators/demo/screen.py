@@ -193,9 +193,9 @@ def verdict(plant: Plant) -> str:
         f"  {'Running to failure':<22}{0:>9}{unwatched:>8}{plant.unwatched_cost:>10,}",
     ]
     findings = []
-    if unwatched:
+    if unwatched and plant.cost != plant.unwatched_cost:
         saved = 1 - plant.cost / plant.unwatched_cost
-        findings.append(f"The alerts cost {abs(saved):.0%} {'less' if saved >= 0 else 'more'}.")
+        findings.append(f"The alerts cost {abs(saved):.0%} {'less' if saved > 0 else 'more'}.")
     if plant.life_used:
         used = sum(plant.life_used) / len(plant.life_used)
         findings.append(f"Replaced parts had used {used:.0%} of their life.")

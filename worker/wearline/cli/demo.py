@@ -22,7 +22,7 @@ from wearline.cli._numbers import Finite
     metavar="HOURS",
     help="Simulated hours a second.  [default: 48]",
 )
-@click.option("--seed", type=click.IntRange(0), default=0, metavar="N", help="Picks other pumps.")
+@click.option("--seed", type=click.IntRange(0), default=2, metavar="N", help="Picks the pumps.  [default: 2]")
 def command(**options: Any) -> None:
     """Watch simulated pumps wear, alert and get repaired."""
     from wearline_simulators.demo.show import Options, run_demo
