@@ -26,24 +26,33 @@ fi
 packages=()
 has redis-server || packages+=(redis-server)
 has_mosquitto || packages+=(mosquitto)
-has promtool || packages+=(prometheus)
-has amtool || packages+=(prometheus-alertmanager)
 has chromium || packages+=(chromium)
 has chromedriver || packages+=(chromium-driver)
 has faketime || packages+=(faketime)
 has java || packages+=(default-jre-headless)
 has mvn || packages+=(maven)
 
-if [ ${#packages[@]} -gt 0 ] && has apt-get; then
-    echo "Installing ${packages[*]}"
+# Installing these two would start them on every interface, so they are only unpacked.
+unpacked=()
+has prometheus || unpacked+=(prometheus)
+has promtool || ! apt-cache show promtool >/dev/null 2>&1 || unpacked+=(promtool)
+has amtool || unpacked+=(prometheus-alertmanager)
+
+missing="${packages[*]:-} ${unpacked[*]:-}"
+if [ "$missing" != " " ] && has apt-get; then
+    echo "Installing $missing"
     as_root=(env DEBIAN_FRONTEND=noninteractive)
     [ "$(id -u)" = 0 ] || as_root=(sudo "${as_root[@]}")
     "${as_root[@]}" apt-get update -qq
     for package in "${packages[@]}"; do
         "${as_root[@]}" apt-get install -qq --yes --no-install-recommends "$package" >/dev/null
     done
-elif [ ${#packages[@]} -gt 0 ]; then
-    echo "Install these yourself, or their tests will skip: ${packages[*]}" >&2
+    mkdir -p .servers/debian
+    for package in "${unpacked[@]}"; do
+        (cd .servers/debian && apt-get download -qq "$package" && dpkg -x "$package"_*.deb . && rm "$package"_*.deb)
+    done
+elif [ "$missing" != " " ]; then
+    echo "Install these yourself, or their tests will skip: $missing" >&2
 fi
 has_mosquitto || echo "Mosquitto 2.0.20 or newer is missing: install micromamba, which can fetch it" >&2
 
