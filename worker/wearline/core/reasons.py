@@ -8,6 +8,7 @@ from wearline.core.curves import Survival
 from wearline.core.model import Inputs, Model
 
 _MOST = 3
+_TRIALS = 1024  # in one call of the model, whose memory grows with its batch and is never given back
 
 
 def reasons(model: Model, inputs: Inputs) -> list[list[dict[str, Any]]]:
@@ -21,6 +22,9 @@ def reasons(model: Model, inputs: Inputs) -> list[list[dict[str, Any]]]:
     count = len(inputs.age)
     if not used or not count:
         return [[] for _ in range(count)]
+    if count > (most := max(_TRIALS // (1 + len(used)), 1)):
+        pieces = np.split(np.arange(count), range(most, count, most))
+        return [one for rows in pieces for one in reasons(model, inputs.take(rows))]
     trials = inputs.take(np.arange(count).repeat(1 + len(used)))
     averages = trials.averages.reshape(count, 1 + len(used), *inputs.averages.shape[1:])
     for trial, channel in enumerate(used, 1):
