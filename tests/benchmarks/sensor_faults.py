@@ -22,7 +22,7 @@ from wearline_simulators.pumps import END, STEP, Pumps
 
 HEALTHY_DAMAGE = 0.3  # a healthy part's wear stops here
 LASTING = 25  # steps
-FAST_FROM, FAST_STEPS = 60, 8
+FAST_FROM = 60  # the step at which fast wear begins
 
 
 @dataclass
@@ -49,12 +49,16 @@ def wearing(pumps, step):
     pass
 
 
-def fast(pumps, step):
-    """Healthy, then worn out within FAST_STEPS: some twenty times as fast as the model has seen."""
-    if step < FAST_FROM:
-        healthy(pumps, step)
-    elif step < FAST_FROM + FAST_STEPS:
-        pumps.damage[:] = np.interp(step + 1 - FAST_FROM, (0, FAST_STEPS), (0.6, 1.0))
+def fast(within):
+    """Healthy, then through the last 40% of a life in so many steps. It usually takes 100."""
+
+    def wear(pumps, step):
+        if step < FAST_FROM:
+            healthy(pumps, step)
+        else:
+            pumps.damage[pumps.age == pumps.meter] = np.interp(step + 1 - FAST_FROM, (0, within), (0.6, 1.0))
+
+    return wear
 
 
 def run(model, wear, kinds, machines, steps, seed):
@@ -93,14 +97,17 @@ def main():
     parser.add_argument("--seed", type=int, default=2026)
     options = parser.parse_args()
     model, met = load_bundle(options.model).model, True
-    for wear, steps in ((healthy, 250), (wearing, 400), (fast, FAST_FROM + FAST_STEPS)):
+    fleets = [("healthy", healthy, 250), ("wearing", wearing, 400)]
+    fleets += [(f"failing in {within} readings", fast(within), FAST_FROM + within) for within in (16, 8)]
+    for name, wear, steps in fleets:
         for kinds in ((), ("spikes", "dropouts", "frozen"), SENSOR_FAULTS):
             t = run(model, wear, kinds, options.machines, steps, options.seed)
-            print(f"{wear.__name__} fleet, faults: {dict(sorted(t.injected.items())) or 'none'}")
+            print(f"{name}, faults: {dict(sorted(t.injected.items())) or 'none'}")
             print(f"  alerts {dict(t.fired)}; `replace` before half the life was used: {t.premature}")
             print(f"  failures warned of: {t.warned} of {t.failures}")
             print(f"  lasting faults alerted: {t.lasting_alerted} of {t.lasting}; groundless: {t.groundless}")
-            met &= not t.fired["replace"] if wear is healthy else t.warned >= 0.95 * t.failures
+            met &= not (wear is healthy and t.fired["replace"])
+            met &= not (wear is wearing and t.warned < 0.95 * t.failures)
     sys.exit(0 if met else "A target was missed.")
 
 

@@ -72,10 +72,23 @@ def test_a_frozen_signal_makes_no_drift_as_the_load_moves(signal):
     assert rig.send(*readings[28:]).story() == [FIRING]
 
 
+def test_a_missing_load_makes_little_drift():
+    rig = Rig(model()).send(*spoilt("load", [nan] * 4, start=22, hours=26))
+    first_error = 3 * abs(wearing("m", 23)[-1].values["load"] - wearing("m", 22)[-1].values["load"])
+    assert drift(rig) <= first_error
+
+
 @pytest.mark.parametrize("start", [0, 1])
 def test_a_spike_among_the_first_values_stays_out_of_the_baseline(start):
     rig = Rig(model()).send(*spoilt("vibration", [50], start=start))
     assert rig.record()["baseline"][0] == pytest.approx(0, abs=0.01)
+
+
+def test_a_wild_first_value_is_missing_until_it_has_lasted():
+    readings = spoilt("vibration", [lambda true: true + 300] * 60, start=0)
+    rig = Rig(model()).send(*readings[:7])
+    assert "missing_signal" in rig.forecast()["flags"]
+    assert rig.send(*readings[7:]).record()["baseline"][0] == pytest.approx(300)
 
 
 def test_a_machine_unlike_the_others_is_scored_from_its_first_reading():

@@ -24,6 +24,7 @@ class Screened:
     span: Floats  # the usage since that signal's value before; infinite for its first
     faulty: Mask
     held: Floats  # the steps for which the value has not changed
+    absent: Floats  # the steps since a usable value
 
 
 class Checks:
@@ -84,4 +85,4 @@ def screen(
     steps = np.minimum(aged.astype(np.float32)[:, None] / checks.step, 1)
     absent = runs.streak(steps * running[:, None], ~usable, records["absent"])
     records["fault"], records["absent"] = fault[runs.last], absent[runs.last]
-    return Screened(fresh, usable, value, fault, span, absent >= checks.patience, held)
+    return Screened(fresh, usable, value, fault, span, absent >= checks.patience, held, absent)

@@ -13,12 +13,14 @@ import numpy as np
 from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.layout import Layout
 from wearline.core.runs import Runs
+from wearline.core.sensors import Screened
 
 _DELAY = 1 / 30  # of a life, at the pace of the training data
 _FEWEST, _MOST = 3, 8  # values that a leap must last
 _GROWTH = np.float32(0.5)  # wear and its noise grow together, so a level may always move by this share
 _FAINT = np.float32(1e-3)  # the weight of a doubtful value when there is no better: any other outweighs it
-_STEP = np.float32(0.999)
+_WILD = 10  # jumps from healthy, beyond which a doubtful value is worse than none
+_HELD, _ABSENT = 0.999, 1.5  # steps after which a lively condition's last value is out of date
 
 
 class Spikes:
@@ -34,23 +36,24 @@ class Spikes:
         self._youth = np.array([signal.step for signal in signals]) * (self._lasts + 1)
 
     def weigh(
-        self, records: Array, runs: Runs, values: Floats, usable: Mask, held: Floats, age: Floats
+        self, records: Array, runs: Runs, values: Floats, usable: Mask, screened: Screened, age: Floats
     ) -> tuple[Floats, Floats, Floats]:
         """All (n, signals): the share of its weight that each value gets, what to average, and the level."""
-        frozen = (held[:, self._lively_conditions] >= _STEP).any(axis=1)  # then no sensor can be read
-        stale = ((held > 0) & self._lively) | (frozen[:, None] & self._sensors)
+        held, absent = (steps[:, self._lively_conditions] for steps in (screened.held, screened.absent))
+        blind = ((held >= _HELD) | (absent >= _ABSENT)).any(axis=1)  # then no sensor can be read
+        stale = ((screened.held > 0) & self._lively) | (blind[:, None] & self._sensors)
         young = age[:, None] < self._youth
         # The level may be that of the part before. A new part's healthy value is never a leap from it.
         exempt = young & (np.abs(values) <= self._jump)
         doubted, level = self._follow(records, runs, values, usable & ~stale, ~exempt)
         trust = (usable & ~doubted).astype(np.float32)
         if len(self._conditions):  # when most sensors leap at once, the condition is the likelier culprit
-            suspect = frozen | (2 * np.count_nonzero(doubted, axis=1) > self._sensors.sum())
+            suspect = blind | (2 * np.count_nonzero(doubted, axis=1) > self._sensors.sum())
             trust[np.ix_(suspect, self._conditions)] *= _FAINT
         unsettled = usable & (np.isnan(level) | (young & (level != values)))
         if not unsettled.any():
             return trust, level, level
-        trust[unsettled] = _FAINT
+        trust[unsettled] = _FAINT * (~stale & (np.abs(values) <= _WILD * self._jump))[unsettled]
         return trust, np.where(unsettled, values, level), level
 
     def _follow(

@@ -107,7 +107,7 @@ class Tracker:
         applied |= np.isnan(before[:, METER]) & (first | ~np.isnan(meter))
         residuals, terms, usable = channels.residuals(screened)
         age = at - clock[:, INSTALLED]
-        trust, residuals, level = self.spikes.weigh(records, runs, residuals, usable, screened.held, age)
+        trust, residuals, level = self.spikes.weigh(records, runs, residuals, usable, screened, age)
 
         in_life = (age >= 0) & ~(time < clock[:, START_TIME])  # else a late reading of the part before
         reach = np.minimum(age.astype(np.float32)[:, None] + checks.step, np.float32(channels.baseline))
