@@ -27,8 +27,9 @@ def augmented(traces: Sequence[Trace], copies: int, metered: bool, rng: np.rando
     A censored life stays censored, at its stretched age.
     """
     ends = np.log([trace.end for trace in traces if trace.failed])
+    spread = float(min(np.std(ends), 0.8 * np.ptp(np.quantile(ends, [0.5, 0.95]))))  # early failures aside
     # A stretch wider than the lives' own spread would teach the model to ignore age.
-    stretch = min(_STRETCH * float(np.std(ends)), _MOST_STRETCH)
+    stretch = min(_STRETCH * spread, _MOST_STRETCH)
     filled = [_filled(trace.values) for trace in traces]
     windows = _best_windows(filled)
     starts = np.array([values[: 1 + len(values) // 8].mean(axis=0) for values in filled])

@@ -16,7 +16,7 @@ from wearline_training.sensor.features import Features
 from wearline_training.sensor.network import Layers, Mixture, forward
 
 _SHIFT = 0.05  # of a life: remaining life is learnt on a log scale above this and a linear one below
-MOST_SCALE, MOST_LOCATION = 0.6, 8.0
+MOST_SCALE, MOST_LOCATION = 0.9, 8.0
 DEEPEST = 5.0  # scales; a component that lies further below 0 has the same shape above it
 MIDWAY = 2.0  # the y of a part with about a third of a life left
 _LEAST_HAZARD = 1e-4  # failures a life: no part is ever quite safe, and float32 cannot resolve less

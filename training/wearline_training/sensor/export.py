@@ -17,7 +17,7 @@ from wearline.core.model import Inputs
 from wearline_training.graph import Tensor, trace
 from wearline_training.sensor.ensemble import DEEPEST, MIDWAY, MOST_LOCATION, MOST_SCALE, Ensemble
 from wearline_training.sensor.features import FAST, IMPUTATIONS, LEAST_SEEN, MEAN, YOUNG, Features
-from wearline_training.sensor.network import COMPONENTS, LEAST_SCALE
+from wearline_training.sensor.network import COMPONENTS, LEAST_SCALE, WIDEST
 
 # A few points from now to where the bulk of the forecast starts, then many across it.
 _APPROACH = np.array([0, 0.02, 0.2, 0.4, 0.6, 0.75, 0.88])
@@ -118,7 +118,7 @@ def _mixture(ensemble: Ensemble, x: Any, unseen: Any) -> tuple[Any, Any, Any]:
     distance = np.clip(centre.mean(axis=0, keepdims=True), 0, 2 * MIDWAY) - MIDWAY
     share = share * _softmax(weight + by_distance * distance, 0)
     factor = np.exp(width + by_unseen[:, 0].T @ unseen)
-    scale = np.minimum((np.log(1 + np.exp(np.minimum(scale, 20))) + LEAST_SCALE) * factor, MOST_SCALE)
+    scale = np.minimum((WIDEST / (1 + np.exp(-np.maximum(scale, -20))) + LEAST_SCALE) * factor, MOST_SCALE)
     location = np.maximum(
         np.minimum(centre + (location - centre) * factor + lift * scale, MOST_LOCATION), -DEEPEST * scale
     )

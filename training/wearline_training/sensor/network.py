@@ -10,7 +10,7 @@ from itertools import pairwise
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid, silu, softplus
+from torch.nn.functional import logsigmoid, silu
 from torch.optim.adamw import adamw
 
 from wearline.core.arrays import Floats
@@ -34,7 +34,7 @@ RECIPES = (
     Recipe(1.0, 0.3, 0.3, 0.5),
 )
 COMPONENTS = 2
-LEAST_SCALE = 0.03
+LEAST_SCALE, WIDEST = 0.03, 0.8
 _SOON, _URGENCY = 0.5, 4.0
 _WIDTH = 64
 _STEPS, _BATCH, _RATE = 1200, 128, 8e-3
@@ -53,7 +53,7 @@ class Mixture:
     @classmethod
     def of(cls, outputs: Tensor) -> "Mixture":
         weight, location, scale = outputs.movedim(-1, 0).contiguous().chunk(3)
-        return cls(weight.log_softmax(0), location, softplus(scale) + LEAST_SCALE)
+        return cls(weight.log_softmax(0), location, WIDEST * scale.sigmoid() + LEAST_SCALE)
 
     def log_survival(self, y: Tensor) -> Tensor:
         beyond = logsigmoid((self.location - y) / self.scale) - logsigmoid(self.location / self.scale)
@@ -131,11 +131,12 @@ def fit_nets(
     counts = [torch.zeros(()) for _ in parameters]
     decay = _each(len(lessons), "decay")
     sparsity = _each(len(lessons), "sparsity") * float(np.clip(100 / failures, 0.5, 4) ** 0.5)
-    for step in range(_STEPS):
+    steps = round(_STEPS * float(np.clip(failures / 100, 1, 2)))  # more lives have more to teach
+    for step in range(steps):
         x, y, failed = examples.draw()
         loss = Mixture.of(forward(layers, x)).loss(y, failed).mean(1).sum()
         gradients = list(torch.autograd.grad(loss, parameters))
-        rate = _RATE * min((step + 1) / (0.1 * _STEPS), (1 - step / _STEPS) / 0.9)
+        rate = _RATE * min((step + 1) / (0.1 * steps), (1 - step / steps) / 0.9)
         with torch.no_grad():
             # The optimiser's class would spend seconds importing a compiler.
             adamw(
@@ -146,7 +147,7 @@ def fit_nets(
                 weight *= 1 - rate * decay
             first = layers[0][0]
             first *= (1 - rate * sparsity / first.norm(dim=2, keepdim=True).clamp(min=1e-9)).clamp(min=0)
-        progress((step + 1) / _STEPS)
+        progress((step + 1) / steps)
     return [_share(layers, k, lesson.x.shape[1]) for k, lesson in enumerate(lessons)]
 
 
@@ -156,7 +157,7 @@ def _untrained(nets: int, inputs: int, generator: torch.Generator) -> Layers:
         for m, n in pairwise((inputs, _WIDTH, _WIDTH, 3 * COMPONENTS))
     ]
     # One narrow component and one wide, which is left to explain the failures that give no warning.
-    layers[-1][1][:] = torch.tensor([1.0, -1.0, 2.0, 2.0, -1.5, -1.0])
+    layers[-1][1][:] = torch.tensor([1.0, -1.0, 2.0, 2.0, -1.0, -0.4])
     return [(weight.requires_grad_(), bias.requires_grad_()) for weight, bias in layers]
 
 

@@ -41,6 +41,9 @@ class Evidence:
 class Relevance:
     def __init__(self, landmarks: Landmarks, facts: Facts, layout: Layout, rng: np.random.Generator) -> None:
         self._set_points = np.array([signal.repeats is None for signal in column_signals(layout)], np.bool_)
+        self._conditions = np.array(
+            [signal.role == "condition" for signal in column_signals(layout)], np.bool_
+        )
         averages, life = landmarks.inputs.averages, layout.life
         recent = averages[:, MEDIUM]
         kinds = (
@@ -57,6 +60,8 @@ class Relevance:
         strength = self._signals.strength(lives)
         drifting = significant(strength[[0, 1, 4, 5]])
         steady = significant(strength)
+        if drifting.any():  # how large a symptom is depends on the conditions that it was measured in
+            steady |= self._conditions
         if drifting.any() and np.count_nonzero(strength.any(axis=0)) <= _FEW:
             steady |= self._set_points & strength.any(axis=0)
         return drifting, steady & ~drifting, significant(self._facts.strength(lives))

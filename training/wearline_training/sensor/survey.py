@@ -14,7 +14,7 @@ from wearline_training.sensor.lives import Life
 
 _BASELINE = 0.1  # these are shares of a typical life
 _FASTEST, _SLOWEST = 1 / 64, 1 / 3
-_EARLY = 0.25
+_EARLY, _WORN = 0.25, 0.05
 _PATIENCE = 0.005
 _SCALES = 4
 _FOLLOWS = 0.97  # a sensor follows the conditions if they leave less than this of its scatter
@@ -50,6 +50,9 @@ def survey(history: Batch, lives: Sequence[Life], layout: Layout, conditions: Se
             signals[name] = _checked(Signal(name), column, age, owner, layout.life, name in conditions)
             columns[name] = np.where(in_range(signals[name], column), column, np.nan).astype(np.float32)
 
+    worn = np.zeros(len(history), np.bool_)
+    for life in lives:
+        worn[life.rows] = life.failed & (life.end - life.age < _WORN * layout.life)
     early = age <= _EARLY * layout.life
     conditions = _followed(columns, [name for name in conditions if name in columns], early)
     terms = _terms([columns[name] for name in conditions], len(rows))
@@ -58,7 +61,7 @@ def survey(history: Batch, lives: Sequence[Life], layout: Layout, conditions: Se
             signals[name] = replace(signals[name], role="condition", reference=(_centre(column),))
         else:
             reference = _healthy(column, terms, early)
-            jump = _jump(column - terms @ reference)
+            jump = _jump(column - terms @ reference, worn[rows])
             signals[name] = replace(signals[name], reference=tuple(reference.tolist()), jump=jump)
     return replace(layout, signals=tuple(signals.values()))
 
@@ -199,8 +202,12 @@ def _healthy(values: Floats, terms: Floats, early: Mask) -> Floats:
     return reference
 
 
-def _jump(residuals: Floats) -> float | None:
-    residuals = residuals[np.isfinite(residuals)]
-    usual = float(np.quantile(np.abs(np.diff(residuals)), 0.9)) if len(residuals) > 20 else 0.0
+def _jump(residuals: Floats, worn: Mask) -> float | None:
+    known = np.isfinite(residuals)
+    steps, worn = np.abs(np.diff(residuals[known])), worn[known][1:]
     # Where most values repeat, every change is an event and none is a spike.
-    return 3 * usual if usual > 0 and np.mean(np.diff(residuals) == 0) < 0.5 else None
+    if len(steps) < 20 or np.mean(steps == 0) >= 0.5:
+        return None
+    usual = float(np.quantile(steps, 0.9))
+    late = float(np.quantile(steps[worn], 0.9)) if np.count_nonzero(worn) >= 20 else usual
+    return 3 * float(np.clip(late, usual, 3 * usual))  # a worn part's signals are rougher
