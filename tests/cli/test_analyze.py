@@ -92,6 +92,14 @@ def test_running_to_failure_is_advised_where_no_age_pays(tmp_path, shape, costs)
     assert run("analyze", *arguments).startswith("Run to failure")
 
 
+def test_a_horizon_gives_the_failures_to_expect(tmp_path):
+    table = flags(pd.DataFrame({"days": [100] * 100, "failed": [1] * 50 + [0] * 50}), tmp_path)
+    output = " ".join(run("analyze", *table, "--shape", 1, "--horizon", 200).split())
+    assert (
+        "If all 50 parts without a failure ran on for 200 days, about 32 would fail." in output
+    )  # 50 (1 − 1/e)
+
+
 def test_a_bathtub_is_not_mistaken_for_random_failures(tmp_path):
     ages = np.linspace(0, 1500, 3001)
     survival = np.exp(-((ages / 3000) ** 0.5) - (ages / 1000) ** 5)

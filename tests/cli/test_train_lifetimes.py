@@ -85,6 +85,7 @@ def test_a_table_of_several_components_gives_the_one_asked_for(tmp_path):
         (FRAME, ["--family", "cox", "--shape", 2], "cannot use --shape"),
         (FRAME, ["--family", "weibull", "--strata", "generation"], "cannot use --strata"),
         (FRAME, ["--shape", 2, "--robust"], "no family can use these options together"),
+        (FRAME, ["--machines", "machines.csv"], "--machines does not go with --lifetimes"),
         (FRAME, ["--shape", "nan"], "the shape must be from"),
         (FRAME[["days", "failed"]], ["--family", "cox"], "needs attributes"),
         (parts(19), ["--family", "survival-dnn"], "at least 20 failures"),

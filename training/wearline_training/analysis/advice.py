@@ -49,7 +49,12 @@ def key_figures(study: Study) -> list[tuple[str, str]]:
 
 
 def lead(study: Study, record: Record) -> list[Block]:
-    return [" ".join(_reasons(study, record)), *_refinements(study), *map(Note, caveats(study, record))]
+    return [
+        " ".join(_reasons(study, record)),
+        *_refinements(study),
+        *_outlook(study),
+        *map(Note, caveats(study, record)),
+    ]
 
 
 def _reasons(study: Study, record: Record) -> Iterator[str]:
@@ -87,6 +92,17 @@ def _refinements(study: Study) -> Iterator[str]:
         yield (
             f"Of the {number(lives.count - lives.failures)} lives without a failure, {number(late)} went past "
             f"{aged(study, best.age)}. Any of those still in service are due now."
+        )
+
+
+def _outlook(study: Study) -> Iterator[str]:
+    horizon, alive = study.request.policy.horizon, study.lives.take(~study.lives.failed)
+    if horizon and len(alive):
+        total = study.risk.fit.cumulative_hazard(alive.values, alive.duration[:, None] + [0, horizon])
+        expected = alive.weight @ -np.expm1(total[:, 0] - total[:, 1])
+        yield (
+            f"If all {number(alive.count)} parts without a failure ran on for {number(horizon)} "
+            f"{study.request.unit or 'more'}, about {number(expected, 2)} would fail."
         )
 
 

@@ -43,7 +43,7 @@ class Comparison:
 
     @property
     def chosen(self) -> str:
-        """The simplest family that ties with the best: within 0.2%, or two standard errors of the difference."""
+        """The simplest family that ties with the best: within 0.2%, or a standard error of the difference."""
         best = self.results[self.best]
 
         def ties(result: Result) -> bool:
@@ -51,7 +51,7 @@ class Comparison:
             mean = np.average(excess, weights=self.weight)
             # A weighted row is held out whole, so the rows are the independent evidence.
             error = np.linalg.norm(self.weight * (excess - mean)) / self.weight.sum()
-            return bool(mean <= max(2 * error, _ALIKE * abs(best.metrics[self.criterion])))
+            return bool(mean <= max(error, _ALIKE * abs(best.metrics[self.criterion])))
 
         return next(name for name, result in self.results.items() if ties(result))
 

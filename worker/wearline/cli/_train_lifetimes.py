@@ -52,6 +52,10 @@ def train_lifetimes(
     from wearline_training.lifetimes.train import train
     from wearline_training.report.text import as_text
 
+    if click.get_current_context().get_parameter_source("machines") is click.core.ParameterSource.COMMANDLINE:
+        raise click.UsageError(
+            "--machines does not go with --lifetimes: make its attributes columns of that table"
+        )
     _, screened, fitting = read_lives(files, options | {"seed": seed, "component": component})
     if not unit and not (unit := unit_in(options["duration"])):
         log.warning("taking the ages to be in hours; if they are not, give --unit")
