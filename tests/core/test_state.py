@@ -62,7 +62,7 @@ def test_new_costs_withdraw_the_alerts_that_they_do_not_support():
     first = Rig(wear_model()).send(*wearing("m", 105))
     second = handed_over(first, wear_layout(), failure_cost=1).tick(0)
     assert [(a.id, a.status) for a in second.alerts] == [(a.id, "resolved") for a in first.alerts]
-    assert second.alerts[0].summary == "Under the new model or costs, m is not yet due."
+    assert second.alerts[0].summary == "Under the new model, costs or readings, m is not yet due."
     assert second.forecast()["action"] == "run"
     third = handed_over(second, wear_layout()).tick(0)
     assert third.story() == [("replace", "firing")]

@@ -1,8 +1,8 @@
 """The alert state machine.
 
 `plan` and `replace` fire once in a life and stay open until it ends, so they cannot flap. Only a new model
-or policy that sees no need for them withdraws them sooner. `sensor` and `silent` last as long as their cause,
-and each episode has its own id.
+or policy that sees no need for them withdraws them sooner, or the first reading of a part aged by the calendar.
+`sensor` and `silent` last as long as their cause, and each episode has its own id.
 """
 
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ import numpy as np
 from wearline.core import forecast
 from wearline.core.arrays import Array, Mask
 from wearline.core.state import KINDS, PLAN, REPLACE, SENSOR, SILENT, digest
-from wearline.core.tracker import Moments
+from wearline.core.tracker import METER, Moments
 
 Status = Literal["firing", "resolved"]
 _WEAR = PLAN | REPLACE
@@ -51,7 +51,7 @@ def judge(records: Array, moments: Moments, forecasts: Array, leads: Mask, by: i
     """
     rows, action = moments.row, forecasts["action"]
     faulty = forecast.has_flag(forecasts, "sensor_fault")
-    wanted = _BIT_OF_ACTION[action] | faulty * np.uint8(SENSOR) | moments.silent * np.uint8(SILENT)
+    wanted = _BIT_OF_ACTION[action] | faulty * np.uint8(SENSOR) | (moments.silent & leads) * np.uint8(SILENT)
     firing = records["open"][rows]
     news = (wanted & ~_covered(firing) != 0) | (firing & ~wanted & (SENSOR | SILENT) != 0)
     news |= (firing & _WEAR > 0) & (records["judge"][rows] != by)
@@ -65,10 +65,10 @@ def judge(records: Array, moments: Moments, forecasts: Array, leads: Mask, by: i
                 withdraw = False
                 if action[moment] != forecast.UNKNOWN and (int(record["open"]) | int(wanted[moment])) & _WEAR:
                     withdraw = record["judge"] != by and action[moment] == forecast.RUN
-                    record["judge"] = by
+                    unread = np.isnan(moments.first_usage[moment]) and np.isnan(moments.clock[moment, METER])
+                    record["judge"] = 0 if unread else by  # a meter may yet show that it has run far less
                 for kind, status, key in _step(record, int(wanted[moment]), life, retired, withdraw):
-                    if kind != "silent" or leads[moment]:
-                        changes.append(Change(moment, kind, status, key))
+                    changes.append(Change(moment, kind, status, key))
             firing[moment] = record["open"]
     action[(firing & PLAN > 0) & (action == forecast.RUN)] = forecast.PLAN
     action[firing & REPLACE > 0] = forecast.REPLACE
@@ -112,10 +112,10 @@ def summary(alert: Alert, faults: dict[str, str], retired: bool, same_life: bool
     part = alert.machine if alert.component == "main" else f"the {alert.component} of {alert.machine}"
     if alert.status == "resolved":
         if retired:
-            return f"{alert.machine} was retired."
+            return f"{part if alert.component == 'main' else 'T' + part[1:]} was retired."
         ending = f"A new life has begun for {part}."
         if same_life:
-            ending = f"Under the new model or costs, {part} is not yet due."
+            ending = f"Under the new model, costs or readings, {part} is not yet due."
         return {
             "sensor": f"The sensors of {part} are working again.",
             "silent": f"{alert.machine} is reporting again.",

@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from wearline.core.arrays import Floats, Mask
-from wearline.core.events import Event
 from wearline.core.layout import Layout, unit_seconds
 
 _DAY = 86400.0
@@ -65,11 +64,15 @@ class Clock:
         late = time < self.time
         if meter != meter:  # NaN, and faster than a call
             at = self._by_time(time, rules)
-        elif self._credible(meter - self.meter, time, rules) and not (late and meter > self.meter):
+        elif (
+            self._credible(meter - self.meter, time, rules)
+            and not (late and meter > self.meter)
+            and not (self.suspect == self.start_meter and self._announced(time, meter, rules))
+        ):
             at = meter + self.offset
             self.meter, self.suspect = meter, nan
         else:
-            at = self._by_odd_meter(time, meter, rules)
+            at = self._by_odd_meter(time, meter, now, rules)
         if late or at != at:
             return at
         if at > self.usage:
@@ -110,12 +113,16 @@ class Clock:
         rate = max(rules.per_second, (self.usage - self.older_usage) / span)
         return not step > _SPURT * rate * (time - self.time)
 
-    def _by_odd_meter(self, time: float, meter: float, rules: Rules) -> float:
+    def _by_odd_meter(self, time: float, meter: float, now: float, rules: Rules) -> float:
         if isnan(self.meter):
-            return self._first_meter(time, meter, rules)
+            return self._first_meter(time, meter, now, rules)
         step = meter - self.meter
         if time <= self.time:  # a replay, or a signal that arrives after the others
             return min(meter + self.offset, self.usage)
+        if self._announced(time, meter, rules):
+            self.offset, self.meter, self.suspect = self.installed - self.start_meter, meter, nan
+            self.usage = meter + self.offset
+            return self.usage
         if step < 0 and isnan(time):  # with no time, a reset cannot be told from a replay
             return meter + self.offset
         if -rules.jitter < step < 0 and meter > self.meter / 2:
@@ -131,11 +138,30 @@ class Clock:
         self.meter, self.suspect = meter, nan
         return meter + self.offset
 
+    def announce(self, meter: float, rules: Rules) -> None:
+        """Note the meter at which this life began. If it is not the machine's, readings tell which counts on."""
+        self.start_meter = meter
+        if meter + self.offset < self.installed - rules.jitter:
+            self.suspect = meter
+
+    def _announced(self, time: float, meter: float, rules: Rules) -> bool:
+        """Whether this is the other meter that the event which began this life has named."""
+        named = self.start_meter + self.offset < self.installed - rules.jitter
+        young = self.usage - self.installed < rules.near_zero
+        if not (named and young and meter > self.start_meter) or time < self.start_time:
+            return False
+        if meter < (self.meter / 2 if isnan(time) else self.meter - rules.jitter):
+            return True
+        # It is level with the old meter or past it: could a new one have got so far?
+        rate = rules.per_second or float(pace(np.array([row_of(self)]), rules)[0])
+        far = meter - self.start_meter > 1.5 * rate * (time - self.start_time)
+        return self.suspect == self.start_meter and time > self.time and not far
+
     def _restart(self, meter: float, rules: Rules) -> None:
         """A reset meter has counted from 0. Any other is a different meter, and its past is not ours."""
         self.offset = max(self.usage, self.installed) - (0.0 if meter < rules.near_zero else meter)
 
-    def _first_meter(self, time: float, meter: float, rules: Rules) -> float:
+    def _first_meter(self, time: float, meter: float, now: float, rules: Rules) -> float:
         at = self._by_time(time, rules)
         age = meter
         if not isnan(self.start_meter):
@@ -145,20 +171,24 @@ class Clock:
             if rules.per_second and not isnan(time):
                 age = min(meter, at - self.installed)
             elif meter >= rules.near_zero:
-                recent = time - self.start_time < _DAY
-                age, self.assumed = (0.0, 0.0) if recent else (meter, 1.0)
+                since = max((now if isnan(time) else time) - self.start_time, 0.0)
+                if since < _DAY or 0 < since * rules.per_second < meter:
+                    age = min(meter, since * rules.per_second)
+                else:
+                    self.assumed = 1.0
         if isnan(self.time):
             at = self.usage = meter
         self.meter, self.offset, self.installed = meter, at - meter, at - age
         return at
 
-    def locate(self, event: Event, rules: Rules) -> float:
+    def locate(self, time: float, meter: float, rules: Rules) -> float:
         """The usage at an event. Events do not move the clock, so a mistaken one can be taken back."""
-        time, meter = event.time, event.meter
         if not isnan(self.meter) and not isnan(meter):
-            if time > self.time and meter < min(self.meter / 2, rules.near_zero):
-                self._restart(meter, rules)  # the meter went with the part
-                self.meter, self.suspect, self.usage, self.time = meter, nan, meter + self.offset, time
+            if time >= self.older_stamp and meter < rules.near_zero:
+                at = self._looking_back(time, rules)
+                then = at - self.offset  # an estimate, unless the event follows the latest reading
+                if meter < then / 2 and (time >= self.stamp or meter < rules.jitter < then / 10):
+                    return max(at, self.installed)  # the meter went with the part
             if not (time < self.time and meter > self.meter + rules.jitter):  # else from before a reset
                 return meter + self.offset
         if time < self.stamp and not (rules.always_runs and isnan(self.meter)):
@@ -199,7 +229,7 @@ def advance_plainly(
         elapsed < 0
     )
     plain &= (np.maximum(old.usage, old.installed) <= usage) & (usage < old.usage + rules.near_zero)
-    plain &= (stamp - old.newer_stamp < _RECENT) | (stamp != stamp)
+    plain &= ((stamp - old.newer_stamp < _RECENT) | (stamp != stamp)) & (old.suspect != old.suspect)
     new: Any = Clock(*after.T)
     changes = (
         (new.usage, usage),
@@ -210,7 +240,6 @@ def advance_plainly(
     )
     for column, values in changes:
         np.copyto(column, values, where=values == values)
-    after[metered, FIELDS["suspect"]] = nan
     return plain, after
 
 

@@ -144,7 +144,7 @@ class Engine:
             fleet.noted.add(machine)
         notes = fleet.notes.setdefault(machine, Notes())
         places = self._targets(event)
-        verdicts = [self._apply_to(place, event, notes, outcome) for place in places]
+        verdicts = [self._apply_to(place, event, notes, now, outcome) for place in places]
         changed = [place for place, verdict in zip(places, verdicts, strict=True) if verdict == "applied"]
         for parts, row in places:
             parts.dirty.append(np.array([row]))
@@ -159,7 +159,7 @@ class Engine:
                 self.score(outcome)  # the part may move to another table, and its alert state with it
             fleet.settle(machine, (event.time, event.meter))
             new = True
-        if new:
+        if fleet.choose_lead(machine) or new:
             changed = fleet.places(machine)
         for parts, row in changed:
             parts.touched[row] = now
@@ -182,7 +182,9 @@ class Engine:
             raise Refused(f"no model serves the component {event.component!r}; this machine has {names}")
         return places
 
-    def _apply_to(self, place: Place, event: Event, notes: Notes, outcome: Outcome) -> lives.Verdict:
+    def _apply_to(
+        self, place: Place, event: Event, notes: Notes, now: float, outcome: Outcome
+    ) -> lives.Verdict:
         parts, row = place
         record = parts.records[row : row + 1]
         if event.kind == "described":
@@ -197,7 +199,7 @@ class Engine:
             return lives.retract(
                 record, undo, event, layout, lambda x: unpack([x], self.fleet.layouts, layout, True)
             )
-        verdict = lives.apply_event(record, undo, event, parts.tracker.rules)
+        verdict = lives.apply_event(record, undo, event, parts.tracker.rules, now)
         if verdict == "applied":
             outcome.observed_failures[parts.component.name] += event.kind == "failed"
             if undo.record:

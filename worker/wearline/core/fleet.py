@@ -83,12 +83,23 @@ class Fleet:
 
     def _introduce(self, machine: str) -> None:
         self.machines.add(machine)
-        for place, (parts, row) in enumerate(self.places(machine)):
-            parts.leads[row] = place == 0
+        self.choose_lead(machine)
+        for parts, row in self.places(machine):
             if machine in self.notes and self.notes[machine].undo.get(parts.component.name, Undo()).record:
                 parts.undoable.add(row)
             if parts.component.model.attributes:
                 parts.describe(row, self.attributes(machine))
+
+    def choose_lead(self, machine: str) -> bool:
+        """Let the first part in service speak for the machine. Returns whether that is another than before."""
+        places = self.places(machine)
+        lead = places[0][0]
+        if len(places) > 1:
+            lead = next((parts for parts, row in places if not parts.records["retired"][row]), lead)
+        changed = not lead.leads[lead.rows[machine]]
+        for parts, row in places:
+            parts.leads[row] = parts is lead
+        return changed
 
     def restore(
         self, stored: Iterable[Sequence[tuple[bytes, bytes]]], restart_averages: bool = False

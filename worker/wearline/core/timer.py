@@ -6,8 +6,7 @@ from wearline.core.clock import FIELDS
 from wearline.core.fleet import Fleet
 from wearline.core.lives import Undo
 from wearline.core.parts import Parts
-from wearline.core.silence import overdue
-from wearline.core.state import SILENT
+from wearline.core.silence import is_silent, overdue
 from wearline.core.tracker import INSTALLED, METER, RUNNING, TIME, USAGE
 
 MOST = 2000  # parts of one table in one tick, so that readings never wait long
@@ -17,7 +16,7 @@ _QUIET = 5.0  # seconds without input before the timer ages a part
 def wake(parts: Parts, now: float, listening_since: float, silent_after: float | None) -> None:
     count, rules = len(parts), parts.tracker.rules
     records, clock = parts.records[:count], parts.records["clock"][:count]
-    silent = overdue(records, now, listening_since, silent_after) & (records["open"] & SILENT == 0)
+    silent = overdue(records, now, listening_since, silent_after) & ~is_silent(records)
     elapsed, added = np.zeros(count), np.zeros(count)
     if rules.per_second and (timed := np.flatnonzero(np.isnan(clock[:, METER]))).size:
         # Counted from receipt where there was one, so a device's wrong clock adds no age.

@@ -122,7 +122,9 @@ class Tracker:
         checkpoint = usage // self.resolution != before[:, USAGE] // self.resolution
         checkpoint |= first | (np.floor(time) > before[:, TIME])
         if now == now:
-            checkpoint |= hear(records, runs, applied, now)
+            # With no time, an idle machine repeats its meter. That averts a silence, but may be a replay and ends none.
+            resting = np.isnan(time) & (meter == before[:, METER]) & ~is_silent(records)[runs.run]
+            checkpoint |= hear(records, runs, applied | resting, now)
         no = np.zeros(len(at), np.bool_)
         moments = Moments(
             runs.parts[runs.run],
