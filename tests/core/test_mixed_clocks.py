@@ -144,3 +144,34 @@ def test_the_first_meter_withdraws_an_alert_that_rested_on_the_calendar():
 def test_a_new_meter_may_have_passed_the_old_one_by_its_first_reading(unit, ending):
     rig = Rig(weibull(unit=unit)).send(read(0, 0), read(20, 20), *ending, event("installed", 21, 0))
     assert rig.send(read(46, 25)).age() == 25
+
+
+@pytest.mark.parametrize("news", [Event("m", "described", attributes={"site": "a"}), Event("m", "online")])
+def test_other_news_of_a_machine_keeps_the_age_that_the_timer_gave_it(news):
+    rig = live(Rig(weibull()), (0, event("installed", 0))).tick(at(90))
+    assert live(rig, (91, news)).age() == 91
+    assert rig.tick(at(92)).story() == [("replace", "firing")]
+
+
+def test_a_machine_installed_by_its_meter_that_never_reports_is_silent_after_a_day():
+    rig = live(Rig(weibull()), (0, event("installed", meter=0)))
+    assert rig.tick(at(23)).story() == []
+    assert (rig.tick(at(25)).story(), rig.forecast()["action"]) == ([("silent", "firing")], "unknown")
+
+
+def test_a_refused_event_adds_no_machine():
+    rig = Rig(weibull()).send(event("replaced", 0, component="belt"))
+    assert (rig.fleet.machines, rig.fleet.notes, rig.fleet.changes().keys) == (set(), {}, [])
+
+
+@pytest.mark.parametrize("component", ["bearing", "seal"])
+def test_a_retraction_finds_its_component(component):
+    rig = Rig(Component(weibull(), name="bearing"), Component(weibull(), name="seal"))
+    rig.send(read(0, 9), event("replaced", 1, component=component), event("retracted", 1))
+    assert (rig.age("m", component), rig.rejections) == (9, [])
+
+
+def test_a_part_that_returns_to_its_first_model_is_stored_once():
+    rig = Rig(Component(weibull(), where={"type": "pump"}), Component(weibull(1000))).send(read(0, 9))
+    rig.send(*(Event("m", "described", attributes={"type": kind}) for kind in ("pump", "fan")))
+    assert [bool(forecast) for forecast in rig.fleet.changes().forecasts] == [True]

@@ -70,6 +70,7 @@ def test_a_retained_reading_needs_a_time_or_meter():
         ({"machine": "m", "time": "yesterday", "values": {}}, "neither RFC 3339"),
         ({"machine": "m", "time": 9e10, "values": {"x": 1}}, "in the future"),
         ({"machine": "m", "event": "replaced"}, "needs a `time` or `meter`"),
+        ({"machine": "m", "event": "installed", "time": "0001-01-01T00:00:00Z"}, "before 1800"),
         ({"machine": "m", "meter": 1, "event": "repaired"}, "`event` must be"),
         ({"machine": "m", "attributes": {"a": [1]}}, "finite number or short text"),
     ],

@@ -11,7 +11,7 @@ import numpy as np
 
 from wearline.core import lives, timer
 from wearline.core.arrays import Indices
-from wearline.core.events import Batch, Event
+from wearline.core.events import MAIN, Batch, Event
 from wearline.core.fleet import Fleet, Place
 from wearline.core.lives import Notes, Refused, Undo
 from wearline.core.outcome import Outcome, Rejection
@@ -132,26 +132,16 @@ class Engine:
         fleet, machine = self.fleet, event.machine
         new = machine not in fleet.machines
         if new:
-            if event.kind in ("online", "offline", "retracted"):
-                raise Refused("the machine is unknown")
-            fleet.check_room(machine)
-            fleet.notes[machine] = Notes(dict(event.attributes))
-            try:
-                fleet.settle(machine, (event.time, event.meter))
-            except Refused:
-                del fleet.notes[machine]
-                raise
-            fleet.noted.add(machine)
+            self._add(event, now)
         notes = fleet.notes.setdefault(machine, Notes())
-        places = self._targets(event)
-        verdicts = [self._apply_to(place, event, notes, now, outcome) for place in places]
-        changed = [place for place, verdict in zip(places, verdicts, strict=True) if verdict == "applied"]
-        for parts, row in places:
+        verdicts = self._verdicts(event, notes, now, outcome)
+        changed = [place for place, verdict in verdicts.items() if verdict == "applied"]
+        for parts, row in verdicts:
             parts.dirty.append(np.array([row]))
         fleet.noted.add(machine)
 
         # An event from before the current life only fills in what is not known.
-        old = "superseded" in verdicts
+        old = "superseded" in verdicts.values()
         told = {**event.attributes, **notes.attributes} if old else {**notes.attributes, **event.attributes}
         if told != notes.attributes and len(told) <= _MAX_ATTRIBUTES:
             notes.attributes = told
@@ -162,25 +152,43 @@ class Engine:
         if fleet.choose_lead(machine) or new:
             changed = fleet.places(machine)
         for parts, row in changed:
-            parts.touched[row] = now
-            parts.mark(np.array([row]))
+            timer.mark(parts, np.array([row]), now)
         return bool(changed)
 
-    def _targets(self, event: Event) -> list[Place]:
+    def _add(self, event: Event, now: float) -> None:
+        """Make the parts of a machine that is first heard of in an event. A refused event adds none."""
+        fleet, machine = self.fleet, event.machine
+        if event.kind in ("online", "offline", "retracted"):
+            raise Refused("the machine is unknown")
+        fleet.check_room(machine)
+        fleet.notes[machine] = Notes(dict(event.attributes))
+        try:
+            if served := list(fleet.route(machine)):
+                _named(event, served)
+            fleet.settle(machine, (event.time, event.meter))
+        except Refused:
+            del fleet.notes[machine]
+            raise
+        fleet.noted.add(machine)
+        for parts, row in fleet.places(machine):
+            parts.touched[row] = now
+
+    def _verdicts(
+        self, event: Event, notes: Notes, now: float, outcome: Outcome
+    ) -> dict[Place, lives.Verdict]:
+        """Apply an event to each part that it is about. It is refused only if all of them refuse it."""
         places = self.fleet.places(event.machine)
-        names = ", ".join(parts.component.name for parts, _ in places)
-        if event.component is None:
-            if event.kind in ("replaced", "failed") and len(places) > 1:
-                places = [place for place in places if place[0].component.name == "main"]
-                if not places:
-                    raise Refused(f"it must name a component: {names}")
-            return places
-        places = [
-            place for place in places if place[0].component.name.casefold() == event.component.casefold()
-        ]
-        if not places:
-            raise Refused(f"no model serves the component {event.component!r}; this machine has {names}")
-        return places
+        named = _named(event, [parts.component.name for parts, _ in places])
+        verdicts, refusals = {}, []
+        for place in places:
+            if place[0].component.name in named:
+                try:
+                    verdicts[place] = self._apply_to(place, event, notes, now, outcome)
+                except Refused as refusal:
+                    refusals.append(refusal)
+        if not verdicts:
+            raise refusals[0]
+        return verdicts
 
     def _apply_to(
         self, place: Place, event: Event, notes: Notes, now: float, outcome: Outcome
@@ -201,10 +209,26 @@ class Engine:
             )
         verdict = lives.apply_event(record, undo, event, parts.tracker.rules, now)
         if verdict == "applied":
+            parts.touched[row] = now  # the timer waits, as the readings that follow may be as old
             outcome.observed_failures[parts.component.name] += event.kind == "failed"
             if undo.record:
                 parts.undoable.add(row)
         return verdict
+
+
+def _named(event: Event, components: list[str]) -> list[str]:
+    """Which of a machine's components an event is about."""
+    names = ", ".join(components)
+    if event.component is None:
+        if event.kind not in ("replaced", "failed") or len(components) == 1:
+            return components
+        if MAIN not in components:
+            raise Refused(f"it must name a component: {names}")
+        return [MAIN]
+    found = [name for name in components if name.casefold() == event.component.casefold()]
+    if not found:
+        raise Refused(f"no model serves the component {event.component!r}; this machine has {names}")
+    return found
 
 
 def _phases(batch: Batch) -> list[tuple[Indices, list[Event]]]:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from math import nan
 
 import numpy as np
 
@@ -76,7 +77,8 @@ class Fleet:
                     record = convert(old.get(np.array([row])), old.layout, parts.layout, restart=True)
                 old.records["retired"][row] = True  # the row is left behind
                 del old.rows[machine]
-            parts.dirty.append(parts.add([machine], record))
+            parts.dirty.append(added := parts.add([machine], record))
+            parts.touched[added] = nan if old is None else old.touched[row]
         if not self.places(machine):
             raise Refused("no component in the configuration serves this machine")
         self._introduce(machine)
@@ -142,7 +144,7 @@ class Fleet:
                 continue
             rows = parts.dirty[0] if len(parts.dirty) == 1 else np.unique(np.concatenate(parts.dirty))
             if len(parts.rows) < len(parts):
-                rows = rows[[parts.machines[row] in parts.rows for row in rows.tolist()]]
+                rows = rows[[parts.rows.get(parts.machines[row]) == row for row in rows.tolist()]]
             records: Array = parts.get(rows)
             forecasts = opaque(parts.forecasts)[rows].tolist()
             for place in np.flatnonzero((records["retired"] > 0) | np.isnan(parts.forecasts["age"][rows])):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wearline.core.arrays import Array, Mask
+from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.clock import FIELDS
 from wearline.core.runs import Runs
 
@@ -31,14 +31,17 @@ def is_silent(records: Array) -> Mask:
     return silent
 
 
-def overdue(records: Array, now: float, listening_since: float, silent_after: float | None) -> Mask:
+def overdue(
+    records: Array, now: float, listening_since: float, silent_after: float | None, touched: Floats
+) -> Mask:
     """Parts unheard for too long. Time in which the worker was not listening is not the machine's fault."""
     learnt = np.maximum(_GAPS * records["gap"], _SHORTEST)
     limit = silent_after or np.where(records["heard"] < _LEARNING, _UNLEARNT, learnt)
     since = np.maximum(records["seen"], listening_since)
-    # Known only from history. If its forecast rests on a meter or a sensor, it needs readings like any other.
+    # Known only from history or events. Unless the calendar alone can age it, it needs readings like any other.
     unheard = np.flatnonzero(np.isnan(since))
-    needy = ~np.isnan(records["clock"][unheard, FIELDS["meter"]]) | records["exposure"][unheard].any(axis=1)
-    since[unheard[needy]] = listening_since
+    meter, time = (records["clock"][unheard, FIELDS[name]] for name in ("meter", "time"))
+    needy = unheard[~np.isnan(meter) | np.isnan(time) | records["exposure"][unheard].any(axis=1)]
+    since[needy] = np.fmax(touched[needy], listening_since)
     late: Mask = (now - since > limit) & (records["steady"] == 0)
     return late

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from wearline.core.arrays import Floats, Indices
 from wearline.core.clock import FIELDS
 from wearline.core.fleet import Fleet
 from wearline.core.lives import Undo
@@ -14,17 +15,11 @@ _QUIET = 5.0  # seconds without input before the timer ages a part
 
 
 def wake(parts: Parts, now: float, listening_since: float, silent_after: float | None) -> None:
-    count, rules = len(parts), parts.tracker.rules
+    count = len(parts)
     records, clock = parts.records[:count], parts.records["clock"][:count]
-    silent = overdue(records, now, listening_since, silent_after) & ~is_silent(records)
-    elapsed, added = np.zeros(count), np.zeros(count)
-    if rules.per_second and (timed := np.flatnonzero(np.isnan(clock[:, METER]))).size:
-        # Counted from receipt where there was one, so a device's wrong clock adds no age.
-        seen = records["seen"][timed]
-        elapsed[timed] = np.fmax(now - np.where(np.isnan(seen), clock[timed, TIME], seen), 0)
-        added = np.minimum(elapsed * rules.per_second, rules.max_gap) * clock[:, RUNNING]
-        added[(now - parts.touched[:count] < _QUIET) | (added < parts.tracker.resolution / 10)] = 0
+    silent = overdue(records, now, listening_since, silent_after, parts.touched[:count]) & ~is_silent(records)
     due = parts.unscored[:count] | silent
+    _, added = _ageing(parts, slice(count), now)
     if added.any():
         gained = clock[:, USAGE] + added - clock[:, INSTALLED] - parts.forecasts["age"][:count]
         due |= (added > 0) & (gained > parts.tracker.resolution / 10)
@@ -32,9 +27,28 @@ def wake(parts: Parts, now: float, listening_since: float, silent_after: float |
     rows = rows[records["retired"][rows] == 0][:MOST]
     if len(rows):
         records["offline"][rows] |= silent[rows]
-        moments = parts.mark(rows)
-        moments.clock[:, USAGE] += added[rows]
-        moments.clock[:, [TIME, FIELDS["stamp"]]] += (elapsed[rows] * (added[rows] > 0))[:, None]
+        mark(parts, rows, now)
+
+
+def mark(parts: Parts, rows: Indices, now: float) -> None:
+    """Have these parts scored at the age that they have reached by now."""
+    elapsed, added = _ageing(parts, rows, now)
+    moments = parts.mark(rows)
+    moments.clock[:, USAGE] += added
+    moments.clock[:, [TIME, FIELDS["stamp"]]] += (elapsed * (added > 0))[:, None]
+
+
+def _ageing(parts: Parts, rows: Indices | slice, now: float) -> tuple[Floats, Floats]:
+    """The seconds since each meterless part's last input, and the age that they add."""
+    rules, clock = parts.tracker.rules, parts.records["clock"][rows]
+    elapsed, added = np.zeros(len(clock)), np.zeros(len(clock))
+    if rules.per_second and (timed := np.flatnonzero(np.isnan(clock[:, METER]))).size:
+        # Counted from receipt where there was one, so a device's wrong clock adds no age.
+        seen = parts.records["seen"][rows][timed]
+        elapsed[timed] = np.fmax(now - np.where(np.isnan(seen), clock[timed, TIME], seen), 0)
+        added = np.minimum(elapsed * rules.per_second, rules.max_gap) * clock[:, RUNNING]
+        added[(now - parts.touched[rows] < _QUIET) | (added < parts.tracker.resolution / 10)] = 0
+    return elapsed, added
 
 
 def follow_clock(fleet: Fleet, step: float) -> None:

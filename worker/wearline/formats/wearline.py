@@ -28,6 +28,7 @@ from wearline.formats.tidy import decode_tidy
 _KINDS: dict[str, EventKind] = {kind: kind for kind in get_args(EventKind)}
 _TOKEN = re.compile(r"[0-9A-Za-z-]{1,64}").fullmatch
 _MAX_ASKED = 100  # answers in one batch
+_EARLIEST = -5364662400.0  # unset dates are written as the year 1, 1601 or 1753
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
@@ -75,6 +76,8 @@ def _items(one: object, receipt: Receipt) -> list[Item]:
     kind = kind or "described"
     if unplaced and kind not in ("described", "online", "offline"):
         raise Malformed("an event needs a `time` or `meter`, so that a repeat can be told")
+    if time < _EARLIEST:
+        raise Malformed("the event's time is before 1800: it was probably never set")
     component = None if one.get("component") is None else to_name(one["component"], "component")
     # Values sent with the end of a life are that life's last.
     place = 0 if kind in ("installed", "described") else len(items)
