@@ -36,8 +36,9 @@ class Cluster:
         self.send, self.workload = stack.enter_context(sender(settings)), Workload(machines)
         self.workers = [stack.enter_context(worker(folder, settings, self.store)) for _ in range(workers)]
         wait_until_shared(self.workers, PARTITIONS)
+        self.caught_up = lambda: kafka.lag(settings) == 0
         self.empty = self.memory()
-        for _ in range(passes * machines // READINGS):
+        for _ in range(round(passes * machines / READINGS)):
             self.drain(READINGS)
 
     def done(self):
@@ -52,9 +53,9 @@ class Cluster:
         before, store = sum(map(settle, self.workers)), cpu(self.store)
         with paused(*self.workers):
             self.send(messages)
-        after = wait_for(
-            lambda: (spent := sum(map(settle, self.workers))) and self.done() >= expected and spent
-        )
+        wait_for(self.caught_up, timeout=600, every=1)  # asked of Kafka, because a scrape would cost CPU
+        after = sum(map(settle, self.workers))
+        assert self.done() == expected
         return (after - before) / readings * 1e6, (cpu(self.store) - store) / readings * 1e6
 
     def delays(self, rate, seconds=SECONDS):
@@ -129,12 +130,14 @@ def one_and_two(stack, folder, kafka, rounds):
 def large(stack, folder, kafka, rounds):
     machines = 10 * MACHINES
     print(f"{machines:,} machines, two workers", flush=True)
-    cluster = Cluster(stack, folder, kafka, 2, machines, passes=2)
+    cluster = Cluster(stack, folder, kafka, 2, machines, passes=1.2)
     print(f"  a worker with no machines: {cluster.empty / 2e6:.0f} MB")
     print(f"  workers: {(cluster.memory() - cluster.empty) / machines:.0f} bytes more a machine")
     with closing(redis.Redis.from_url(cluster.store.url)) as store:
-        keys = [key for key in store.scan_iter() if not key.endswith(b":charts")]
+        keys = [key for key in store.scan_iter() if not key.endswith((b":charts", b":alerts"))]
         state = sum(store.memory_usage(key, samples=0) for key in keys)
+        alerts = sum(store.memory_usage(key, samples=0) for key in store.scan_iter("*:alerts"))
+        print(f"  Redis: {alerts / store.hlen('wearline:alerts'):.0f} bytes an open alert")
     chart = f"{CHART_BYTES:,} for a full chart of {CHART_BYTES // POINT.itemsize} points"
     print(f"  Redis: {state / machines:.0f} bytes a machine, and up to {chart}", flush=True)
     takeovers(cluster, 1)
@@ -157,12 +160,14 @@ def bridge(stack, folder, kafka, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    rounds = parser.parse_args().rounds
+    sections = {section.__name__: section for section in (one_and_two, large, bridge)}
+    parser.add_argument("--only", choices=sections)
+    arguments = parser.parse_args()
     print(hardware())
     with TemporaryDirectory() as folder, Kafka(folder) as kafka:
-        for section in (one_and_two, large, bridge):
+        for name in [arguments.only] if arguments.only else sections:
             with ExitStack() as stack:
-                section(stack, Path(folder), kafka, rounds)
+                sections[name](stack, Path(folder), kafka, arguments.rounds)
 
 
 if __name__ == "__main__":

@@ -76,6 +76,14 @@ def test_records_that_all_have_one_timestamp_do_not_stall():
     assert list(chain(*backlog.take(NOW))) == records and backlog.wanted == [0, 1]
 
 
+def test_a_burst_of_small_records_is_cut_into_bounded_batches():
+    share = Share((0,), 1)
+    backlog, records = Backlog(share), [record(offset=n) for n in range(50_000)]
+    backlog.add(Fetch(share, {0: records}, {0: (50_000, 50_000)}), NOW)
+    batches = backlog.take(NOW)
+    assert list(chain(*batches)) == records and max(map(len, batches)) < 11_000
+
+
 def test_a_record_with_no_key_waits_a_moment_for_older_ones():
     share = Share((0, 1), 2)
     backlog, newer, older = Backlog(share), record(0, key=None), record(1, stamp=NOW - 5, key=None)

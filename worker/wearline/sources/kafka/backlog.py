@@ -16,7 +16,7 @@ from wearline.sources.kafka.member import Fetch, Share
 
 _HELD_BYTES = 2**20  # a partition is not fetched while we hold this much of it
 _BATCH_BYTES = 2**22
-_OVERHEAD = 100  # bytes that a record counts for beside its value
+_OVERHEAD = 400  # bytes that a record counts for beside its value, since a small one is scored too
 _SETTLE = 500  # milliseconds for records without a key to reach all their partitions
 _WARY = 60_000  # milliseconds for which one such record makes us wait for others
 
@@ -92,8 +92,10 @@ class Backlog:
             return []
         order = np.argsort(stamps, kind="stable")
         rising = np.array(stamps)[order]
-        # Records of one millisecond stay in one batch, where their own times can order them.
-        batch = np.cumsum(np.array(sizes)[order])[np.searchsorted(rising, rising)] // _BATCH_BYTES
+        # Records of one millisecond stay in one batch if they fit, where their own times can order them.
+        total = np.cumsum(np.array(sizes)[order])
+        first = total[np.searchsorted(rising, rising)]
+        batch = first // _BATCH_BYTES + (total - first) // _BATCH_BYTES
         pieces = np.split(order, np.flatnonzero(np.diff(batch)) + 1)
         return [[records[place] for place in piece.tolist()] for piece in pieces]
 
