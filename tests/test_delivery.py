@@ -10,7 +10,9 @@ from tests.support.delivering import delivering, life, told
 from tests.support.receiver import Receiver
 from tests.support.servers import wait_for
 from wearline import delivery
+from wearline.stores.contract import StoreDown
 from wearline.stores.outbox import name_sinks
+from wearline.stores.sqlite import SqliteStore
 
 
 @pytest.fixture(autouse=True)
@@ -112,6 +114,22 @@ def test_a_backlog_outlasts_a_stop(start, monkeypatch):
         with start(receiver.url) as worker:
             wait_for(lambda: not worker.waiting())
     assert len(set(told(receiver))) == 40
+
+
+def test_a_store_that_cannot_be_written_does_not_make_an_alert_repeat(start, monkeypatch):
+    attempts = []
+
+    def full(store, table, keys):
+        attempts.append(table)
+        raise StoreDown("the disk is full")
+
+    with Receiver() as receiver, start(receiver.url) as worker:
+        with monkeypatch.context() as patch:
+            patch.setattr(SqliteStore, "remove", full)
+            worker.wear_out("pump")
+            wait_for(lambda: len(attempts) > 5)
+        wait_for(lambda: not worker.waiting())
+    assert told(receiver) == life("pump")[:2]
 
 
 def test_an_added_sink_is_told_of_open_alerts_once(wear_bundle, store_url):

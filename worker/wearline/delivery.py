@@ -89,6 +89,7 @@ class Courier:
     def __init__(self, service: Service, sink: Sink) -> None:
         self._service, self._sink, self.waker = service, sink, threading.Event()
         self._holds: dict[str, _Hold] = {}
+        self._done: list[bytes] = []  # keys that have yet to leave the outbox
         self.deadline, self._accepted_at = inf, -inf
         self._relented = False  # the receiver has taken an alert that it had refused, and may take the rest
 
@@ -133,6 +134,7 @@ class Courier:
             return list(self._service.open_alerts.values())
 
     def _drain(self) -> None:
+        self._clear_done()
         service, size, now = self._service, self._sink.batch, time.monotonic()
         self._holds = {
             machine: h for machine, h in self._holds.items() if h.refused and service.owns(machine)
@@ -169,11 +171,18 @@ class Courier:
             self._remove(entries, "delivered")
 
     def _remove(self, entries: list[Entry], outcome: str) -> None:
-        self._service.store.remove(OUTBOX + self._sink.name, [key for key, _ in entries])
         self._service.counts.deliveries[self._sink.name, outcome] += len(entries)
         for key, alert in entries:
             if (hold := self._holds.get(alert.machine)) and hold.refused.pop(key, None):
                 self._relented |= outcome == "delivered"
+        self._done += [key for key, _ in entries]
+        self._clear_done()
+
+    def _clear_done(self) -> None:
+        """Nothing more is sent until this works, or a store that can be read but not written would repeat it."""
+        if self._done:
+            self._service.store.remove(OUTBOX + self._sink.name, self._done)
+            self._done = []
 
     def _set_aside(self, key: bytes, alert: Alert, refusal: Refused, stuck: set[str]) -> None:
         name, now = self._sink.name, time.monotonic()
