@@ -28,17 +28,17 @@ class Scenario:
             raise WearlineError(f"--machines times --signals must be at most {_MOST_VALUES:,}")
 
     def history(self, steps: int) -> Iterator[Batch]:
-        """From new, so that every life is seen whole."""
-        return self._spoilt(self._pumps(worn=False).steps(steps))
+        return self._spoilt(self._pumps().steps(steps))
 
     def live(self, steps: int | None) -> Iterator[Batch]:
-        """From mid-life, so that the first alerts come soon. A step is stamped as it is taken."""
-        pumps, stamps = self._pumps(worn=True), Stamps()
+        """A step is stamped as it is taken."""
+        pumps, stamps = self._pumps(), Stamps()
         return self._spoilt(pumps.step(stamps.next()) for _ in (range(steps) if steps else count()))
 
-    def _pumps(self, worn: bool) -> Pumps:
+    def _pumps(self) -> Pumps:
+        """New ones, with meters at 0: that is how a worker can tell them from those of an earlier run."""
         idle = _IDLE * ("idle" in self.faults)
-        return Pumps(self.machines, self.seed, signals=self.signals, worn=worn, idle=idle)
+        return Pumps(self.machines, self.seed, signals=self.signals, idle=idle)
 
     def _spoilt(self, steps: Iterator[Batch]) -> Iterator[Batch]:
         if not self.faults:

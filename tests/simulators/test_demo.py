@@ -54,9 +54,9 @@ def test_the_mechanic_obeys_the_alerts_and_beats_running_to_failure(tmp_path):
         assert "<html" in http(demo.page)[1]
         demo.ends_cleanly(signal.SIGINT)
     ordered = set()
-    for what, pump in re.findall(r"(replace alert firing|Fitted).*?(pump-\d+)", demo.log):
-        assert (pump in ordered) == (what == "Fitted")
-        ordered ^= {pump}
+    for what, pump in re.findall(r"(replace alert firing|Fitted|failed).*?(pump-\d+)", demo.log):
+        assert what == "failed" or (pump in ordered) == (what == "Fitted")
+        ordered = ordered | {pump} if what.endswith("firing") else ordered - {pump}
     (replaced, failed, cost), (_, _, otherwise) = (
         [int(number.replace(",", "")) for number in row.split()[3:]]
         for row in re.findall(r"Obeying the alerts.*|Running to failure.*", demo.log)

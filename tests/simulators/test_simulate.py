@@ -93,7 +93,7 @@ def test_every_reading_arrives_in_order_and_none_from_the_future(mosquitto, pack
     sent = flat(listener.messages)
     assert len(listener.messages) == pytest.approx(messages, abs=3)
     assert sum("values" in item for item in sent) == 300
-    times = [item["time"] for item in sent if item["machine"] == "pump-07"]
+    times = [item["time"] for item in sent if item["machine"] == "pump-07" and "values" in item]
     assert times == sorted(set(times))
     assert times[-1] <= time.time()
 
@@ -123,10 +123,10 @@ def test_a_second_run_is_a_fleet_of_new_pumps_under_the_same_names(mosquitto, we
     with Worker(
         tmp_path, "--model", wear_bundle, "--mqtt", mosquitto.url, "--store", tmp_path / "s"
     ) as worker:
-        wearline("simulate", *arguments, "--steps", 100)
+        wearline("simulate", *arguments, "--steps", 300)
         wearline("simulate", *arguments, "--steps", 20, "--seed", 1)
-        worker.wait_for_readings(600)
-        pumps = Pumps(5, 1, worn=True)
+        worker.wait_for_metric("wearline_readings_total", 1600)
+        pumps = Pumps(5, 1)
         list(pumps.steps(20))
         assert [forecast["age"] for forecast in worker.items("/api/machines")] == pumps.age.tolist()
 

@@ -34,9 +34,14 @@ class Plant:
             self._twins.step(stamp)
         past = items(join(map(self.pumps.step, stamps)))
         fitted = {item.machine: item for item in past if isinstance(item, Event)}
-        # The first events, at meter 0, tell a store that was used before that these are other pumps.
-        events = [*past[:PUMPS], *(replace(event, kind="installed") for event in fitted.values())]
-        return events + [r for r in past if isinstance(r, Reading) and r.time >= fitted[r.machine].time]
+        # Meters that start from 0 tell a store that was used before that these are other pumps.
+        self.pumps.meter = self.pumps.age.copy()
+        events = [replace(event, kind="installed", meter=0.0) for event in fitted.values()]
+        return events + [
+            replace(reading, meter=reading.meter - fitted[reading.machine].meter)
+            for reading in past
+            if isinstance(reading, Reading) and reading.time >= fitted[reading.machine].time
+        ]
 
     def hear(self, alert: Alert) -> None:
         """The mechanic knows nothing of the pumps but their alerts."""

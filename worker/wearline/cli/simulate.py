@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from wearline.core.events import Batch
     from wearline_simulators.scenario import Scenario
 
-_FILE_STEPS, _RECORDED_RATE = 1000, 1000
+_FILE_STEPS = 1000
+_RATE, _PUMP_RATE = 1000, 5  # readings a second: in all, and from one pump
 _FORMATS = ("wearline", "value", "json", "telegraf", "thingsboard", "opcua", "sparkplug")
 _FLEET = ("--machines", "--signals", "--steps", "--seed", "--faults", "--fault-scale")
 _LIVE = ("--rate", "--duration", "--pack", "--format")
@@ -71,7 +72,7 @@ _CONFLICTS = {
     "--rate",
     type=Finite(0),
     metavar="N",
-    help="Readings a second; 0 is flat out.  [default: one a pump; 1000 for a file]",
+    help="Readings a second; 0 is flat out.  [default: 5 a pump, up to 1000; 1000 for a file]",
 )
 @click.option("--duration", type=Finite(0, min_open=True), metavar="SECONDS", help="When to stop publishing.")
 @click.option(
@@ -97,9 +98,10 @@ def command(**options: Any) -> None:
         from wearline.files.history import read_history
 
         history = read_history(options["readings"], options["events"], None, file_settings(settings, options))
-        _publish(settings, [history.batch], _RECORDED_RATE, options)
+        _publish(settings, [history.batch], _RATE, options)
     else:
-        _publish(settings, _scenario(options).live(options["steps"]), options["pumps"], options)
+        usual = min(_PUMP_RATE * options["pumps"], _RATE)
+        _publish(settings, _scenario(options).live(options["steps"]), usual, options)
 
 
 def _check_flags() -> set[str]:
