@@ -66,7 +66,7 @@ class Replayed:
         assert stored.machines == self.fleet.machines
         [ours], [theirs] = stored.tables, self.fleet.tables
         rows = [ours.rows[machine] for machine in theirs.machines]
-        for name in set(theirs.records.dtype.names) - _RECEIPT:
+        for name in set(theirs.records.dtype.names) - _RECEIPT - {"layout"}:  # 1 and 1.0 differ in a digest
             found, expected = ours.records[name][rows], theirs.records[name][: len(rows)]
             if expected.dtype.kind == "f":
                 tolerance = 1e-9 if expected.itemsize == 8 else 1e-5

@@ -107,7 +107,7 @@ class Fleet:
         self, stored: Iterable[Sequence[tuple[bytes, bytes]]], restart_averages: bool = False
     ) -> list[bytes]:
         """Load chunks of (key, record), after `layouts` and `notes`. Returns the keys that nothing here serves."""
-        unserved, machines = [], set()
+        unserved, machines = [], set[str]()
         for chunk in stored:
             groups: dict[Parts, dict[str, bytes]] = defaultdict(dict)
             for key, blob in chunk:

@@ -40,7 +40,7 @@ class Spikes:
     ) -> tuple[Floats, Floats, Floats]:
         """All (n, signals): the share of its weight that each value gets, what to average, and the level."""
         held, absent = (steps[:, self._lively_conditions] for steps in (screened.held, screened.absent))
-        blind = ((held >= _HELD) | (absent >= _ABSENT)).any(axis=1)  # then no sensor can be read
+        blind = np.asarray(((held >= _HELD) | (absent >= _ABSENT)).any(axis=1))  # then no sensor can be read
         stale = ((screened.held > 0) & self._lively) | (blind[:, None] & self._sensors)
         young = age[:, None] < self._youth
         # The level may be that of the part before. A new part's healthy value is never a leap from it.

@@ -135,7 +135,8 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
 def _carry_averages(records: Array, old: Layout, result: Array, new: Layout) -> None:
     """Channels are linear in the raw signals and their products, so averages pass to any other reference."""
     raw = [(), *(tuple(sorted(channel)) for channel in old.channels)]
-    from_raw = np.array([[terms.get(key, 0.0) for key in raw] for terms in [{(): 1.0}, *_expand(old)]])
+    constant: dict[tuple[str, ...], float] = {(): 1.0}
+    from_raw = np.array([[terms.get(key, 0.0) for key in raw] for terms in [constant, *_expand(old)]])
     to_raw = np.linalg.inv(from_raw)
     for column, (channel, terms) in enumerate(zip(new.channels, _expand(new), strict=True)):
         if all(key in raw for key, weight in terms.items() if weight):
