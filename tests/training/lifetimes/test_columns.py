@@ -23,9 +23,13 @@ def names(lives):
         ("Serial No", RANDOM.integers(1e5, 1e6, 300), "identifies"),
         ("machine", [f"pump-{n % 12}" for n in range(300)], "identifies"),
         ("remark", [f"seen on round {n}" for n in range(300)], "too few lives"),
+        ("kind", ["odd", *["usual"] * 299], "only 'usual' has 3 lives"),
         ("fitted", RANDOM.choice(["2021-03-01", "2022-09-14"], 300), "dates"),
         ("installDate", RANDOM.integers(44000, 45000, 300), "dates"),
         ("weeks", (FRAME.days / 7).round(), "gives away the duration"),
+        ("began", 45000 - FRAME.days, "gives away the duration"),
+        ("state", np.where(FRAME.failed, "Ausfall", "geplant"), "whether the part failed"),
+        ("repair supplier", np.where(FRAME.failed, FRAME.generation, None), "whether the part failed"),
         ("failed_at", FRAME.days.where(FRAME.failed > 0), "gives away the duration"),
         (
             "cause",
@@ -124,3 +128,22 @@ def test_a_fit_that_separates_names_the_column(name):
     assert cautions[0] == []
     assert "separates on 'usage', 'minutes'" in cautions[1][0]
     assert name == "weibull-aft" or "separates on 'generation'" in cautions[2][0]
+
+
+def test_a_stress_that_all_but_sets_the_life_is_kept():
+    random = np.random.default_rng(1)
+    force = random.uniform(1, 10, 120)
+    frame = pd.DataFrame({"days": 1e5 * force**-3 * random.weibull(6, 120), "failed": 1, "force": force})
+    found = screened(frame)
+    assert (names(found.lives), found.cautions) == (["force"], [])
+
+
+def test_a_supplier_whose_parts_all_fail_is_kept_beside_one_whose_parts_never_do():
+    frame = pd.DataFrame({"days": [*range(300, 330), *[1200] * 30], "failed": [1] * 30 + [0] * 30})
+    assert names(lives_of(frame.assign(supplier=["bad"] * 30 + ["good"] * 30))) == ["supplier"]
+
+
+@pytest.mark.parametrize("count", [8, 10, 12])
+def test_few_lives_do_not_make_an_ordinary_number_a_leak(count):
+    frame = pd.DataFrame({"days": np.arange(1, count + 1) * 100, "failed": np.arange(count) % 2})
+    assert names(lives_of(frame.assign(speed=np.arange(count) * 7 % 10 * 1.5))) == ["speed"]

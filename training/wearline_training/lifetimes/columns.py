@@ -52,10 +52,16 @@ def column_named(names: Iterable[Any], wanted: str, flag: str) -> str:
     return str(found[0])
 
 
+def component_column(table: Lifetimes) -> str | None:
+    """Its name, if the table lists several components."""
+    name = next((name for name in map(str, table.attributes) if key(name) == "component"), None)
+    return name if name and table.attributes[name].nunique() > 1 else None
+
+
 def of_component(table: Lifetimes, component: str | None) -> Lifetimes:
     """If the table lists several components, the lives of this one."""
-    name = next((name for name in map(str, table.attributes) if key(name) == "component"), None)
-    if component is None or name is None or table.attributes[name].nunique() < 2:
+    name = component_column(table)
+    if component is None or name is None:
         return table
     column = as_text(table.attributes[name])
     rows = (column.str.casefold() == component.casefold()).to_numpy()
@@ -151,6 +157,10 @@ def _too_scattered(attribute: Attribute, column: "pd.Series[Any]", weight: Float
         and weight @ column.isin(attribute.categories) > weight @ column.notna() / 3
     ):
         return None
+    if len(attribute.categories) == 1:
+        return (
+            f"only {attribute.categories[0]!r} has {MIN_LIVES} lives or more, so there is nothing to compare"
+        )
     return f"its {column.nunique():,} values have too few lives each. If they are kinds of part, group them"
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import chdtrc
 
 from wearline.core.arrays import Indices
 from wearline.core.errors import WearlineError
@@ -20,6 +21,11 @@ _DATE_WORDS = {"date", "datetime", "timestamp"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,4}[./-](\d{1,2}|[A-Za-z]{3})[./-]\d{2,4}($|[ T])")
 _ROLES = dict.fromkeys(("entry", "entryage", "entrytime", "ageatentry"), "entry")
 _ROLES |= dict.fromkeys(("count", "qty", "quantity"), "weight")
+# Settled before the part ran, however well they tell its fate.
+_GIVEN = re.compile(
+    "(supplier|vendor|manufacturer|provider|brand|make|model|batch|lot|design|generation|material|site|plant"
+    "|line|load|stress|temperature|voltage)(id|name|code|no)?"
+)
 _KEEP = "If it is known while the part runs and bears on its life, name it with --keep"
 
 
@@ -57,17 +63,27 @@ def suspicion(name: str, column: "pd.Series[Any]", lives: Lives) -> str | None:
         varied and _IDENTIFIER.fullmatch("".join(words)) and (_whole(column) or not numeric(column))
     ):
         return f"it identifies rows or machines. {_KEEP}"
-    if rank_correlation(column, lives) > 0.98:
+    if _GIVEN.fullmatch("".join(words)):
+        return None
+    if _tells_duration(column, lives):
         return f"it gives away the duration. {_KEEP}"
     return f"it gives away whether the part failed. {_KEEP}" if _tells_outcome(column, lives) else None
 
 
 def rank_correlation(column: "pd.Series[Any]", lives: Lives) -> float:
-    """With the duration, ignoring the sign; 0 where it cannot be told."""
+    """With the duration; 0 where it cannot be told."""
     pairs = pd.DataFrame({"value": column, "age": lives.upper}).dropna()
     if not numeric(column) or len(pairs) < 8 or pairs.nunique().min() < 2:
         return 0.0
-    return abs(float(np.corrcoef(pairs.rank().to_numpy().T)[0, 1]))
+    return float(np.corrcoef(pairs.rank().to_numpy().T)[0, 1])
+
+
+def _tells_duration(column: "pd.Series[Any]", lives: Lives) -> bool:
+    """It grows with age, or falls in step with it as a start date does. A stress shortens life along a curve."""
+    rank = rank_correlation(column, lives)
+    if abs(rank) <= 0.98:
+        return False
+    return rank > 0 or column.corr(pd.Series(lives.upper).replace(np.inf, np.nan)) < -0.98 or rank < -0.999
 
 
 def _tells_outcome(column: "pd.Series[Any]", lives: Lives) -> bool:
@@ -78,7 +94,9 @@ def _tells_outcome(column: "pd.Series[Any]", lives: Lives) -> bool:
     varied = column.nunique() > (10 if numeric(column) else len(lives) / 4)
     kind = column.fillna(0) != 0 if varied else column
     outcomes = pd.Series(lives.failed).groupby(kind, dropna=False).agg(["sum", "size"])
-    return bool(np.minimum(outcomes["sum"], outcomes["size"] - outcomes["sum"]).sum() <= 0.05 * scarcer)
+    exceptions = np.minimum(outcomes["sum"], outcomes["size"] - outcomes["sum"]).sum()
+    # A clean split has a chi-squared of one for each life. Few lives among many values split so by chance.
+    return bool(exceptions <= 0.05 * scarcer and chdtrc(len(outcomes) - 1, len(lives)) < 0.01)
 
 
 def stray_ages(lives: Lives, rows: Indices) -> list[str]:
