@@ -1,4 +1,5 @@
 import base64
+import json
 import re
 from html.parser import HTMLParser
 from xml.etree import ElementTree
@@ -11,6 +12,7 @@ from pytest import approx
 from scipy import stats
 
 from tests.support.lifetimes import AN_HOUR, NEWER, analysis, bathtub, flags, inspected, parts, refusal, run
+from wearline_training.report.page import Page, write_page
 
 FRAME = parts(300)
 HOSTILE = ["<script>alert(1)</script>", "_$\\frac{$ 泵", "[red]\x1b[31m&amp;"]
@@ -98,6 +100,8 @@ def test_a_horizon_gives_the_failures_to_expect(tmp_path):
     assert (
         "If all 50 parts without a failure ran on for 200 days, about 32 would fail." in output
     )  # 50 (1 − 1/e)
+    record = json.loads(run("analyze", *table, "--shape", 1, "--horizon", 200, "--json"))
+    assert record["failures_within_horizon"] == approx(31.606, rel=1e-3)
 
 
 def test_a_bathtub_is_not_mistaken_for_random_failures(tmp_path):
@@ -192,7 +196,9 @@ def test_a_test_table_is_scored_by_models_that_never_saw_it(tmp_path):
         (["--at", "usage"], "NAME=VALUE"),
         (["--max-hazard", 1], "goes by cost alone"),
         (["--out", "lives.csv"], "name another file"),
-        (["--out", "lives.csv/report.html"], "cannot write the report"),
+        (["--out", "lives.csv/report.html"], "cannot write lives.csv/report.html"),
+        (["--out", "x", "--left-out", "x"], "name another file"),
+        (["--scores", "scores.xlsx"], "another ending"),
     ],
 )
 def test_a_mistake_gets_one_message_and_leaves_the_files_alone(tmp_path, monkeypatch, more, message):
@@ -201,3 +207,8 @@ def test_a_mistake_gets_one_message_and_leaves_the_files_alone(tmp_path, monkeyp
     before = table[1].read_bytes()
     assert message in refusal("analyze", *table, *more)
     assert table[1].read_bytes() == before
+
+
+def test_a_flag_in_a_report_is_set_as_code_and_other_markup_stays_text(tmp_path):
+    write_page(tmp_path / "r.html", Page("", "", "", [], ["Drop <b> with --ignore"], []))
+    assert "Drop &lt;b&gt; with <code>--ignore</code>" in (tmp_path / "r.html").read_text("utf-8")

@@ -84,3 +84,7 @@ def test_with_only_events_parts_age_up_to_the_last_of_them(tmp_path):
         invoke("replay", "--model", tmp_path / "model", "--events", tmp_path / "e.csv", "--last", "--json")
     )
     assert [(one["age"], one["action"]) for one in last] == [(90, "replace"), (0, "run")]
+
+
+def test_the_model_is_never_overwritten(replay, wear_bundle):
+    assert "name another file" in replay("--out", wear_bundle / "manifest.json", ok=False).stderr

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support.lifetimes import flags, inspected, parts, refusal, remaining, run
 from wearline.bundle import load_bundle
+from wearline.cli._lifetimes import unit_in
 
 FRAME = parts(200)
 
@@ -71,6 +72,7 @@ def test_a_table_of_several_components_gives_the_one_asked_for(tmp_path):
     ("frame", "more", "message"),
     [
         (FRAME.assign(days=FRAME.days.mask(FRAME.index == 3, -2)), [], "row 5: 'days' is -2"),
+        (FRAME.assign(component=["seal", "bearing"] * 100), [], "mixes the lives of seal, bearing"),
         (FRAME.assign(days=FRAME.days.mask(FRAME.index == 3, 0)), [], "row 5: 'days' is 0"),
         (FRAME.assign(entry=np.where(FRAME.index == 3, 1e5, 0)), [], "row 5: 'entry' is 100000, after"),
         (FRAME.assign(failed=FRAME.failed.mask(FRAME.index == 3, 2)), [], "row 5: 'failed' is '2'"),
@@ -147,3 +149,10 @@ def test_a_b10_life_is_the_age_by_which_a_tenth_have_failed(tmp_path):
 )
 def test_assume_refuses_what_is_no_life(tmp_path, arguments, message):
     assert message in refusal("assume", *arguments.split(), "--out", tmp_path / "model")
+
+
+@pytest.mark.parametrize(
+    ("column", "unit"), [("Life (yrs)", "years"), ("wks", "weeks"), ("TTF mins", "minutes"), ("y", None)]
+)
+def test_the_unit_is_read_from_the_name_of_the_duration(column, unit):
+    assert unit_in(column) == unit

@@ -28,8 +28,17 @@ def test_a_lifetimes_table_gives_the_clean_result(write, text):
     assert lives.attributes.to_dict("list") == {"site": ["NA", "007"]}
 
 
-def test_a_column_called_censored_says_yes_for_no_failure(write):
-    assert read(write("hours,censored\n5,1\n6,0\n"), event="censored").failed.tolist() == [False, True]
+@pytest.mark.parametrize(
+    "name", ["censored", "still_running", "Alive", "Suspended? (Y/N)", "Censored (1=yes)"]
+)
+def test_a_column_named_for_survivors_says_yes_for_no_failure(write, name):
+    assert read(write(f"hours,{name}\n5,1\n6,0\n"), event=name).failed.tolist() == [False, True]
+
+
+def test_a_column_that_may_count_failures_or_survivors_needs_words(write):
+    assert read(write("hours,Censor\n5,F\n6,C\n"), event="censor").failed.tolist() == [True, False]
+    with pytest.raises(WearlineError, match="1 may mean a failure or a survivor"):
+        read(write("hours,Censor\n5,1\n6,0\n"), event="censor")
 
 
 def test_entry_weight_and_interval_are_read(write):
@@ -56,3 +65,9 @@ def test_entry_weight_and_interval_are_read(write):
 def test_an_impossible_life_is_refused_by_its_row(write, row, cause):
     with pytest.raises(WearlineError, match=f"row 3: .*{cause}"):
         read(write(f"hours,failed,entry\n9,1,0\n{row}\n"), entry="entry")
+
+
+def test_a_misspelt_column_to_ignore_is_reported(write, caplog):
+    path = write("hours,failed,cost\n5,1,9\n")
+    read_lifetimes(path, FileSettings(ignore=("Cost", "cots")), duration="hours", event="failed")
+    assert "no column 'cots' to ignore" in caplog.text

@@ -81,4 +81,14 @@ def test_a_failed_command_leaves_the_output_alone(write, events, options, cause)
 
 def test_an_input_is_never_overwritten(write):
     events = write(EVENTS)
-    assert "one of the inputs" in invoke("lifetimes", "--events", events, "--out", events, ok=False).stderr
+    config = write('[[files.work_orders]]\nfile = "table.csv"\nevent = "failed"\n', "wearline.toml")
+    for flags in (
+        ("--events", events, "--out", events),
+        *(("-c", config, "--out", out) for out in (events, config)),
+    ):
+        assert "name another file" in invoke("lifetimes", *flags, ok=False).stderr
+
+
+def test_the_flags_to_read_the_table_with_state_its_unit(write, caplog, tmp_path):
+    invoke("lifetimes", "--events", write(EVENTS), "--out", tmp_path / "lives.csv")
+    assert "--duration duration --event event --unit days" in caplog.text

@@ -36,6 +36,7 @@ SAVED = {
     "bars": CLEAN.replace(",", " | "),
     "separator hint": "sep=;\n" + CLEAN.replace(",", ";"),
     "capitals": CLEAN.replace(HEADER, " Machine ID ,TIMESTAMP,Meter,Vibration"),
+    "unit of the meter": CLEAN.replace("meter", "Meter (h)"),
     "title": "Plant 4, machine export\n\nPrinted,2026-03-01\n" + CLEAN,
     "empty rows and columns": "".join(f",{line},,\n,,,,,,\n\n" for line in CLEAN.splitlines()),
     "pages": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:], "Total,,21524.5,"]),
@@ -130,6 +131,7 @@ def test_parquet_gives_the_clean_result(tmp_path, kind):
             "machine,time,v\nA,01/02/2026,1\n",
             "row 2: '01/02/2026' may be day first or month first.*--date-order",
         ),
+        ("machine,time,v\nA,13.02.2026,1\nA,03/04/2026,1\n", "row 3: '03/04/2026' may be day first"),
         ("machine,time,v\nA,13/02/2026,1\nA,02/14/2026,1\n", "the dates mix orders"),
         (
             "machine;meter;v\nA;1.234;1\n",

@@ -106,4 +106,4 @@ def test_noise_is_no_gain_and_censoring_does_not_bend_the_costs(tmp_path):
 def test_the_report_cannot_overwrite_an_input(tmp_path):
     files = write_files(tmp_path, censored(simulate(noise, 8), 0.2))
     result = CliRunner().invoke(main, ["backtest", *files, "--out", files[1]])
-    assert result.exit_code == 1 and "would write over the input" in result.stderr
+    assert result.exit_code == 1 and "name another file" in result.stderr

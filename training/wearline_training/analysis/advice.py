@@ -52,7 +52,7 @@ def lead(study: Study, record: Record) -> list[Block]:
     return [
         " ".join(_reasons(study, record)),
         *_refinements(study),
-        *_outlook(study),
+        *_outlook(study, record),
         *map(Note, caveats(study, record)),
     ]
 
@@ -61,7 +61,7 @@ def _reasons(study: Study, record: Record) -> Iterator[str]:
     policy, best, shape = study.request.policy, study.advice.replacement, study.overall.weibull.shape
     yield f"A planned replacement costs {number(policy.planned_cost)} and a failure {number(policy.failure_cost)}"
     if (policy.planned_cost, policy.failure_cost) == (1, 5):
-        yield "(the defaults: set yours with --planned-cost and --failure-cost)."
+        yield "(--planned-cost and --failure-cost change these)."
     else:
         yield f"({number(policy.failure_cost / policy.planned_cost)} times as much)."
     if study.follows_two_modes:
@@ -95,11 +95,9 @@ def _refinements(study: Study) -> Iterator[str]:
         )
 
 
-def _outlook(study: Study) -> Iterator[str]:
+def _outlook(study: Study, record: Record) -> Iterator[str]:
     horizon, alive = study.request.policy.horizon, study.lives.take(~study.lives.failed)
-    if horizon and len(alive):
-        total = study.risk.fit.cumulative_hazard(alive.values, alive.duration[:, None] + [0, horizon])
-        expected = alive.weight @ -np.expm1(total[:, 0] - total[:, 1])
+    if (expected := record["failures_within_horizon"]) is not None:
         yield (
             f"If all {number(alive.count)} parts without a failure ran on for {number(horizon)} "
             f"{study.request.unit or 'more'}, about {number(expected, 2)} would fail."

@@ -61,9 +61,8 @@ def costs(study: Study, cases: Sequence[Case], caption: str) -> Picture:
 def _mark(axes: Any, case: Case, end: float) -> None:
     best, offset = case.replacement, {"textcoords": "offset points"}
     axes.axhline(best.run_to_failure_rate, color=GREY, linestyle="--", linewidth=1)
-    axes.annotate(
-        "run to failure", (end, best.run_to_failure_rate), (-3, 5), ha="right", color=GREY, **offset
-    )
+    clear = (-3, -12 if best.age is None else 5)  # on the side of the line that the curve is not
+    axes.annotate("run to failure", (end, best.run_to_failure_rate), clear, ha="right", color=GREY, **offset)
     if best.age is not None:
         text = f"best: {number(best.age)}"
         axes.annotate(text, (best.age, best.cost_rate), (0, -17), ha="center", weight="bold", **offset)

@@ -33,6 +33,7 @@ def record_of(study: Study) -> Record:
         {"by": by, "name": g.name, **_group(g)} for by, groups in study.groups.items() for g in groups
     ]
     record["at"] = [{"values": case.name, "replacement": asdict(case.replacement)} for case in study.cases]
+    record["failures_within_horizon"] = _expected_failures(study)
     record |= _tests(study)
     numbers = statistics.numbers_of(lives, study.request.duration)
     record["distributions"] = {name: statistics.distribution(x, lives.weight) for name, x in numbers.items()}
@@ -80,6 +81,14 @@ def _count(weight: float) -> float:
 def watched(group: Group, ages: Any) -> Any:
     """The numbers at risk. At age 0 they are the lives watched from new."""
     return at_risk(replace(group.lives, duration=group.lives.upper), np.maximum(ages, 1e-300))
+
+
+def _expected_failures(study: Study) -> float | None:
+    horizon, alive = study.request.policy.horizon, study.lives.take(~study.lives.failed)
+    if not horizon or not len(alive):
+        return None
+    total = study.risk.fit.cumulative_hazard(alive.values, alive.duration[:, None] + [0, horizon])
+    return float(alive.weight @ -np.expm1(total[:, 0] - total[:, 1]))
 
 
 def _tests(study: Study) -> Record:

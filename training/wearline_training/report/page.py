@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from wearline.core.errors import WearlineError
+from wearline.files.writing import replacing
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def number(value: Any, digits: int = 3) -> str:
 
 def _flags(text: str) -> Markup:
     """Escapes the text, then keeps each --flag on one line."""
-    return Markup(re.sub(r"(?<!\S)--[a-z][a-z-]*", r"<code>\g<0></code>", escape(text)))
+    return Markup(re.sub(r"(?<!\S)--[a-z][a-z-]*", r"<code>\g<0></code>", str(escape(text))))
 
 
 def render(page: Page) -> str:
@@ -89,13 +89,5 @@ def render(page: Page) -> str:
 
 def write_page(path: Path, page: Page) -> None:
     """An existing file is replaced only by a whole report."""
-    text, draft = render(page), path.parent / f".{path.name}.part"
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_text(text, "utf-8", "replace")
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise WearlineError(f"cannot write the report to {path}: {error.strerror}") from error
+    with replacing(path) as file:
+        file.write(render(page))

@@ -1,10 +1,12 @@
 """Options of the commands that read users' tables."""
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from wearline.cli._options import PATH, F, setting, together
+from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
     from wearline.config import Settings
@@ -12,6 +14,8 @@ if TYPE_CHECKING:
     from wearline.files.settings import FileSettings
 
 _PLAIN = ("timezone", "date_order", "decimal", "sheet", "encoding", "left_out", "good_quality")
+_OUTPUTS = ("out", "scores", "left_out")
+_NOT_TEXT = (".xlsx", ".xls", ".parquet", ".gz", ".pdf")
 
 
 def history_options(function: F) -> F:
@@ -76,6 +80,29 @@ def file_settings(settings: "Settings", options: dict[str, Any]) -> "FileSetting
     if files.left_out:
         start_list(files.left_out)
     return files
+
+
+def check_outputs(settings: "Settings", *outputs: Path | None) -> None:
+    """Refuse, before any work, to write over a file that a flag or the configuration names."""
+    from wearline.bundle import GRAPH, MANIFEST
+
+    flags = click.get_current_context().params
+    models = filter(None, (settings.model, *(component.model for component in settings.components)))
+    used = [
+        *(value for name, value in flags.items() if isinstance(value, Path) and name not in _OUTPUTS),
+        *(orders.file for orders in settings.files.work_orders),
+        *(model / name for model in models for name in (GRAPH, MANIFEST)),
+        *(settings.machines, settings.tags, settings.files.tags, Path(settings.store)),
+        flags.get("left_out") or settings.files.left_out,
+    ]
+    for path in filter(None, outputs):
+        if path.is_dir():
+            raise WearlineError(f"{path} is a folder: name a file to write")
+        if path.resolve() in [other.resolve() for other in used if other]:
+            raise WearlineError(f"this command already uses {path}: name another file to write")
+        if path.suffix.lower() in _NOT_TEXT:
+            raise WearlineError(f"cannot write {path}: the output is plain text, so give it another ending")
+        used.append(path)
 
 
 def history_from(settings: "Settings", options: dict[str, Any]) -> "History":

@@ -86,6 +86,8 @@ def unit_in(column: str) -> str | None:
         if word in ("cycles", "km", "miles", "starts", "revolutions"):
             return word
         # A short form counts only after another word: a column called `y` is not in years.
-        if (seconds := unit_seconds(word)) and (len(word) > 3 or word == "hrs" or word != words[0]):
+        if (seconds := unit_seconds(word)) and (
+            len(word) > 3 or word in ("hrs", "wks", "yrs") or word != words[0]
+        ):
             return names[seconds]
     return None

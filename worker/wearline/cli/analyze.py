@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wearline.cli._files import file_options, file_settings
+from wearline.cli._files import check_outputs, file_options, file_settings
 from wearline.cli._lifetimes import log, read_lives, read_table, table_options, unit_in
 from wearline.cli._options import PATH, config_option, policy_options, settings_from
 from wearline.core.errors import WearlineError
@@ -40,7 +40,9 @@ if TYPE_CHECKING:
 @config_option
 def command(out: Path | None, scores: Path | None, as_json: bool, **options: Any) -> None:
     """Study a table of lifetimes, and find the best age to replace."""
-    _check(options, [path for path in (out, scores) if path])
+    _check(options)
+    settings = settings_from(options)
+    check_outputs(settings, out, scores)
 
     from wearline_training.analysis.record import record_of
     from wearline_training.analysis.sections import page, summary
@@ -49,7 +51,6 @@ def command(out: Path | None, scores: Path | None, as_json: bool, **options: Any
     from wearline_training.report.page import write_page
     from wearline_training.report.text import as_text
 
-    settings = settings_from(options)
     policy, files = settings.policy.resolve(), file_settings(settings, options)
     table, screened, fitting = read_lives(files, options)
     test = options["test"] and encode(read_table(options["test"], files, options), screened.lives.attributes)
@@ -78,7 +79,7 @@ def command(out: Path | None, scores: Path | None, as_json: bool, **options: Any
         click.echo("\nFor the plots and the full report, add --out report.html")
 
 
-def _check(options: dict[str, Any], outputs: list[Path]) -> None:
+def _check(options: dict[str, Any]) -> None:
     if not options["lifetimes"]:
         raise click.UsageError("give --lifetimes FILE, with --duration COLUMN and --event COLUMN")
     for name in ("min_remaining", "max_failure_probability", "max_hazard"):
@@ -89,11 +90,6 @@ def _check(options: dict[str, Any], outputs: list[Path]) -> None:
     for name in options["family"]:
         if why := FAMILIES[name].missing():
             raise WearlineError(f"the family {name} cannot be fitted: {why}")
-    taken = [path.resolve() for path in (options["lifetimes"], options["test"], options["config"]) if path]
-    for path in outputs:
-        if path.resolve() in taken or path.is_dir():
-            raise WearlineError(f"{path} is a folder, or a file that this command uses: name another file")
-        taken.append(path.resolve())
 
 
 def _write_scores(path: Path, rows: "Indices", risk: "Risk") -> None:

@@ -5,10 +5,9 @@ from typing import Any
 
 import click
 
-from wearline.cli._files import file_options, history_from, history_options
+from wearline.cli._files import check_outputs, file_options, history_from, history_options
 from wearline.cli._options import PATH, config_option, policy_options, settings_from
 from wearline.cli._training import check_writable, options_from, progress_bar, training_options
-from wearline.core.errors import WearlineError
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +27,8 @@ def command(out: Path | None, as_json: bool, **options: Any) -> None:
         raise click.UsageError("give --readings and --events")
     policy = settings.policy.resolve()
     if out:
-        _check_report(out, [options["readings"], options["events"], settings.machines])
+        check_outputs(settings, out)
+        check_writable(out.parent)
 
     from wearline_training.backtest import page, words
     from wearline_training.backtest.run import backtest, record_of
@@ -49,11 +49,3 @@ def command(out: Path | None, as_json: bool, **options: Any) -> None:
         log.info("wrote the report to %s", out)
     elif not as_json:
         click.echo("\nFor the plots and the full report, add --out report.html")
-
-
-def _check_report(out: Path, inputs: list[Path | None]) -> None:
-    if out.is_dir():
-        raise WearlineError(f"{out} is a folder: give --out a file, such as report.html")
-    if out.resolve() in [path.resolve() for path in inputs if path]:
-        raise WearlineError(f"--out would write over the input {out}")
-    check_writable(out.parent)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from wearline.cli._files import file_options, file_settings, history_options
+from wearline.cli._files import check_outputs, file_options, file_settings, history_options
 from wearline.cli._options import PATH, config_option, settings_from
 from wearline.core.errors import WearlineError
 from wearline.core.layout import SECONDS
@@ -53,6 +53,7 @@ def command(
     from wearline.files.writing import replacing, write_csv
 
     settings = settings_from(options)
+    check_outputs(settings, out)
     files, readings, events = file_settings(settings, options), options["readings"], options["events"]
     if not (events or files.work_orders):
         raise WearlineError("no events: pass --events, or list [[files.work_orders]] in the configuration")
@@ -61,8 +62,7 @@ def command(
         since.replace(tzinfo=zone).timestamp() if since else -inf,
         until.replace(tzinfo=zone).timestamp() if until else inf,
     )
-    inputs = (readings, events, settings.machines, *(orders.file for orders in files.work_orders))
-    with replacing(out, inputs) if out else nullcontext(sys.stdout) as file:
+    with replacing(out) if out else nullcontext(sys.stdout) as file:
         history = with_meters(read_history(readings, events, settings.machines, files))
         unit = unit or ("meter" if has_meters(history) else "days")
         if unit == "meter" and (since or until):
@@ -72,6 +72,7 @@ def command(
         write_csv(file, _rows(found.lives, SECONDS.get(unit, 1.0), history.attributes, bool(since)))
     if out:
         flags = "--duration duration --event event" + (" --entry entry" if since else "")
+        flags += "" if unit == "meter" else f" --unit {unit}"
         log.info("wrote %s; read it with --lifetimes %s %s", out, out, flags)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from wearline.cli._files import file_options, history_from, history_options
+from wearline.cli._files import check_outputs, file_options, history_from, history_options
 from wearline.cli._options import PATH, config_option, model_option, policy_options, settings_from
 
 
@@ -37,10 +37,10 @@ def command(last: bool, alerts: bool, as_json: bool, as_csv: bool, out: Path | N
         raise click.UsageError("choose --last or --alerts")
     settings = settings_from(options)
     catalog = load_catalog(settings)
-    inputs = (options["readings"], options["events"], settings.machines, settings.tags)
+    check_outputs(settings, out)
     as_json |= bool(out and not as_csv and out.suffix.lower() in (".json", ".jsonl"))
     table = not (as_json or as_csv or out)
-    with replacing(out, inputs) if out else nullcontext(sys.stdout) as file:
+    with replacing(out) if out else nullcontext(sys.stdout) as file:
         run = replaying.Replay(settings, catalog, history_from(settings, options))
         rows = run.alerts() if alerts else run.last() if last or table else run.every()
         if table:

@@ -15,6 +15,7 @@ SECONDS = {
 }
 _SHORT = {"s": "seconds", "sec": "seconds", "min": "minutes", "h": "hours", "hr": "hours", "d": "days"}
 _SHORT |= {"hrs": "hours", "w": "weeks", "wk": "weeks", "y": "years", "yr": "years"}
+_SHORT |= {"secs": "seconds", "mins": "minutes", "wks": "weeks", "mo": "months", "yrs": "years"}
 
 
 def unit_seconds(unit: str) -> float | None:

@@ -1,5 +1,6 @@
 """A table with one row a life."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +20,11 @@ from wearline.files.words import FALSE, TRUE
 _FAILED = {"failed", "failure", "fail", "broken", "breakdown", "dead", "died"}
 _CENSORED = {"s", "c", "censored", "rightcensored", "suspended", "suspension", "running", "working", "alive"}
 _CENSORED |= {"survived", "inservice", "ok", "replaced", "retired", "planned", "preventive"}
+# The name of a column that says yes where the others say no, perhaps with a key: "Still running? (Y/N)".
+_SURVIVED = re.compile(
+    r"(is|was|still)?((right)?censored|suspended|suspension|running|working|operating|inservice|alive|survived)"
+    r"(flag)?\??(\((y/n|yes/no|1/0|0/1|1=yes.*)\))?"
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +59,8 @@ def read_lifetimes(
     if len(set(places.values())) < len(places):
         raise table.report.error(f"--{', --'.join(places)} must each name a different column")
     chunk, numbers, report = table.without_notes(table.read()), Numbers(table), table.report
+    if absent := [name for name in settings.ignore if key(name) not in table.keys]:
+        report.warn(f"there is no column {listed(map(repr, absent))} to ignore")
     if "weight" in places:
         unseen = numbers.finite(chunk, places["weight"]) == 0
         report.leave_out(chunk.rows[unseen], "a weight of 0")
@@ -106,11 +114,15 @@ def _failed(table: Table, chunk: Chunk, place: int) -> Mask:
     cells, name = strings(chunk.columns[place]), table.header[place]
     words = [key(cell) if not cell.startswith("-") else cell for cell in cells]
     numbers = Numbers(table).read(chunk, place)
-    # A column called `censored` says yes where the others say no.
-    inverted = key(name) in {"censored", "iscensored", "suspended", "suspension", "rightcensored"}
+    inverted = bool(_SURVIVED.fullmatch(key(name)))
     meanings = dict.fromkeys(TRUE, not inverted) | dict.fromkeys(FALSE, inverted)
     meanings |= dict.fromkeys(_FAILED, True) | dict.fromkeys(_CENSORED, False)
     meanings |= {"t": not inverted, "f": inverted} if "t" in words else {"f": True}
+    if key(name) in ("censor", "censoring") and np.isfinite(numbers).any():
+        raise table.report.error(
+            f"in a column called {name!r}, 1 may mean a failure or a survivor. "
+            "Rename it 'failed' or 'censored', whichever 1 means"
+        )
     if inverted:
         table.report.note(f"1 or yes in {name!r} means no failure")
     failed = np.empty(len(cells), np.bool_)

@@ -23,6 +23,11 @@ _CHUNK_CELLS = 400_000
 _USUAL_NAMES = {
     "machine": ("machineid", "machinename", "asset", "assetid", "equipment", "equipmentid"),
     "time": ("timestamp", "datetime", "date"),
+    "meter": tuple(
+        form.format(unit)
+        for unit in ("h", "hr", "hrs", "hours", "cycles", "km")
+        for form in ("meter({})", "meter[{}]")
+    ),
     "tag": ("tagname",),
     "signal": ("sensor", "variable", "parameter", "metric", "measurement"),
     "quality": ("dataquality",),

@@ -43,7 +43,9 @@ class Times:
         self._zoned: list[Mask] = []
         self._rows: list[Indices] = []
         self._ruled_out: dict[str, str] = {}  # an order, and the first value that it cannot read
-        self._doubt: tuple[int, str] | None = None
+        # Dates with dots and dates with slashes may come from different exports, so each proves its own order.
+        self._doubts: dict[str, tuple[int, str]] = {}  # a separator, and its first date with two readings
+        self._proven: set[str] = set()
 
     def add(self, chunk: Chunk) -> Mask:
         """Take in a chunk. Returns which cells hold something that is not a time."""
@@ -101,8 +103,13 @@ class Times:
                 row, cell = first(wrong)
                 self._ruled_out.setdefault(order, f"{quoted(cell)} in row {row}")
         differs = np.fmax.reduce(seconds, axis=1) > np.fmin.reduce(seconds, axis=1)
-        if differs.any() and not self._doubt:
-            self._doubt = first(differs)
+        if differs.any() or self._ruled_out:
+            for mark in "./-":
+                own = np.array([mark in cell[:3] for cell in distinct], np.bool_)
+                if (own & differs).any():
+                    self._doubts.setdefault(mark, first(own & differs))
+                if (own & readable & np.isnan(seconds[:, :2]).any(axis=1)).any():
+                    self._proven.add(mark)
         seconds[~readable & ~blank(pa.array(distinct, pa.string()))] = inf
         return seconds[codes], moments[codes, 3] > 0
 
@@ -116,12 +123,15 @@ class Times:
                 f"the dates mix orders: {ruled_out['mdy']} has the day first and {ruled_out['dmy']} the "
                 "month. Export them again as year-month-day"
             )
-        if len(possible) > 1 and self._doubt:
-            row, cell = self._doubt
+        doubts = list(self._doubts.values())
+        if not stated and (unproven := [at for mark, at in self._doubts.items() if mark not in self._proven]):
+            doubts, possible = unproven, [order for order in ORDERS if order != "ymd" or order in possible]
+        if len(possible) > 1 and doubts:
+            row, cell = min(doubts)
             ways = " or ".join(_ORDER_NAMES[order] for order in possible)
             options = " or ".join(f"--date-order {order}" for order in possible)
             raise self._report.error(f"{quoted(cell)} may be {ways}. Say which with {options}", row)
-        if self._doubt or ruled_out:
+        if doubts or ruled_out:
             self._report.note(f"dates {_ORDER_NAMES[possible[0]]}")
         return possible[0]
 

@@ -21,18 +21,16 @@ def write_csv(file: TextIO, rows: Iterable[Mapping[str, object]]) -> None:
 
 
 @contextmanager
-def replacing(path: Path, inputs: Iterable[Path | None] = ()) -> Iterator[TextIO]:
+def replacing(path: Path) -> Iterator[TextIO]:
     """A file that takes the place of `path` only once it is whole."""
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
-        raise WearlineError(f"{path} is one of the inputs; name another file to write")
     if path.exists() and not path.is_file():
         raise WearlineError(f"cannot write {path}: it is not a file")
     draft = path.with_name(f".{path.name}.{getpid()}")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         # Without the byte order mark, Excel garbles names that are not ASCII.
-        with draft.open(
-            "w", encoding="utf-8-sig" if path.suffix.lower() == ".csv" else "utf-8", newline=""
-        ) as file:
+        encoding = "utf-8-sig" if path.suffix.lower() == ".csv" else "utf-8"
+        with draft.open("w", encoding=encoding, errors="replace", newline="") as file:
             yield file
         draft.replace(path)
     except OSError as error:
