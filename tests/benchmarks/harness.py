@@ -125,12 +125,18 @@ def drain(contender, workload, readings, pack=1):
         contender.send(messages)
     finally:
         consumer.process.send_signal(signal.SIGCONT)
-    after = wait_for(
-        lambda: (spent := settle(consumer)) and consumer.done() >= expected and spent,
-        lambda: f"{expected} readings, from {consumer.done()}:\n{consumer.log[-2000:]}",
-        timeout=300,
-    )
-    return (after - before) / readings * 1e6
+    looks = []
+
+    def finished():
+        settle(consumer)
+        looks.append(consumer.done())
+        return looks[-1] >= expected
+
+    wait_for(finished, lambda: f"{expected} readings, from {looks[-1]}:\n{consumer.log[-2000:]}", timeout=300)
+    after = settle(consumer)
+    consumer.done()
+    look = settle(consumer) - after  # asking a worker is a scrape, which is no part of a reading's cost
+    return (after - before - len(looks) * look) / readings * 1e6
 
 
 def spread(values):
