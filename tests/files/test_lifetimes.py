@@ -71,3 +71,9 @@ def test_a_misspelt_column_to_ignore_is_reported(write, caplog):
     path = write("hours,failed,cost\n5,1,9\n")
     read_lifetimes(path, FileSettings(ignore=("Cost", "cots")), duration="hours", event="failed")
     assert "no column 'cots' to ignore" in caplog.text
+
+
+def test_money_is_a_number_and_a_percentage_is_ambiguous(write):
+    assert read(write("hours;failed;price\n5;1;$12\n6;1;3,5 €\n")).attributes["price"].tolist() == [12, 3.5]
+    with pytest.raises(WearlineError, match="'duty' is 55%, which"):
+        read(write("hours,failed,duty\n5,1,55%\n6,1,60%\n"))

@@ -39,6 +39,7 @@ SAVED = {
     "unit of the meter": CLEAN.replace("meter", "Meter (h)"),
     "title": "Plant 4, machine export\n\nPrinted,2026-03-01\n" + CLEAN,
     "empty rows and columns": "".join(f",{line},,\n,,,,,,\n\n" for line in CLEAN.splitlines()),
+    "summed": "\n".join([HEADER, *ROWS, "Total running hours,2026-01-31,21524.5,9"]),
     "pages": "\n".join([HEADER, ROWS[0], HEADER, *ROWS[1:], "Total,,21524.5,"]),
     "units": "\n".join([HEADER, ",,h,mm/s", *ROWS]),
     "newest first": "\n".join([HEADER, *ROWS[::-1]]),

@@ -16,6 +16,7 @@ from wearline.files.table import Table
 
 Machines = dict[str, dict[str, float | str]]
 _ERROR = r"#(N/A|NV|[A-Z/0]+[!?])"  # a formula's, such as #DIV/0!
+_PERCENT = r"[-+]?[\d.,]+\s*%"
 
 
 def one_spelling(names: Iterable[str]) -> dict[str, str]:
@@ -38,6 +39,12 @@ def read_attributes(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> d
         values = np.full(len(cells), np.inf) if coded else numbers.read(chunk, place)
         values[~filled] = np.nan
         words = np.isinf(values)
+        if percent := [at for at in np.flatnonzero(words).tolist() if re.fullmatch(_PERCENT, cells[at])]:
+            raise table.report.error(
+                f"{name!r} is {cells[percent[0]]}, which a machine may send as a percentage or as a fraction. "
+                "Format the column as plain numbers, or skip it with --ignore",
+                chunk.rows[percent[0]],
+            )
         # A few words among many numbers are a historian's, or a typist's, way to say missing.
         lettered = any(any(map(str.isdigit, cells[at])) for at in np.flatnonzero(words).tolist())
         if filled.any() and words.sum() <= filled.sum() * (0.05 if lettered else 0.34):

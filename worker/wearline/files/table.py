@@ -34,7 +34,7 @@ _USUAL_NAMES = {
 }
 _NAMELESS = r"|unnamed:\d+|indexlevel\d+"  # as pandas saves its index
 _RAGGED = "more cells than the header has; a cell that holds the separator needs quotes"
-_TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|totaal|totale)\s*:?\s*$"
+_TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|totaal|totale|average|mean)( [a-z]+){0,2}\s*:?\s*$"
 
 
 class Table:
