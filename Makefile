@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo test lint servers accuracy bench soak constraints clean
+.PHONY: demo demo-model test lint servers accuracy bench soak constraints clean
 
 demo: .venv/.demo
 	@$(BIN)/wearline demo $(ARGS)
@@ -28,6 +28,9 @@ bench: servers
 
 soak: servers
 	WEARLINE_SOAK=1 $(BIN)/pytest -s tests/faults tests/deploy $(ARGS)
+
+demo-model: .venv/.dev
+	$(BIN)/python -m wearline_simulators.demo.rebuild
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Wearline needs Python 3.11 or newer: set PYTHON")'

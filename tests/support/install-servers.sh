@@ -29,6 +29,7 @@ has_mosquitto || packages+=(mosquitto)
 has chromium || packages+=(chromium)
 has chromedriver || packages+=(chromium-driver)
 has faketime || packages+=(faketime)
+has systemd-analyze || packages+=(systemd)
 has java || packages+=(default-jre-headless)
 has mvn || packages+=(maven)
 
