@@ -87,6 +87,23 @@ def test_conditions_that_nothing_follows_cost_no_state():
     assert study.layout.named("condition") == () and "load" in study.remarks[0]
 
 
+def test_a_condition_that_arrives_apart_from_its_sensor_is_still_regressed_out():
+    rng, lives = np.random.default_rng(0), []
+    for age, signals, end in LIVES:
+        load = rng.uniform(0, 10, len(age))
+        apart = np.full((2, 2 * len(age)), np.nan)
+        apart[0, ::2], apart[1, 1::2] = load, signals["a"] + 3 * load
+        lives.append((np.column_stack((age - 1, age)).ravel(), {"load": apart[0], "a": apart[1]}, end))
+    assert signal(study_of(lives, conditions=("load",)), "a").reference[1] == pytest.approx(3, abs=0.05)
+
+
+def test_conditions_that_were_not_named_are_hinted_at():
+    history = History(join(list(Pumps(6).steps(600))), {})
+    assert "--conditions" in prepare(history, Options()).remarks[0]
+    assert not prepare(history, Options(conditions=("load",))).remarks
+    assert not study_of(simulate(bearing, 10)).remarks
+
+
 @pytest.mark.parametrize("kind", [bearing, battery, sudden])
 def test_real_wear_in_other_machines_is_never_a_sensor_fault(kind):
     layout = study_of(simulate(kind, 10)).layout
@@ -134,6 +151,12 @@ def test_a_column_that_gives_away_the_answer_is_refused_by_name(leak):
         study_of(censored(with_column(LIVES, "x 1", LEAKS[leak]), 0.3))
 
 
+def test_a_noisy_copy_of_the_answer_is_refused_by_its_name():
+    rng = np.random.default_rng(0)
+    with pytest.raises(WearlineError, match="'RUL' gives away"):
+        study_of(with_column(LIVES, "RUL", lambda age, end: rng.normal(end - age, 50)))
+
+
 def test_an_attribute_that_is_the_age_at_failure_is_refused():
     with pytest.raises(WearlineError, match="'lasted' gives away the age at failure"):
         study_of(LIVES, {f"m{k}": {"lasted": float(round(life[2]))} for k, life in enumerate(LIVES)})
@@ -141,7 +164,7 @@ def test_an_attribute_that_is_the_age_at_failure_is_refused():
 
 def test_an_excellent_sensor_and_a_copy_of_the_age_are_no_leaks():
     rng = np.random.default_rng(0)
-    lives = with_column(LIVES, "wear", lambda age, end: rng.normal(age / end, 0.01))
+    lives = with_column(LIVES, "remaining_thickness", lambda age, end: rng.normal(age / end, 0.01))
     assert len(study_of(with_column(lives, "cycle", lambda age, _: age)).layout.signals) == 4
 
 

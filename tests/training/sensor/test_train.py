@@ -1,10 +1,12 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from click.testing import CliRunner
 
 from tests.support.histories import (
+    battery,
     censored,
     cut,
     history_of,
@@ -24,7 +26,12 @@ from wearline.core.events import Event
 from wearline.core.forecast import has_flag
 from wearline.core.model import Inputs
 from wearline.core.policy import Policy
-from wearline_training.backtest.run import backtest
+from wearline.files.history import History
+from wearline_simulators.batches import join
+from wearline_simulators.pumps import Pumps
+from wearline_training.backtest.page import page
+from wearline_training.backtest.run import backtest, record_of
+from wearline_training.report.page import render
 from wearline_training.sensor import export, fitting, network
 from wearline_training.sensor.train import Options, train
 
@@ -116,7 +123,7 @@ def test_a_part_with_no_readings_gets_a_forecast_from_its_age_and_no_alert(train
 def test_signals_unlike_any_in_training_are_flagged(trained):
     model, seen = trained.final.model, censored(OTHERS, 1)
     assert not has_flag(last_forecasts(model, seen), "unfamiliar").any()
-    shifted = [(age, signals | {"a": signals["a"] + 15}, end) for age, signals, end in seen[:10]]
+    shifted = [(age, signals | {"a": signals["a"] + 15}, end) for age, signals, end in WORN[:10]]
     assert has_flag(last_forecasts(model, shifted), "unfamiliar").all()
 
 
@@ -156,6 +163,48 @@ def test_attributes_alone_can_make_a_model(quick):
     assert not model.uses_sensors and [attribute.name for attribute in model.attributes] == ["kind"]
     young = last_forecasts(model, [cut(life, stop=10) for life in lives[:2]], facts)
     assert young["remaining_mean"] == pytest.approx([83, 268], rel=0.15)
+
+
+def three_failures():
+    return history_of(simulate(battery, 3))
+
+
+def wide_and_gappy():
+    rng = np.random.default_rng(0)
+
+    def spoilt(values):
+        return np.where(rng.random(len(values)) < 0.2, rng.choice([np.nan, np.inf, 0], len(values)), values)
+
+    def widened(signals):
+        copies = {f"s{k}": spoilt(rng.normal(signals["a"] * (k < 20), 0.3)) for k in range(200)}
+        return copies | {
+            "flat": 0 * signals["a"] + 1,
+            "huge": signals["b"] * 1e15,
+            "tiny": signals["b"] * 1e-20,
+        }
+
+    return history_of([(age * 70, widened(signals), end * 70) for age, signals, end in LIVES[:20]])
+
+
+def dates_only():
+    batch = join(list(Pumps(8, worn=True).steps(700)))
+    events = [(at, replace(event, meter=np.nan)) for at, event in batch.events if event.kind != "installed"]
+    return History(replace(batch, meter=batch.meter * np.nan, events=events), {})
+
+
+def three_readings_a_life():
+    return history_of([(a[::50], {"a": s["a"][::50]}, end) for a, s, end in LIVES])
+
+
+@pytest.mark.parametrize("make", [three_failures, wide_and_gappy, dates_only, three_readings_a_life])
+def test_awkward_histories_give_a_model_and_a_report(quick, make, tmp_path):
+    history = make()
+    trained = train(history, Options())
+    assert "sensors" in trained.save(tmp_path).manifest.metrics or make is three_failures
+    result = backtest(history, trained, Policy())
+    assert np.isfinite(result.replayed.bands[trained.study.lives[0].rows]).all()
+    assert json.dumps(record_of(result), allow_nan=False)
+    assert render(page(result)).count("data:image/svg+xml") == 3
 
 
 def test_noise_ships_an_age_only_model_that_keeps_its_signals(tmp_path):

@@ -97,8 +97,8 @@ def _variant(
     age = np.interp(share * (count - 1), np.arange(count), trace.age) * stretch
     at = np.clip(share + warp * np.sin(np.pi * share) / np.pi, 0, 1) * (count - 1)
     left, nearest = at.astype(np.intp), np.rint(at).astype(np.intp)
-    share = (at - left).astype(np.float32)[:, None]
-    values = smooth[left] * (1 - share) + smooth[np.minimum(left + 1, count - 1)] * share
+    step = (at - left).astype(np.float32)[:, None]
+    values = smooth[left] * (1 - step) + smooth[np.minimum(left + 1, count - 1)] * step
     drawn = np.abs(nearest + rng.integers(-_NEARBY, _NEARBY + 1, len(at)))
     drawn = np.maximum(np.minimum(drawn, 2 * (count - 1) - drawn), 0)
     values += noise[drawn] * rng.choice(np.array([-1, 1], np.float32), (len(at), 1))

@@ -18,8 +18,10 @@ from wearline.core.model import Attribute
 from wearline_training.sensor.lives import Life
 
 _ROWS = 20_000
+_SPAN = "(life|useful|time|cycles|hours|days)"
 _TELLING = re.compile(
-    r"(?<![a-z])(rul|ttf|remaining|(life|hours|days|cycles|time).?left|(to|until|before).?fail)", re.I
+    rf"(?<![a-z])(rul|ttf)(?![a-z])|^remaining$|remaining.?{_SPAN}|{_SPAN}.?(left|remaining|(to|until).?fail)",
+    re.I,
 )
 _ANSWERS = ("the remaining life", "the share of life used", "the age at failure", "the meter at failure")
 
@@ -73,7 +75,7 @@ def _outcome_in(values: Floats, lives: Sequence[Life]) -> str | None:
     ended = values[known & failed]
     if len(np.unique(ended)) >= 5 and _linear_misfit(ended, end[known & failed]) < 1e-4:
         return _ANSWERS[2]
-    if min(len(ended), np.count_nonzero(~failed)) >= 10:
+    if min(len(ended), int((~failed).sum())) >= 10:
         others = values[~failed]
         if np.isnan(others).all() or (not np.ptp(ended) and ended[0] not in others):
             return "which lives failed"

@@ -54,7 +54,7 @@ class HeldOut:
     def observed(self, levels: Floats) -> Floats:
         """How often failure came before each forecast quantile: Kaplan-Meier, so censored lives count."""
         order = np.lexsort((~self.failed, self.reached))
-        alive = np.r_[1, np.cumprod(1 - self.failed[order] / np.arange(len(order), 0, -1))]
+        alive: Floats = np.r_[1, np.cumprod(1 - self.failed[order] / np.arange(len(order), 0, -1))]
         return 1 - alive[np.searchsorted(self.reached[order], levels, side="right")]
 
     def figures(self, life: float) -> dict[str, float | None]:

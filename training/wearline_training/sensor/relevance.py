@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.stats import false_discovery_control, norm, rankdata
 
-from wearline.core.arrays import Floats, Mask
+from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.layout import Layout
 from wearline_training.sensor.features import BASELINE, FAST, MEAN, MEDIUM, Facts
 from wearline_training.sensor.traces import Landmarks, column_signals
@@ -27,7 +27,7 @@ _MOST_PEERS = 60
 class Evidence:
     """Score statistics, one a failure, so that any set of lives can be judged alone."""
 
-    life: Floats  # (failures,)
+    life: Indices  # (failures,)
     score: Floats  # (failures, tests, columns)
     variance: Floats
 

@@ -78,6 +78,11 @@ def prepare(history: History, options: Options) -> Study:
     remarks = _remarks(batch, layout, conditions, len(found) - len(lives))
     fold = _folds(lives, np.random.default_rng(options.seed), remarks)
     traces = traces_of(batch, lives, layout, options.component)
+    if not conditions and _move_together(traces):
+        remarks.append(
+            "Most signals rise and fall together between readings. If load, speed or the like is the cause, "
+            "name those signals with --conditions: the forecasts will be sharper."
+        )
     return Study(layout, lives, traces, attributes, facts, fold, metered, remarks)
 
 
@@ -174,6 +179,18 @@ def _remarks(batch: Batch, layout: Layout, conditions: Sequence[str], undated: i
     return remarks
 
 
+def _move_together(traces: Sequence[Trace]) -> bool:
+    steps = np.concatenate(
+        [np.diff(trace.values[: 1 + len(trace.age) // 2], axis=0) for trace in traces[:100]]
+    )
+    steps = np.nan_to_num(steps).astype(float)
+    steps = steps[:, steps.any(axis=0)]
+    if steps.shape[1] < 3:
+        return False
+    steps /= np.linalg.norm(steps, axis=0)
+    return bool(np.median(np.sort(np.abs(steps.T @ steps))[:, -2]) > 0.7)
+
+
 def _folds(lives: Sequence[Life], rng: np.random.Generator, remarks: list[str]) -> Indices:
     """Whole machines, dealt so that each fold has its share of the failures."""
     failed = np.array([life.failed for life in lives])
@@ -185,5 +202,5 @@ def _folds(lives: Sequence[Life], rng: np.random.Generator, remarks: list[str]) 
     order = rng.permutation(len(failures))
     order = order[np.argsort(-failures[order], kind="stable")]
     fold = np.empty(len(order), np.intp)
-    fold[order] = np.arange(len(order)) % min(FOLDS, np.count_nonzero(failures))
+    fold[order] = np.arange(len(order)) % min(FOLDS, int(np.count_nonzero(failures)))
     return fold[group]

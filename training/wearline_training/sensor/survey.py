@@ -54,7 +54,13 @@ def survey(history: Batch, lives: Sequence[Life], layout: Layout, conditions: Se
     for life in lives:
         worn[life.rows] = life.failed & (life.end - life.age < _WORN * layout.life)
     early = age <= _EARLY * layout.life
-    conditions = _followed(columns, [name for name in conditions if name in columns], early)
+    conditions = [name for name in conditions if name in columns]
+    for name in conditions:  # signals may arrive apart, and the worker then uses a condition's latest value
+        sent = ~np.isnan(history.values[rows, history.signals.index(name)]) | (
+            np.diff(owner, prepend=-1) != 0
+        )
+        columns[name] = columns[name][np.maximum.accumulate(np.where(sent, np.arange(len(rows)), 0))]
+    conditions = _followed(columns, conditions, early)
     terms = _terms([columns[name] for name in conditions], len(rows))
     for name, column in columns.items():
         if name in conditions:
@@ -94,7 +100,8 @@ def _followed(columns: dict[str, Floats], conditions: list[str], early: Mask) ->
 
 def in_range(signal: Signal, values: Floats) -> Mask:
     assert signal.low is not None and signal.high is not None
-    return (values >= signal.low) & (values <= signal.high) & ~(signal.zero_is_dropout & (values == 0))
+    inside: Mask = (values >= signal.low) & (values <= signal.high)
+    return inside & (values != 0) if signal.zero_is_dropout else inside
 
 
 def run_places(values: Floats) -> Indices:
@@ -173,7 +180,7 @@ def _zero_is_dropout(values: Floats, is_set: bool) -> bool:
         return False
     if len(others) < len(values) and (is_set or len(np.unique(others)) < 20):
         starts = np.count_nonzero(np.diff((values == 0).astype(int), prepend=0) == 1)
-        if len(values) - len(others) > min(3 * starts, 0.05 * len(values)):
+        if len(values) - len(others) > min(3 * int(starts), 0.05 * len(values)):
             return False  # a state that the machine stays in
     nearest, usual = np.quantile(np.abs(others), [0.001, 0.1])
     return bool(nearest > 1.5 * (usual - nearest) and np.abs(others).min() != 1)

@@ -106,7 +106,7 @@ def landmarks_of(traces: Sequence[Trace], layout: Layout, attributes: Floats, wa
     groups = np.cumsum(lengths) * len(plain.signals) // _VALUES_AT_ONCE
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
-        inputs, owner = _states([traces[k] for k in members], plain, stride)
+        inputs, owner = _states([traces[k] for k in members.tolist()], plain, stride)
         parts.append(inputs)
         owners.append(members[owner])
     inputs, owner = Inputs.join(parts), np.concatenate(owners)

@@ -6,6 +6,7 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import torch
 
 from wearline.bundle import Bundle, Graph, Manifest, model_of, save_bundle
 from wearline.core.arrays import Mask
@@ -57,6 +58,7 @@ class Trained:
 
 def train(history: History, options: Options, progress: Progress = lambda stage, share: None) -> Trained:
     """Cross-validate a sensor model against an age-only Weibull, and fit the better of the two to all lives."""
+    torch.set_num_threads(1)  # the nets are so small that more threads only wait, and change the rounding
     check_names(options.unit or "hours", options.component)
     progress("Finding lives", 0.0)
     study = prepare(history, options)

@@ -8,14 +8,16 @@ import numpy as np
 from wearline.core.arrays import Indices
 from wearline.core.events import Batch
 
-_MACHINES = 256  # at once
+_MACHINES = 16, 256  # at once, at least and at most
+_READINGS = 1_000_000  # at once, since they are copied
 
 
 def side_by_side(history: Batch, rows: Indices) -> Iterator[tuple[Indices, Batch]]:
     """These readings and their machines' events as batches, each with its readings' places in the history."""
     rows = rows[np.argsort(history.machine[rows], kind="stable")]
     starts = np.flatnonzero(np.diff(history.machine[rows], prepend=-1))
-    for group in np.split(rows, starts[_MACHINES::_MACHINES]):
+    together = int(np.clip(_READINGS * len(starts) // len(rows), *_MACHINES))
+    for group in np.split(rows, starts[together::together]):
         yield _in_turns(history, group)
 
 
