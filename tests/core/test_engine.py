@@ -12,6 +12,7 @@ from tests.support.models import wear_layout, wear_model, wearing, weibull
 from tests.support.rig import HOUR, T0, Rig
 from wearline.core.events import BAD, Event, Reading
 from wearline.core.layout import Running
+from wearline.core.packing import pack, unpack
 from wearline.core.parts import Component
 
 SEEDS = range(12)
@@ -128,3 +129,14 @@ def test_many_clocks_at_once_keep_the_time_of_each_alone(seed):
             alone.send(*readings[part : part + 20], now=T0 + start * 20 * HOUR)
         for machine in map(str, range(60)):
             np.testing.assert_array_equal(together.record(machine)["clock"], alone.record(machine)["clock"])
+
+
+def test_a_record_comes_back_from_the_store_bit_for_bit():
+    rig, sizes = new_rig(), set()
+    for item in untidy_stream(0):
+        for parts in rig.send(item).fleet.tables:
+            records = parts.records[: len(parts)]
+            blobs = pack(records)
+            assert unpack(blobs, rig.fleet.layouts, parts.layout, False).tobytes() == records.tobytes()
+            sizes.update(map(len, blobs))
+    assert len(sizes) == 3  # with sensors, whole and short; and without

@@ -15,9 +15,9 @@ from wearline.core.events import MAIN, Batch, Event
 from wearline.core.fleet import Fleet, Place
 from wearline.core.lives import Notes, Refused, Undo
 from wearline.core.outcome import Outcome, Rejection
+from wearline.core.packing import unpack
 from wearline.core.runs import Runs
 from wearline.core.scoring import score
-from wearline.core.state import unpack
 from wearline.core.tracker import METER, START_TIME
 
 _DUPLICATE, _REJECTED, _APPLIED = range(3)  # a reading's fate is the best that any of its parts gave it

@@ -11,8 +11,9 @@ from wearline.core.events import Attributes, name_problem
 from wearline.core.layout import Layout
 from wearline.core.lives import Notes, Refused, Undo
 from wearline.core.outcome import Changes, split_key
+from wearline.core.packing import pack, unpack
 from wearline.core.parts import Component, Parts
-from wearline.core.state import blank, convert, digest, new_records, opaque, same_unit, unpack
+from wearline.core.state import blank, convert, digest, new_records, opaque, same_unit
 
 MAX_MACHINES = 1_000_000
 Place = tuple[Parts, int]
@@ -150,7 +151,7 @@ class Fleet:
             for place in np.flatnonzero((records["retired"] > 0) | np.isnan(parts.forecasts["age"][rows])):
                 forecasts[place] = b""
             changes.keys += [parts.keys[row] for row in rows.tolist()]
-            changes.records += opaque(records).tolist()
+            changes.records += pack(records)
             changes.forecasts += forecasts
             changes.points += parts.points
         self.forget_changes()

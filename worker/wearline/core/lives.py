@@ -12,6 +12,7 @@ from wearline.core.arrays import Array
 from wearline.core.clock import Clock, Rules, row_of
 from wearline.core.events import Event
 from wearline.core.layout import Layout
+from wearline.core.packing import pack
 from wearline.core.state import AVERAGED, digest
 
 Verdict = Literal["applied", "repeated", "superseded"]
@@ -100,7 +101,7 @@ def apply_event(record: Array, undo: Undo, event: Event, rules: Rules, now: floa
         return _again(clock, record, event, rules)
 
     first = float(record["first_usage"][0])
-    before, earlier = record.tobytes(), (*_LIFE(clock), first)
+    before, earlier = pack(record)[0], (*_LIFE(clock), first)
     at = _place(clock, record, undo, event, rules, now)
     if undo.latest and not (retired and event.time > clock.start_time):
         into = _into(clock, event, at, rules)

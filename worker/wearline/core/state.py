@@ -1,8 +1,7 @@
-"""A part's state: one fixed-size record, its stored form, and its passage from one layout to another."""
+"""A part's state: one fixed-size record, and its passage from one layout to another."""
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
 from functools import lru_cache
 from math import inf, nan
 from typing import Any
@@ -33,14 +32,14 @@ _PART = [
     ("offline", "u1"),
 ]
 _SIGNAL = {
-    "time": "<f8",  # of the newest value
-    "usage": "<f8",
     "last": "<f4",  # the newest value, usable or not
     "level": "<f4",  # the newest accepted value, less its reference
     "held": "<f4",  # steps for which `last` has not changed
-    "absent": "<f4",  # steps without a usable value
     "strikes": "u1",  # recent leaps, less the calm values since
     "fault": "u1",  # why the newest value was unusable
+    "absent": "<f4",  # steps without a usable value
+    "time": "<f8",  # of the newest value
+    "usage": "<f8",
 }
 KINDS = ("plan", "replace", "sensor", "silent")  # of alert, by their bit in `open`
 PLAN, REPLACE, SENSOR, SILENT = 1, 2, 4, 8
@@ -78,22 +77,6 @@ def opaque(records: Array) -> Array:
 
 def new_records(layout: Layout, count: int) -> Array:
     return opaque(blank(layout)).repeat(count).view(blank(layout).dtype)
-
-
-def unpack(blobs: list[bytes], layouts: Mapping[int, Layout], layout: Layout, restart: bool) -> Array:
-    """Stored records, each written under one of `layouts`, as records of `layout`."""
-    groups = defaultdict(list)
-    for place, blob in enumerate(blobs):
-        groups[blob[:8]].append(place)
-    records = np.empty(len(blobs), blank(layout).dtype)
-    for key, places in groups.items():
-        old = layouts.get(int.from_bytes(key, "little"))
-        joined = b"".join([blobs[place] for place in places])
-        if old is None or len(joined) != len(places) * blank(old).itemsize:
-            raise WearlineError("the store holds a damaged record: restore it from a backup")
-        stored = np.frombuffer(joined, blank(old).dtype)
-        opaque(records)[places] = opaque(convert(stored, old, layout, restart))
-    return records
 
 
 def same_unit(old: Layout, new: Layout) -> bool:
