@@ -41,8 +41,8 @@ class Entrant:
     def __init__(self, stack, start, folder, machines=MACHINES, packs=True):
         self.contender = stack.enter_context(start(Path(mkdtemp(dir=folder))))
         self.worker, self.workload = self.contender.consumer, Workload(machines)
-        for _ in range(6 * machines // MACHINES if packs else 1):
-            drain(self.contender, self.workload, MACHINES, PACK if packs else 1)
+        for _ in range(machines // MACHINES):
+            drain(self.contender, self.workload, *((6 * MACHINES, PACK) if packs else (MACHINES, 1)))
 
 
 def race(rows):

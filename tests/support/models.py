@@ -80,8 +80,8 @@ def save_wear_bundle(folder, layout=None, hours_lost=10):
         <ir_version: 9, opset_import: ["": 18]>
         wear (float[N, {shape[0]}, {shape[1]}] averages) => (float[N, 41] grid, float[N, 41] cumulative_hazard)
         <float[41] steps = {{{steps}}}, int64 zero = {{0}}, int64 two = {{2}}, int64[1] first = {{0}},
-         float nil = {{0}}, float one = {{1}}, float toll = {{{hours_lost}}},
-         float hundred = {{100}}, float most = {{200}}, float eight = {{8}}, float half = {{0.5}}, float power = {{-1.5}}>
+         float nil = {{0}}, float one = {{1}}, float toll = {{{hours_lost}}}, float hundred = {{100}},
+         float most = {{200}}, float eight = {{8}}, float half = {{0.5}}, float power = {{-1.5}}>
         {{
             vibration = Gather<axis = 2>(averages, first)
             recent = Gather<axis = 1>(vibration, two)
