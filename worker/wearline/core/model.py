@@ -92,7 +92,7 @@ class Model:
     # lives that still failed and the mean life used. It prices a new part under any costs.
     tradeoff: tuple[tuple[float, float], ...] = ()
     checksum: str = ""  # tells one model from another
-    look_ahead: float = 0.0  # the usual age between readings: what falls due before the next is called for now
+    look_ahead: float = 0.0  # the usual age between readings: what falls due within it is due now
     thresholds: tuple[float, ...] = ()  # the hazard behind each pair of `tradeoff`
     doubt: float = 0.0  # the share of failures to add each time a threshold is e times too high
 
