@@ -8,7 +8,7 @@ from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
 import paho.mqtt.client as paho
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from wearline.config import Login, MqttSettings, host_and_port, redact, secret
 from wearline.core.errors import WearlineError
@@ -148,7 +148,7 @@ class Publisher:
         """Waits while too many messages are unconfirmed. Messages sent while disconnected go on reconnecting."""
         self._confirm(_WINDOW - 1, timeout)
         info = self._client.publish(topic, payload, qos=1, retain=retain)
-        info.rc = paho.MQTTErrorCode.MQTT_ERR_SUCCESS  # paho has queued it, but would refuse to wait for it
+        info.rc = MQTTErrorCode.MQTT_ERR_SUCCESS  # paho has queued it, but would refuse to wait for it
         self._unconfirmed.append(info)
 
     def flush(self, timeout: float = 60) -> None:
