@@ -16,8 +16,9 @@ from wearline_training.sensor.weibull import fit_weibull
 
 Progress = Callable[[str, float], None]  # what is going on, and the share of the whole that is done
 
-_LIVES = 1000  # to learn from, of each kind
-_VALUES = 8_000_000  # in their traces, at most
+_COPIES = 10  # of each life; with fewer, the nets learn the copies' noise by heart
+_LIVES = (1000, 3000)  # the least and most to learn from, of each kind
+_VALUES = 8000  # in the trace of each, at most
 _LANDMARKS, _SAMPLE = 120_000, 12_000
 
 
@@ -56,7 +57,8 @@ def fit_ensembles(study: Study, real: Landmarks, seed: int, progress: Progress) 
 def _examples(study: Study, rng: np.random.Generator) -> tuple[Landmarks, int]:
     """Landmarks of augmented lives, and how many of those lives are faithful."""
     size = sum(trace.values.size for trace in study.traces)
-    copies = max(1, min(_LIVES // len(study.traces), _VALUES // size))
+    wanted = int(np.clip(_COPIES * len(study.traces), *_LIVES))
+    copies = max(1, min(wanted // len(study.traces), wanted * _VALUES // size))
     traces = augmented(study.traces, copies, study.metered, rng)
     landmarks = with_newborns(_landmarks(study, traces, _LANDMARKS), study.layout.baseline)
     return with_outages(landmarks, 0.15, rng), len(traces) // 2
