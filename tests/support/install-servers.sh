@@ -52,6 +52,8 @@ if [ "$missing" != " " ] && has apt-get; then
     for package in "${unpacked[@]}"; do
         (cd .servers/debian && apt-get download -qq "$package" && dpkg -x "$package"_*.deb . && rm "$package"_*.deb)
     done
+    templates=.servers/debian/usr/share/prometheus  # Debian's Alertmanager looks for them in one place only
+    [ ! -d $templates ] || "${as_root[@]}" cp -rn $templates /usr/share/
 elif [ "$missing" != " " ]; then
     echo "Install these yourself, or their tests will skip: $missing" >&2
 fi
