@@ -128,7 +128,10 @@ def scale(stack, folder):
             key: store.memory_usage(key, samples=0) / large.workload.machines for key in store.scan_iter()
         }
     charts = sizes.pop(b"wearline:charts")
-    print(f"  Redis: {sum(sizes.values()):.0f} bytes a machine, and {charts:.0f} of chart")
+    alerts = sum(sizes.pop(key) for key in list(sizes) if key.endswith(b":alerts"))
+    print(
+        f"  Redis, bytes a machine: {sum(sizes.values()):.0f} of state, {alerts:.0f} of open alerts, {charts:.0f} of chart"
+    )
 
     worker.kill()
     large.contender.send(large.workload.messages(1))
@@ -191,7 +194,7 @@ def _report(name, delays):
 
 
 def _idle(worker, seconds=20):
-    time.sleep(2)
+    wait_for(lambda: worker.metric("wearline_outbox_alerts") == 0, every=1)
     before = cpu(worker)
     time.sleep(seconds)
     return (cpu(worker) - before) / seconds

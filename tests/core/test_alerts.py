@@ -1,6 +1,6 @@
-from tests.support.models import wear_model, wearing
-from tests.support.rig import Rig
-from wearline.core.events import Event
+from tests.support.models import wear_model, wearing, weibull
+from tests.support.rig import T0, Rig
+from wearline.core.events import Event, Reading
 
 WORN = [("plan", "firing"), ("replace", "firing")]
 RENEWED = [("plan", "resolved"), ("replace", "resolved")]
@@ -55,3 +55,17 @@ def test_taking_back_a_replacement_raises_the_alert_again():
 def test_learning_the_installation_of_a_worn_part_does_not_repeat_its_alerts():
     rig = Rig(wear_model()).send(*wearing("m", 105), Event("m", "installed", meter=0))
     assert rig.story() == WORN
+
+
+def test_a_first_meter_at_the_moment_of_the_installation_event_is_judged():
+    rig = Rig(weibull(1000, 2.5)).send(Event("m", "installed", T0, 0), Reading("m", T0, 600, {}))
+    assert rig.story() == [("replace", "firing")]
+
+
+def test_the_timer_raises_an_alert_that_fell_between_checkpoints():
+    rig = Rig(weibull(100, 2), failure_cost=1, max_hazard=0.02)
+    rig.send(*(Reading("m", T0 + late, 100 + late / 10, {}) for late in (-0.9, -0.2)))
+    assert rig.alerts == []
+    rig.send(Reading("m", T0 - 0.1, 100.01, {}))
+    assert (rig.forecast()["action"], rig.alerts) == ("replace", [])
+    assert rig.tick(T0, listening_since=T0).story() == [("replace", "firing")]

@@ -4,6 +4,7 @@ import socket
 import ssl
 import threading
 from collections import deque
+from contextlib import suppress
 from typing import Any, Self
 from urllib.parse import unquote, urlsplit
 
@@ -105,6 +106,10 @@ class Publisher:
     def _on_publish(self, client: paho.Client, userdata: Any, mid: int, reason: Any, properties: Any) -> None:
         if reason.is_failure:
             self.denial = str(reason)
+        # Mosquitto holds its other confirmations until TCP has acknowledged this one, which Linux delays by 40 ms.
+        if hasattr(socket, "TCP_QUICKACK") and isinstance(connection := client.socket(), socket.socket):
+            with suppress(OSError):
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
 
     def start(self) -> None:
         """Connect in the background."""

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from wearline.core import forecast
 from wearline.core.arrays import Floats, Indices
 from wearline.core.clock import FIELDS
 from wearline.core.fleet import Fleet
 from wearline.core.lives import Undo
 from wearline.core.parts import Parts
 from wearline.core.silence import is_silent, overdue
+from wearline.core.state import REPLACE
 from wearline.core.tracker import INSTALLED, METER, RUNNING, TIME, USAGE
 
 MOST = 2000  # parts of one table in one tick, so that readings never wait long
@@ -23,6 +25,9 @@ def wake(parts: Parts, now: float, listening_since: float, silent_after: float |
     if added.any():
         gained = clock[:, USAGE] + added - clock[:, INSTALLED] - parts.forecasts["age"][:count]
         due |= (added > 0) & (gained > parts.tracker.resolution / 10)
+    # A reading between checkpoints can call for replacement, and may be the machine's last.
+    urgent = np.flatnonzero(parts.forecasts["action"][:count] == forecast.REPLACE)
+    due[urgent] |= records["open"][urgent] & REPLACE == 0
     rows = np.flatnonzero(due)
     rows = rows[records["retired"][rows] == 0][:MOST]
     if len(rows):

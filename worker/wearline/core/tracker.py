@@ -120,7 +120,9 @@ class Tracker:
         records["first_usage"] = first_usage[runs.last]
 
         checkpoint = usage // self.resolution != before[:, USAGE] // self.resolution
-        checkpoint |= first | (np.floor(time) > before[:, TIME])
+        checkpoint |= (
+            first | (np.floor(time) > before[:, TIME]) | (clock[:, INSTALLED] != before[:, INSTALLED])
+        )
         if now == now:
             # With no time, an idle machine repeats its meter. That averts a silence, but may be a replay and ends none.
             resting = np.isnan(time) & (meter == before[:, METER]) & ~is_silent(records)[runs.run]
