@@ -129,9 +129,8 @@ def scale(stack, folder):
         }
     charts = sizes.pop(b"wearline:charts")
     alerts = sum(sizes.pop(key) for key in list(sizes) if key.endswith(b":alerts"))
-    print(
-        f"  Redis, bytes a machine: {sum(sizes.values()):.0f} of state, {alerts:.0f} of open alerts, {charts:.0f} of chart"
-    )
+    state = sum(sizes.values())
+    print(f"  Redis, bytes a machine: {state:.0f} of state, {alerts:.0f} of alerts, {charts:.0f} of chart")
 
     worker.kill()
     large.contender.send(large.workload.messages(1))
