@@ -68,6 +68,13 @@ def _no_delay(client: paho.Client, userdata: Any, connection: Any) -> None:
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
 
 
+def hasten(client: paho.Client) -> None:
+    """Mosquitto holds back further packets until TCP acknowledges the last, which Linux delays by up to 40 ms."""
+    if hasattr(socket, "TCP_QUICKACK") and isinstance(connection := client.socket(), socket.socket):
+        with suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+
 def topic_level(text: str) -> str:
     """A name as one level of a topic: `%`, `/`, `+` and `#` are percent-encoded."""
     return text.translate({ord(character): f"%{ord(character):02X}" for character in "%/+#"})
@@ -106,10 +113,7 @@ class Publisher:
     def _on_publish(self, client: paho.Client, userdata: Any, mid: int, reason: Any, properties: Any) -> None:
         if reason.is_failure:
             self.denial = str(reason)
-        # Mosquitto holds its other confirmations until TCP has acknowledged this one, which Linux delays by 40 ms.
-        if hasattr(socket, "TCP_QUICKACK") and isinstance(connection := client.socket(), socket.socket):
-            with suppress(OSError):
-                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+        hasten(client)
 
     def start(self) -> None:
         """Connect in the background."""

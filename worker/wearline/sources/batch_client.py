@@ -14,6 +14,7 @@ import paho.mqtt.client as paho
 from paho.mqtt.enums import MQTTErrorCode
 from paho.mqtt.properties import VariableByteIntegers
 
+from wearline.broker import hasten
 from wearline.formats.router import Message
 
 _READ = 2**18
@@ -39,6 +40,7 @@ class BatchClient(paho.Client):
             isinstance(connection, ssl.SSLSocket) and connection.pending()
         ):
             return True
+        hasten(self)
         return bool(select.select([connection], [], [], timeout)[0])
 
     def acknowledge(self) -> None:
