@@ -55,7 +55,7 @@ def trained():
 @pytest.fixture
 def quick(monkeypatch):
     monkeypatch.setattr(network, "_STEPS", 250)
-    monkeypatch.setattr(fitting, "_LIVES", 150)
+    monkeypatch.setattr(fitting, "_LIVES", (150, 150))
 
 
 def run(*words):
