@@ -12,18 +12,18 @@ from wearline.core.errors import WearlineError
 from wearline.core.events import Batch
 from wearline.core.forecast import rfc3339
 from wearline.core.outcome import Outcome, split_key
+from wearline.formats.router import FUTURE
 from wearline.service import Service
 from wearline.stores.contract import ALL, SERVED, Commit
 from wearline.stores.fleet import Owns
 
 _COMMIT = 65536  # readings
-_CLOCK_SLACK = 300.0
 
 
 def refuse_future(history: Batch, now: float) -> None:
     """One mistyped year would make every live reading of that machine look old."""
-    ahead = [(event.time, event.machine) for _, event in history.events if event.time > now + _CLOCK_SLACK]
-    for row in np.flatnonzero(history.time > now + _CLOCK_SLACK)[-1:]:
+    ahead = [(event.time, event.machine) for _, event in history.events if event.time > now + FUTURE]
+    for row in np.flatnonzero(history.time > now + FUTURE)[-1:]:
         ahead.append((float(history.time[row]), history.machines[history.machine[row]]))
     if ahead:
         time, machine = max(ahead)

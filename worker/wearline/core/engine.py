@@ -11,7 +11,7 @@ import numpy as np
 
 from wearline.core import lives, timer
 from wearline.core.arrays import Indices
-from wearline.core.events import MAIN, Batch, Event
+from wearline.core.events import MAIN, MAX_ATTRIBUTES, Batch, Event
 from wearline.core.fleet import Fleet, Place
 from wearline.core.lives import Notes, Refused, Undo
 from wearline.core.outcome import Outcome, Rejection
@@ -21,7 +21,6 @@ from wearline.core.scoring import score
 from wearline.core.tracker import METER, START_TIME
 
 _DUPLICATE, _REJECTED, _APPLIED = range(3)  # a reading's fate is the best that any of its parts gave it
-_MAX_ATTRIBUTES = 200
 
 
 class Engine:
@@ -143,7 +142,7 @@ class Engine:
         # An event from before the current life only fills in what is not known.
         old = "superseded" in verdicts.values()
         told = {**event.attributes, **notes.attributes} if old else {**notes.attributes, **event.attributes}
-        if told != notes.attributes and len(told) <= _MAX_ATTRIBUTES:
+        if told != notes.attributes and len(told) <= MAX_ATTRIBUTES:
             notes.attributes = told
             if any(parts.component.where for parts in fleet.tables):
                 self.score(outcome)  # the part may move to another table, and its alert state with it

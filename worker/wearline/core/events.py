@@ -18,6 +18,7 @@ from wearline.core.arrays import Floats, Indices, Mask
 MAIN = "main"
 BAD = inf
 MAX_NAME = 256
+MAX_ATTRIBUTES = 200
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
 Attributes = Mapping[str, float | str]

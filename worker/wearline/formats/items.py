@@ -8,10 +8,9 @@ from datetime import datetime, tzinfo
 from math import isfinite, nan
 from typing import Any
 
-from wearline.core.events import BAD, Event, Reading, name_problem
+from wearline.core.events import BAD, MAX_ATTRIBUTES, Event, Reading, name_problem
 
 MAX_SIGNALS = 2000
-MAX_ATTRIBUTES = 200
 MAX_TEXT = 1024
 MAX_ITEMS = 100_000  # records in one message
 MAX_EVENTS = 10_000  # in one message: each costs far more than a reading

@@ -7,9 +7,8 @@ from typing import Any, get_args
 
 import msgspec
 
-from wearline.core.events import Event, EventKind, Reading, name_problem
+from wearline.core.events import MAX_ATTRIBUTES, Event, EventKind, Reading, name_problem
 from wearline.formats.items import (
-    MAX_ATTRIBUTES,
     MAX_SIGNALS,
     Item,
     Malformed,

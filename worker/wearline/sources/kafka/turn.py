@@ -104,16 +104,16 @@ class Turn:
         return time.monotonic() - self._share.heard < _SILENCE
 
     def _apply(self, records: list[ConsumerRecord], received: float) -> None:
-        service, started = self._service, time.thread_time()
-        decoded, strays = self._decoder.decode(records, service.fleet.signals)
-        if strays:
-            self._complain(decoded, strays)
-            machines = {decoded.items[place].machine for place, _ in strays}
-            # Once some of a machine's records have been forwarded, the rest must follow them or overtake them.
-            if not self._share.whole or (self._forwarding and not self._grown):
-                self._forward(decoded, strays)
-            restore_order(decoded.items, machines)
-        service.counts.cpu["decode"] += time.thread_time() - started
+        service = self._service
+        with service.counts.stage("decode"):
+            decoded, strays = self._decoder.decode(records, service.fleet.signals)
+            if strays:
+                self._complain(decoded, strays)
+                machines = {decoded.items[place].machine for place, _ in strays}
+                # Once some of a machine's records have been forwarded, the rest must follow them or overtake them.
+                if not self._share.whole or (self._forwarding and not self._grown):
+                    self._forward(decoded, strays)
+                restore_order(decoded.items, machines)
         service.apply(decoded, received)
         service.counts.misrouted += len(strays)
 
