@@ -1,4 +1,5 @@
 import re
+import time
 
 import pytest
 
@@ -77,6 +78,15 @@ def test_input_is_counted_by_outcome_and_failures_against_the_prediction(site):
     assert counts == [105, 2, 1]
     assert site.metric("wearline_failures_observed_total", component="main") == 1
     assert site.metric("wearline_failures_predicted_total", component="main") > 0
+
+
+def test_the_latest_readings_time_does_not_depend_on_its_place_in_a_batch(site):
+    name, start = "wearline_last_reading_timestamp_seconds", 1.7e9
+    site.send(*wearing("ahead", 3, time=start), *wearing("behind", 1, time=start))
+    assert site.metric(name) == start + 3 * 3600
+    before = time.time()
+    site.send(*wearing("meter-only", 1))
+    assert before <= site.metric(name) <= time.time()
 
 
 def test_latencies_add_up_across_scrapes(site):

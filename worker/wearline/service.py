@@ -9,6 +9,7 @@ from itertools import chain, count
 from math import inf, nan
 
 import msgspec
+import numpy as np
 
 from wearline.catalog import Served
 from wearline.config import Settings
@@ -171,8 +172,8 @@ class Service:
                 with self.counts.stage("decide"):
                     engine.score(outcome)
         self._finish(outcome, rejected, memory)
-        if len(batch) and (newest := float(batch.time[-1])) == newest:
-            self.counts.newest = newest
+        if len(batch):
+            self.counts.newest = float(np.nan_to_num(batch.time, nan=time.time()).max())
         self.counts.batches += 1
         return outcome
 

@@ -54,7 +54,7 @@ class Counts:
     cpu: dict[str, float] = field(default_factory=lambda: dict.fromkeys(STAGES, 0.0))  # seconds
     # From receipt to commit; drained by the metrics.
     latencies: deque[float] = field(default_factory=lambda: deque(maxlen=100_000))
-    newest: float | None = None  # the latest reading's own time
+    newest: float | None = None  # the latest time in the last batch of readings; with none, that of receipt
     reloads: Counter[str] = field(default_factory=Counter)  # loaded or refused
     deliveries: Counter[tuple[str, str]] = field(default_factory=Counter)  # by sink, and delivered or failed
     broker_dropped: int | None = None  # as the broker itself reports

@@ -86,7 +86,7 @@ class Metrics(Collector):
             if value is not None:
                 yield CounterMetricFamily(f"wearline_{name}", text, value)
         if counts.newest is not None:
-            text = "The time that the latest reading carries."
+            text = "The time that the latest reading carries, or failing that of its receipt."
             yield GaugeMetricFamily("wearline_last_reading_timestamp_seconds", text, counts.newest)
         if counts.consumer_lag:
             text = "Kafka records that wait in a partition which this worker owns."
