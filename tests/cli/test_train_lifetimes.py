@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tests.support.lifetimes import flags, inspected, parts, refusal, remaining, run
+from tests.support.lifetimes import NEWER, flags, inspected, parts, refusal, remaining, run
 from wearline.bundle import load_bundle
 from wearline.cli._lifetimes import unit_in
 
@@ -47,6 +47,14 @@ def test_a_curve_from_counts_states_its_tail(tmp_path):
     assert f"Past {FRAME.days.max():,.0f} days" in output
     young, old = remaining(bundle.model, [5000, 10000], usage=9, generation="new").hazard[0]
     assert np.log2(old / young) + 1 == pytest.approx(bundle.manifest.notes["tail"]["weibull_shape"], rel=1e-3)
+
+
+def test_kaplan_meier_serves_its_strata_and_passes_over_the_other_attributes(tmp_path):
+    more = ("--family", "kaplan-meier", "--strata", "generation")
+    alone, among = (train(frame, tmp_path, *more)[1] for frame in (FRAME.drop(columns="usage"), FRAME))
+    assert among.manifest.mean_life == alone.manifest.mean_life
+    new, old = remaining(among.model, [0, 0], generation=["new", "old"]).mean()
+    assert new / old == pytest.approx(np.exp(NEWER), rel=0.15)
 
 
 @pytest.mark.parametrize("factor", [1e-9, 1e9])

@@ -93,7 +93,8 @@ def typical_fleet(fit: Fit, lives: Lives | None) -> tuple[Floats, Floats, float]
     random = np.random.default_rng(0)
     values: Floats = np.empty((_PARTS, 0))
     if lives is not None and fit.attributes:
-        values = lives.values[random.choice(len(lives), _PARTS, p=lives.weight / lives.count)]
+        rows = random.choice(len(lives), _PARTS, p=lives.weight / lives.count)
+        values = lives.values_of(fit.attributes)[rows]
     values = values.astype(np.float32).astype(np.float64)  # as the graph will see them
     with np.errstate(all="ignore"):
         means = mean_lives(fit, values)

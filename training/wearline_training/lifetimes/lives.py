@@ -67,5 +67,9 @@ class Lives:
     def oldest(self) -> float:
         return float(self.upper.max())
 
+    def values_of(self, attributes: tuple[Attribute, ...]) -> Floats:
+        """The values as a fit takes them that uses only some of the attributes."""
+        return self.values[:, [self.place(attribute.name) for attribute in attributes]]
+
     def place(self, name: str) -> int:
         return [attribute.name for attribute in self.attributes].index(name)

@@ -51,7 +51,7 @@ class Scorer:
             yield rows, Lives.of(part.duration - part.entry, part.failed, weight=part.weight)
 
     def __call__(self, fit: Fit, lives: Lives) -> Scored:
-        values = lives.values[:, [lives.place(attribute.name) for attribute in fit.attributes]]
+        values = lives.values_of(fit.attributes)
 
         def hazard(ages: Floats) -> Floats:
             return np.minimum(fit.cumulative_hazard(values, ages), 1e12)
