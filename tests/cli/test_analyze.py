@@ -157,6 +157,27 @@ def test_a_group_without_failures_gets_a_bound_and_a_number_splits_into_thirds(t
     assert [group["lives"] for group in thirds] == approx([100] * 3, abs=2)
 
 
+def test_a_saving_by_group_is_promised_only_where_the_groups_differ(tmp_path):
+    def said(frame, *more):
+        return " ".join(run("analyze", *flags(frame, tmp_path), *more).split())
+
+    assert "each generation would save a further" in said(FRAME, "--by", "generation")
+    few = FRAME[:40].assign(shift=np.resize(list("abcdef"), 40))
+    assert "may differ by chance" in said(few, "--by", "shift")
+    assert "save a further" not in said(few.assign(failed=0), "--shape", 2, "--by", "generation")
+
+
+def test_components_are_studied_one_at_a_time_or_side_by_side(tmp_path):
+    seals = analysis(*flags(FRAME, tmp_path))["replacement"]["age"]
+    both = pd.concat([FRAME.assign(component="seal"), FRAME.assign(component="belt", days=FRAME.days * 3)])
+    table = flags(both, tmp_path)
+    assert "mixes the lives of seal, belt" in refusal("analyze", *table)
+    found = analysis(*table, "--component", "Seal", "--test", table[1], "--family", "weibull")
+    assert (found["replacement"]["age"], "300 lives" in found["comparison"]["method"]) == (seals, True)
+    ages = [group["replacement"]["age"] for group in analysis(*table, "--by", "component")["groups"]]
+    assert ages == approx([3 * seals, seals], rel=1e-3)
+
+
 def test_risk_groups_run_from_long_lives_to_short(tmp_path):
     groups = analysis(*flags(FRAME, tmp_path), "--scores", tmp_path / "scores.csv")["risk"]["groups"]
     assert (
@@ -193,6 +214,7 @@ def test_a_test_table_is_scored_by_models_that_never_saw_it(tmp_path):
         (["--by", "serial"], "makes 300 groups"),
         (["--at", "generation=third"], "must be one of new, old"),
         (["--at", "usage=much"], "must be a number"),
+        (["--at", "usage=9000"], "say nothing of 9000"),
         (["--at", "usage"], "NAME=VALUE"),
         (["--max-hazard", 1], "goes by cost alone"),
         (["--out", "lives.csv"], "name another file"),

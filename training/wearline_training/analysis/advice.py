@@ -51,7 +51,7 @@ def key_figures(study: Study) -> list[tuple[str, str]]:
 def lead(study: Study, record: Record) -> list[Block]:
     return [
         " ".join(_reasons(study, record)),
-        *_refinements(study),
+        *_refinements(study, record),
         *_outlook(study, record),
         *map(Note, caveats(study, record)),
     ]
@@ -68,31 +68,38 @@ def _reasons(study: Study, record: Record) -> Iterator[str]:
         return
     low, high = record["weibull"].get("shape_interval", (shape, shape))
     meaning = "parts wear out" if low > 1 else "failures come early" if high < 1 else "failures may be random"
-    yield f"The Weibull shape is {number(shape)}, so {meaning}."
+    yield f"The {'assumed' if study.request.options.shape else 'Weibull'} shape is {number(shape)}, so {meaning}."
     first, last = record["replacement"]["age_interval"] or (None, None)
     if best.age is not None and first is not None:
         ends = f"{number(first)} or more" if last is None else f"between {number(first)} and {number(last)}"
         yield f"With 95% confidence, the best age is {ends}."
 
 
-def _refinements(study: Study) -> Iterator[str]:
+def _refinements(study: Study, record: Record) -> Iterator[str]:
     policy, best, lives = study.request.policy, study.advice.replacement, study.lives
     if best.order_at is not None and policy.lead_time:
         when = f"at {aged(study, best.order_at)}" if best.order_at else "as each part goes in"
         yield f"With a lead time of {number(policy.lead_time)}, order the replacement {when}."
-    for by, groups in study.groups.items():
-        shares = np.array([group.lives.count for group in groups])
-        own = shares @ [group.replacement.cost_rate for group in groups]
-        gain = 1 - own / (shares @ [cost_rate(new_part(group), policy, best.age) for group in groups])
-        if gain >= _SLIGHT:
-            yield f"A separate age for each {by} would save a further {percent(gain)}."
-        else:
-            yield f"A separate age for each {by} would save under 1% more."
+    yield from (_separate_ages(study, record, by) for by in study.groups)
     if best.age is not None and (late := lives.weight @ (~lives.failed & (lives.duration > best.age))):
         yield (
             f"Of the {number(lives.count - lives.failures)} lives without a failure, {number(late)} went past "
             f"{aged(study, best.age)}. Any of those still in service are due now."
         )
+
+
+def _separate_ages(study: Study, record: Record, by: str) -> str:
+    """Fitted apart, even groups that differ by chance alone promise a saving."""
+    groups, policy, age = study.groups[by], study.request.policy, study.advice.replacement.age
+    shares = np.array([group.lives.count for group in groups])
+    own = shares @ [group.replacement.cost_rate for group in groups]
+    gain = 1 - own / (shares @ [cost_rate(new_part(group), policy, age) for group in groups])
+    if gain < _SLIGHT:
+        return f"A separate age for each {by} would save under 1% more."
+    tests = [test["p_adjusted"] for test in record["logrank"] if test["by"] == by]
+    if not study.lives.failures or min(tests, default=0) >= 0.05:
+        return f"These lives do not show that a separate age for each {by} would pay: the groups may differ by chance."
+    return f"A separate age for each {by} would save a further {percent(gain)}."
 
 
 def _outlook(study: Study, record: Record) -> Iterator[str]:

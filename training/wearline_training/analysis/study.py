@@ -19,6 +19,7 @@ from wearline_training.analysis.groups import Group, group_of, split
 from wearline_training.analysis.risk_groups import Risk, risk_of
 from wearline_training.lifetimes.columns import Screened, column_named
 from wearline_training.lifetimes.compare import Comparison, compare
+from wearline_training.lifetimes.design import unknown
 from wearline_training.lifetimes.fit import CannotFit, Options, remaining_life
 from wearline_training.lifetimes.lives import Lives
 from wearline_training.models import weibull_aft, weibull_mixture
@@ -165,4 +166,9 @@ def _values_at(text: str, lives: Lives) -> Floats:
         if np.isnan(code) or (attribute.categories and code == UNSEEN):
             wanted = f"one of {listed(attribute.categories, 20)}" if attribute.categories else "a number"
             raise WearlineError(f"--at: {attribute.name!r} must be {wanted}, not {value!r}")
+        if unknown((attribute,), values[:, [place]]).any():
+            raise WearlineError(
+                f"--at: the lives have {attribute.name!r} from {attribute.low:g} to {attribute.high:g}, "
+                f"and say nothing of {value}"
+            )
     return values

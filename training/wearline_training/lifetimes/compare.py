@@ -86,7 +86,9 @@ def compare(
                 scores = [scorer(fit, held) for fit, (_, held) in zip(fits, splits, strict=True)]
             comparison.results[family.name] = _result(comparison, scores, fits[0])
         except CannotFit as error:
-            comparison.left_out[family.name] = str(error)
+            comparison.left_out[family.name] = (
+                f"with a fold held out, {error}" if test is None else str(error)
+            )
     return comparison
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from wearline.cli._options import PATH, F, together
+from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
     from wearline.files.lifetimes import Lifetimes
@@ -51,21 +52,23 @@ def table_options(function: F) -> F:
 
 def read_table(path: Path, files: "FileSettings", options: dict[str, Any]) -> "Lifetimes":
     from wearline.files.lifetimes import read_lifetimes
+    from wearline_training.lifetimes.columns import of_component
 
     for name in ("duration", "event"):
         if not options[name]:
             raise click.UsageError(f"--lifetimes needs --{name} COLUMN. {_COLUMNS[name]}")
-    return read_lifetimes(path, files, **{name: options[name] for name in _COLUMNS})
+    table = read_lifetimes(path, files, **{name: options[name] for name in _COLUMNS})
+    return of_component(table, options["component"])
 
 
 def read_lives(files: "FileSettings", options: dict[str, Any]) -> tuple["Lifetimes", "Screened", "Options"]:
     """The table, its lives with the attributes that can serve, and the options for fitting them."""
-    from wearline_training.lifetimes.columns import Columns, column_named, of_component, screen
+    from wearline_training.lifetimes.columns import Columns, column_named, screen
     from wearline_training.lifetimes.export import check_ages
     from wearline_training.lifetimes.fit import Options
 
     table, strata = read_table(options["lifetimes"], files, options), options["strata"]
-    table = of_component(table, options.get("component"))
+    _check_one_component(table, options)
     strata = column_named(table.attributes, strata, "--strata") if strata else None
     screened = screen(
         table, Columns(options["attribute"], options["keep"], [*options["category"], *filter(None, [strata])])
@@ -74,6 +77,25 @@ def read_lives(files: "FileSettings", options: dict[str, Any]) -> tuple["Lifetim
     for finding in screened.doubts + screened.findings():
         log.warning("%s", finding)
     return table, screened, Options(options["shape"], strata, options["robust"], options["seed"])
+
+
+def _check_one_component(table: "Lifetimes", options: dict[str, Any]) -> None:
+    """One curve through seals and bearings fits neither."""
+    from wearline.files.cells import key
+    from wearline.files.report import listed
+    from wearline_training.lifetimes.columns import component_column
+
+    named = [name for flag in ("attribute", "keep", "category", "by") for name in options.get(flag, ())]
+    if (column := component_column(table)) and key(column) not in map(key, [*named, options["strata"] or ""]):
+        other = (
+            f"compare them with --by {column}"
+            if "by" in options
+            else f"make {column!r} an attribute with --keep"
+        )
+        raise WearlineError(
+            f"the table mixes the lives of {listed(table.attributes[column].dropna().unique())}, which need a "
+            f"model each. Choose one with --component, or {other}"
+        )
 
 
 def unit_in(column: str) -> str | None:

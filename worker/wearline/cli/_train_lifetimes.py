@@ -7,7 +7,6 @@ import click
 
 from wearline.cli._lifetimes import log, read_lives, table_options, unit_in
 from wearline.cli._options import F, together
-from wearline.core.errors import WearlineError
 from wearline_training.lifetimes.families import FAMILIES
 
 if TYPE_CHECKING:
@@ -50,9 +49,6 @@ def train_lifetimes(
     seed: int = 0,
 ) -> None:
     """`options` holds those of `lifetime_options`."""
-    from wearline.files.cells import key
-    from wearline.files.report import listed
-    from wearline_training.lifetimes.columns import component_column
     from wearline_training.lifetimes.train import train
     from wearline_training.report.text import as_text
 
@@ -60,13 +56,7 @@ def train_lifetimes(
         raise click.UsageError(
             "--machines does not go with --lifetimes: make its attributes columns of that table"
         )
-    table, screened, fitting = read_lives(files, options | {"seed": seed, "component": component})
-    named = [*options["attribute"], *options["keep"], *options["category"], options["strata"] or ""]
-    if (column := component_column(table)) and key(column) not in map(key, named):
-        raise WearlineError(
-            f"the table mixes the lives of {listed(table.attributes[column].dropna().unique())}, and a model "
-            f"serves one component. Choose it with --component, or make {column!r} an attribute with --keep"
-        )
+    _, screened, fitting = read_lives(files, options | {"seed": seed, "component": component})
     if not unit and not (unit := unit_in(options["duration"])):
         log.warning("taking the ages to be in hours; if they are not, give --unit")
     blocks = train(

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 @click.command()
 @table_options
 @click.option("--unit", help="The unit of age, for labels.  [default: from the duration column's name]")
+@click.option("--component", help="Only this component's lives, if the table has several.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Compare this column's groups. Repeatable.")
 @click.option(
     "--at", multiple=True, metavar="NAME=VALUE,…", help="Find the best age for such a part. Repeatable."
