@@ -1,8 +1,11 @@
 """TLS, client certificates and passwords on real servers, and that no secret is ever shown."""
 
 import base64
+import socket
 import subprocess
-from contextlib import closing
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 
 import pytest
 
@@ -11,9 +14,12 @@ from tests.support.models import wearing
 from tests.support.receiver import Receiver
 from tests.support.servers import Mosquitto, Redis, free_port, program, wait_for
 from tests.support.worker import Worker, http, publish
-from wearline.config import RedisSettings, Settings, redact
+from wearline.broker import Publisher
+from wearline.config import MqttSettings, RedisSettings, Settings, redact
 from wearline.core.errors import WearlineError
+from wearline.sources.mqtt import MqttSource
 from wearline.stores import open_store
+from wearline.vitals import Counts, Health
 
 # Every secret here holds the word "hush".
 MQTT_PASSWORD, REDIS_PASSWORD, TOKEN = "hush/mqtt@#", "hush redis", "hush-token-0123456789"
@@ -136,6 +142,42 @@ def test_a_mistake_in_the_brokers_login_is_named(
     finally:
         worker.stop()
     assert "hush" not in worker.log and "Traceback" not in worker.log
+
+
+def test_tls_to_a_plain_port_and_a_login_with_no_name_are_named(ours, broker):
+    with pytest.raises(WearlineError, match="may want mqtt://"):
+        publish(f"mqtts://127.0.0.1:{broker.port}", [])
+    nameless = MqttSettings(url=f"mqtts://127.0.0.1:{broker.secure_port}", **ours.login)
+    with pytest.raises(WearlineError, match=r"no `mqtt\.username` is set"), Publisher(nameless):
+        pass
+
+
+def test_a_busy_broker_is_tried_again_and_its_reason_is_told():
+    def answer():
+        while not stop.is_set():
+            with suppress(TimeoutError), server.accept()[0] as client:
+                version_5 = b"MQTT\x05" in client.recv(1000)
+                client.sendall(b"\x20\x03\x00\x88\x00" if version_5 else b"\x20\x02\x00\x03")
+
+    health, stop = Health(), threading.Event()
+    with socket.create_server(("127.0.0.1", 0)) as server, ThreadPoolExecutor() as pool:
+        server.settimeout(0.1)
+        settings = MqttSettings(url=f"mqtt://127.0.0.1:{server.getsockname()[1]}")
+        pool.submit(answer)
+        running = pool.submit(
+            MqttSource(settings, "", ["a"], health, Counts()).run, print, lambda _: 0.1, stop
+        )
+        try:
+            wait_for(lambda: health.problems["source"] != "starting")
+        finally:
+            stop.set()
+        running.result()
+    assert "Server unavailable" in health.problems["source"]
+
+
+def test_a_tls_file_of_the_store_that_is_missing_is_named(tmp_path):
+    with pytest.raises(WearlineError, match=r"gone\.pem"):
+        open_store(Settings(store="rediss://127.0.0.1:1", redis=RedisSettings(ca_file=tmp_path / "gone.pem")))
 
 
 @pytest.mark.parametrize("mistake", [None, *MISTAKES])

@@ -59,6 +59,7 @@ def test_a_payloads_escape_codes_are_shown_and_not_obeyed(site):
 def test_a_missing_token_is_explained(site):
     result = status("--url", site.url)
     assert (result.exit_code, "put it in WEARLINE_TOKEN" in result.stderr) == (1, True)
+    assert "refuses this token" in status("--url", site.url, WEARLINE_TOKEN="another").stderr
 
 
 def test_the_store_is_read_on_request_or_when_no_worker_answers(site, caplog):

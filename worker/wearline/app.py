@@ -79,7 +79,7 @@ def _on_mqtt(
     service: Service, stack: ExitStack, tags: Mapping[str, Tag] | None
 ) -> tuple[Sink | None, Callable[[], None]]:
     settings = service.settings
-    if settings.publish_forecasts:
+    if settings.publish_forecasts and settings.mqtt.forecasts:
         service.listeners.append(stack.enter_context(closing(MqttForecasts(settings.mqtt))))
     sink = MqttSink(settings.mqtt) if settings.mqtt.alerts else None
     return sink, lambda: listen_to_mqtt(service, tags, service.apply)

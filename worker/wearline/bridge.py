@@ -19,7 +19,7 @@ from wearline.kafka.records import pack
 from wearline.reloading import Reloader
 from wearline.service import Service, Stopping
 from wearline.sinks.kafka import KafkaRejected
-from wearline.stores import is_redis, open_store
+from wearline.stores import is_file, is_redis, open_store
 from wearline.web.server import serve
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ def apart(settings: Settings) -> Settings:
     """Beside the store that the settings name, so that a worker can use the same ones."""
     if is_redis(settings.store):
         return replace(settings, redis=replace(settings.redis, prefix=f"{settings.redis.prefix}:bridge"))
-    return settings if "://" in settings.store else replace(settings, store=f"{settings.store}.bridge")
+    return replace(settings, store=f"{settings.store}.bridge") if is_file(settings.store) else settings
 
 
 class Bridge:

@@ -15,6 +15,7 @@ from wearline.config import Login, MqttSettings, host_and_port, redact, secret
 from wearline.core.errors import WearlineError
 
 KEEPALIVE = 15
+LOGIN_REFUSALS = ("Not authorized", "Bad user name or password", "Client identifier not valid", "Banned")
 _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 _WINDOW = 500
 
@@ -34,9 +35,13 @@ def tls_context(login: Login) -> ssl.SSLContext:
 def address(settings: MqttSettings) -> tuple[str, int]:
     url = settings.url or ""
     scheme = url.partition("://")[0].lower() if "://" in url else "mqtt"
-    if scheme not in _PORTS:
-        raise WearlineError(f"the broker must be mqtt://HOST:PORT or mqtts://HOST:PORT, not {redact(url)!r}")
-    return host_and_port(url, "the broker's URL", _PORTS[scheme])
+    if scheme in _PORTS and (found := host_and_port(url, "the broker's URL", _PORTS[scheme]))[1]:
+        return found
+    raise WearlineError(f"the broker must be mqtt://HOST:PORT or mqtts://HOST:PORT, not {redact(url)!r}")
+
+
+def _is_secure(settings: MqttSettings) -> bool:
+    return (settings.url or "").lower().startswith(("mqtts://", "ssl://"))
 
 
 def configure(client: paho.Client, settings: MqttSettings) -> paho.Client:
@@ -47,7 +52,7 @@ def configure(client: paho.Client, settings: MqttSettings) -> paho.Client:
     )
     if username := (url.username and unquote(url.username)) or settings.username:
         client.username_pw_set(username, password or None)
-    if url.scheme in ("mqtts", "ssl"):
+    if _is_secure(settings):
         client.tls_set_context(tls_context(settings))
     elif settings.ca_file or settings.cert_file:
         raise WearlineError("TLS files are set, but the broker's URL is not mqtts://")
@@ -57,11 +62,25 @@ def configure(client: paho.Client, settings: MqttSettings) -> paho.Client:
 
 def hang_up_hint(settings: MqttSettings) -> str:
     """The likely cause when a broker ends a connection before it has answered the login."""
-    if (settings.url or "").lower().startswith(("mqtts://", "ssl://")):
+    if _is_secure(settings):
         wanted = "another client certificate" if settings.cert_file else "a client certificate"
     else:
         wanted = "TLS (mqtts://)"
     return f"it hung up without an answer, and may want {wanted}"
+
+
+def connection_problem(error: OSError, settings: MqttSettings) -> str:
+    if isinstance(error, ssl.SSLCertVerificationError):
+        return f"its certificate cannot be trusted: {error.verify_message}"
+    if _is_secure(settings) and isinstance(error, ConnectionResetError | ssl.SSLEOFError):
+        return "it hung up on the TLS handshake, and may want mqtt:// on this port"
+    return str(error.strerror or error)
+
+
+def login_problem(client: paho.Client, reason: object) -> str:
+    """Why a broker has turned a connection down."""
+    nameless = reason in LOGIN_REFUSALS[:2] and not client.username
+    return f"it refuses us: {reason}" + ", and no `mqtt.username` is set" * nameless
 
 
 def _no_delay(client: paho.Client, userdata: Any, connection: Any) -> None:
@@ -85,14 +104,14 @@ class Publisher:
 
     def __init__(self, settings: MqttSettings, version_5: bool = False) -> None:
         """Only version 5 tells of a message that the broker will not take; 3.1.1 costs less."""
-        self._url, self._address = redact(settings.url or ""), address(settings)
+        self._settings, self._url, self._address = settings, redact(settings.url or ""), address(settings)
         protocol = paho.MQTTv5 if version_5 else paho.MQTTv311
         self._client = configure(paho.Client(CallbackAPIVersion.VERSION2, protocol=protocol), settings)
         self._client.max_inflight_messages_set(0)
         self._client.reconnect_delay_set(1, 5)
         self._client.on_connect, self._client.on_disconnect = self._on_connect, self._on_disconnect
         self._client.on_publish = self._on_publish
-        self._answered, self._hint = threading.Event(), hang_up_hint(settings)
+        self._answered = threading.Event()
         self.refusal = ""  # why the broker has not accepted the connection
         self.denial = ""  # why it last turned a message down
         self.ever_accepted = False
@@ -101,13 +120,13 @@ class Publisher:
     def _on_connect(
         self, client: paho.Client, userdata: Any, flags: Any, reason: Any, properties: Any
     ) -> None:
-        self.refusal = str(reason) if reason.is_failure else ""
+        self.refusal = login_problem(client, reason) if reason.is_failure else ""
         self.ever_accepted |= not reason.is_failure
         self._answered.set()
 
     def _on_disconnect(self, *details: Any) -> None:
         if not self._answered.is_set():
-            self.refusal = self._hint
+            self.refusal = hang_up_hint(self._settings)
             self._answered.set()
 
     def _on_publish(self, client: paho.Client, userdata: Any, mid: int, reason: Any, properties: Any) -> None:
@@ -129,13 +148,14 @@ class Publisher:
         try:
             self._client.connect(*self._address, keepalive=KEEPALIVE)
         except OSError as error:
-            raise WearlineError(
-                f"cannot reach the broker at {self._url}: {error.strerror or error}"
-            ) from error
+            problem = connection_problem(error, self._settings)
+            raise WearlineError(f"cannot reach the broker at {self._url}: {problem}") from error
         self._client.loop_start()
         if not self.wait_for_answer(20) or self.refusal:
             self.close()
-            raise WearlineError(f"the broker at {self._url} did not accept us: {self.refusal or 'no answer'}")
+            raise WearlineError(
+                f"cannot use the broker at {self._url}: {self.refusal or 'it does not answer'}"
+            )
         return self
 
     def __exit__(self, kind: object, *details: object) -> None:

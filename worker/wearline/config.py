@@ -1,5 +1,6 @@
 """Settings, as wearline.toml holds them."""
 
+import difflib
 import os
 import re
 import tomllib
@@ -14,7 +15,7 @@ from wearline.core.fleet import MAX_MACHINES
 from wearline.core.policy import Policy
 from wearline.files.settings import FileSettings
 from wearline.formats.router import MAX_MESSAGE
-from wearline.formats.settings import INPUT, Topic
+from wearline.formats.settings import INPUT, Topic, is_prefix
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Count = Annotated[int, msgspec.Meta(gt=0)]
@@ -75,6 +76,10 @@ class Login(Section, frozen=True, kw_only=True):
     cert_file: Path | None = None
     key_file: Path | None = None
 
+    def __post_init__(self) -> None:
+        if self.key_file and not self.cert_file:
+            raise ValueError("`key_file` needs its `cert_file`")
+
 
 class MqttSettings(Login, frozen=True, kw_only=True):
     url: str | None = None
@@ -84,6 +89,12 @@ class MqttSettings(Login, frozen=True, kw_only=True):
     forecasts: str = "wearline/forecasts"
     client_id: str | None = None  # by default, derived from the store
     protocol: Literal["auto", "3.1.1", "5"] = "auto"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for key in ("alerts", "forecasts"):
+            if (prefix := getattr(self, key)) and not is_prefix(prefix):
+                raise ValueError(f"`{key}` must be a plain prefix such as wearline/{key}, not {prefix!r}")
 
 
 class KafkaSettings(Login, frozen=True, kw_only=True):
@@ -159,10 +170,43 @@ def load_settings(path: Path | None) -> Settings:
     except OSError as error:
         raise WearlineError(f"cannot read {path}: {error.strerror}") from error
     except ValueError as error:
-        raise WearlineError(f"{path}: {str(error).replace('`$.', '`')}") from error
+        problem = str(error).replace("`$.", "`")
+        raise WearlineError(f"{path}: {problem}{_hint(problem)}") from error
     if "store" in document and "://" not in settings.store:
         settings = msgspec.structs.replace(settings, store=str(to_path(Path, settings.store)))
     return settings
+
+
+_SECTIONS: dict[str, type[msgspec.Struct]] = {
+    "": Settings,
+    "policy": PolicySettings,
+    "mqtt": MqttSettings,
+    "mqtt.topics": Topic,
+    "kafka": KafkaSettings,
+    "redis": RedisSettings,
+    "components": ComponentSettings,
+    "limits": Limits,
+    "webhook": Receiver,
+    "alertmanager": Receiver,
+}
+
+
+def _hint(problem: str) -> str:
+    """For the usual slips: a key that is misspelt or under the wrong heading, and a heading of the wrong kind."""
+    if found := re.fullmatch(r"Expected `.*array`, got `object` - at `([\w.]+)`", problem):
+        return f". Write its heading as [[{found[1]}]]" if found[1] in _SECTIONS else ""
+    if not (
+        found := re.fullmatch(r"Object contains unknown field `(.*?)`(?: - at `([\w.]+)[^`]*`)?", problem)
+    ):
+        return ""
+    key, here = found[1].replace("-", "_"), _SECTIONS.get(found[2] or "")
+    if here and key not in here.__struct_fields__:
+        if key in Settings.__struct_fields__:
+            return ". It belongs at the top, above every heading"
+        if key in PolicySettings.__struct_fields__:
+            return ". It belongs under [policy]"
+    close = difflib.get_close_matches(key, here.__struct_fields__ if here else (), 1)
+    return f". Did you mean `{close[0]}`?" if close else ""
 
 
 def secret(variable: str, file: Path | None) -> str | None:
@@ -192,12 +236,23 @@ def redact(url: str) -> str:
     return scheme + place.partition("?")[0]
 
 
+def check_password(url: str, what: str) -> None:
+    """A bare `/`, `?` or `#` in it would end the host early, and a piece of the password pass for the port."""
+    login = url.partition("://")[2].rpartition("@")[0]
+    if re.search(r"[/?#\[\]]", login) and not re.search(r"\?.*=", login):
+        raise WearlineError(f"the user and password in {what} must be percent-encoded, such as %2F for /")
+
+
 def host_and_port(address: str, what: str, default_port: int | None = None) -> tuple[str, int]:
+    check_password(address, what)
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")
         port = default_port if parts.port is None else parts.port
         if parts.hostname and port is not None:
+            parts.hostname.encode("idna")
             return parts.hostname, port
+    except UnicodeError:
+        raise WearlineError(f"{what} has {redact(address)!r}, which is not a host name") from None
     except ValueError:
         pass
     raise WearlineError(f"{what} must give HOST:PORT, not {redact(address)!r}")

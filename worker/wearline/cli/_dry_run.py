@@ -5,6 +5,7 @@ from typing import Any
 
 import click
 
+from wearline.cli._numbers import Finite
 from wearline.cli._options import F, together
 from wearline.core.errors import WearlineError
 
@@ -18,7 +19,7 @@ def dry_run_options(function: F) -> F:
         ),
         click.option(
             "--duration",
-            type=click.FloatRange(0, min_open=True),
+            type=Finite(0, min_open=True),
             metavar="SECONDS",
             help=f"How long a dry run listens.  [default: {_SECONDS:g}]",
         ),

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 if TYPE_CHECKING:
     from wearline.config import Settings
@@ -76,6 +77,22 @@ def policy_options(function: F) -> F:
     }
     decorated: F = together(*(setting(flag, type=float, help=text) for flag, text in texts.items()))(function)
     return decorated
+
+
+def no_token_option(function: F) -> F:
+    text = "Listen beyond this computer without WEARLINE_TOKEN."
+    return setting("--no-token", is_flag=True, help=text)(function)
+
+
+def typed(option: str) -> bool:
+    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
+
+
+def choose_broker(options: dict[str, Any]) -> None:
+    """A bridge's file or variables name both MQTT and Kafka. Keep only what the strongest source of settings names."""
+    both = ("mqtt", "kafka")
+    if chosen := [name for name in both if typed(name)] or [name for name in both if options[name]]:
+        options |= {name: "" for name in both if name not in chosen}
 
 
 def settings_from(options: dict[str, Any]) -> "Settings":

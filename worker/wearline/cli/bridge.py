@@ -3,7 +3,15 @@ from typing import Any
 import click
 
 from wearline.cli._dry_run import dry_run_options, dry_seconds
-from wearline.cli._options import PATH, config_option, kafka_option, mqtt_option, setting, settings_from
+from wearline.cli._options import (
+    PATH,
+    config_option,
+    kafka_option,
+    mqtt_option,
+    no_token_option,
+    setting,
+    settings_from,
+)
 
 
 @click.command()
@@ -16,6 +24,7 @@ from wearline.cli._options import PATH, config_option, kafka_option, mqtt_option
     "[default: wearline.db]",
 )
 @setting("--listen", metavar="HOST:PORT", help="For /readyz, /metrics and /api/rejected.  [default: none]")
+@no_token_option
 @setting("--tags", type=PATH, help="A table that maps tags to machines and signals.")
 @dry_run_options
 @config_option

@@ -3,12 +3,15 @@ from typing import Any
 import click
 
 from wearline.cli._dry_run import dry_run_options, dry_seconds
+from wearline.cli._numbers import Finite
 from wearline.cli._options import (
     PATH,
+    choose_broker,
     config_option,
     kafka_option,
     model_option,
     mqtt_option,
+    no_token_option,
     policy_options,
     setting,
     settings_from,
@@ -25,7 +28,7 @@ from wearline.cli._options import (
 @setting(
     "--listen", metavar="HOST:PORT", help="For the fleet page, API and metrics.  [default: 127.0.0.1:8470]"
 )
-@setting("--no-token", is_flag=True, help="Listen beyond this computer without WEARLINE_TOKEN.")
+@no_token_option
 @setting("--webhook", metavar="URL", multiple=True, help="POST each alert here. May be repeated.")
 @setting("--alertmanager", metavar="URL", multiple=True, help="Send alerts to it. Repeat for each instance.")
 @setting("--machines", type=PATH, help="A table of machines and their attributes.")
@@ -33,7 +36,7 @@ from wearline.cli._options import (
 @setting("--publish-forecasts", is_flag=True, help="Also publish every part's latest forecast.")
 @setting(
     "--silent-after",
-    type=click.FloatRange(0, min_open=True),
+    type=Finite(0, min_open=True),
     metavar="SECONDS",
     help="Silence that raises an alert.  [default: learnt]",
 )
@@ -49,8 +52,7 @@ def command(**options: Any) -> None:
     from wearline.cli._tables import side_tables
     from wearline.dry_run import dry_run
 
-    if options["mqtt"] or options["kafka"]:  # a flag chooses the source, from a file that the bridge shares
-        options |= {source: options[source] or "" for source in ("mqtt", "kafka")}
+    choose_broker(options)
     settings = settings_from(options)
     if seconds := dry_seconds(options):
         return dry_run(settings, *side_tables(settings), seconds, click.echo)

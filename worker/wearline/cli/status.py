@@ -4,9 +4,8 @@ from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import click
-from click.core import ParameterSource
 
-from wearline.cli._options import config_option, settings_from, store_option
+from wearline.cli._options import config_option, settings_from, store_option, typed
 from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
@@ -81,10 +80,6 @@ def command(
         _status.show(view)
 
 
-def _typed(option: str) -> bool:
-    return click.get_current_context().get_parameter_source(option) is ParameterSource.COMMANDLINE
-
-
 @contextmanager
 def _open(settings: "Settings") -> Iterator[tuple["Client | Queries", str, "Json"]]:
     """Whom to ask, its name for people, and its summary."""
@@ -94,12 +89,12 @@ def _open(settings: "Settings") -> Iterator[tuple["Client | Queries", str, "Json
     from wearline.web.queries import Queries
 
     absent = None
-    if _typed("listen") or not _typed("store"):
+    if typed("listen") or not typed("store"):
         worker = Client(settings.listen, read_token(settings))
         try:
             summary = worker.summary({})
         except NoWorker as error:
-            if _typed("listen"):
+            if typed("listen"):
                 raise
             absent = error
         else:

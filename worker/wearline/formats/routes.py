@@ -11,7 +11,7 @@ from wearline.formats.mapping import Mapper, Piece
 from wearline.formats.opcua import OpcUa
 from wearline.formats.patterns import MAX_TOPIC, PLACEHOLDER, Pattern, disjoint, overlap
 from wearline.formats.recent import Recent
-from wearline.formats.settings import SPARKPLUG, Topic, sparkplug_levels
+from wearline.formats.settings import SPARKPLUG, Topic, is_prefix, sparkplug_levels
 from wearline.formats.tags import Tag
 
 if TYPE_CHECKING:
@@ -46,6 +46,12 @@ class Routes:
             if mapper.topic.format != "sparkplug":
                 self._routes.append((Pattern(mapper.topic.topic), mapper, self._decoder(mapper)))
         wanted = [pattern.filter for pattern, _, _ in self._routes]
+        for text in wanted:
+            if output := next((one for one in self._outputs if text.startswith(one)), None):
+                raise WearlineError(
+                    f"nothing on {text} would be read, because Wearline publishes under {output} itself: "
+                    "move one of them"
+                )
         self.filters = disjoint(wanted)
         # Whether all that the filters can bring is Wearline's own payload, so that no topic need be looked at.
         self.plain = all(topic.format == "wearline" for topic in topics) and all(
@@ -89,7 +95,7 @@ class Routes:
 
 def _own_pattern(own: str) -> Pattern:
     try:
-        if not own or set(own) & set("+#{}") or own.endswith("/"):
+        if not is_prefix(own):
             raise ValueError("it must be a plain prefix, such as wearline/in")
         return Pattern(f"{own}/#")
     except ValueError as error:

@@ -108,6 +108,11 @@ class Topic(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=Tru
                 )
 
 
+def is_prefix(text: str) -> bool:
+    """Whether a machine's name can follow it, as one more level of a topic."""
+    return bool(text) and text.isprintable() and not set(text) & set("+#{}") and not text.endswith("/")
+
+
 def sparkplug_levels(topic: str) -> tuple[str, str, str]:
     """The group, node and device that a pattern asks for. Every type of message is needed, whatever it says."""
     levels = topic.removesuffix("#").removesuffix("/").split("/")

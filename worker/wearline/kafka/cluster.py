@@ -104,12 +104,7 @@ def _address(entry: str) -> tuple[str, int]:
             f"a Kafka broker is HOST:PORT, here {redact(entry).rpartition('://')[2]!r}. "
             "TLS and the login go in the [kafka] settings"
         )
-    host, port = host_and_port(entry, "a Kafka broker", 9092)
-    try:
-        host.encode("idna")
-    except UnicodeError:
-        raise WearlineError(f"{host!r} is not a host name") from None
-    return host, port
+    return host_and_port(entry, "a Kafka broker", 9092)
 
 
 def _login(settings: KafkaSettings) -> dict[str, Any]:

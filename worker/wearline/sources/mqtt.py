@@ -17,7 +17,15 @@ from paho.mqtt.enums import CallbackAPIVersion
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from wearline.broker import KEEPALIVE, address, configure, hang_up_hint
+from wearline.broker import (
+    KEEPALIVE,
+    LOGIN_REFUSALS,
+    address,
+    configure,
+    connection_problem,
+    hang_up_hint,
+    login_problem,
+)
 from wearline.config import MqttSettings, redact
 from wearline.core.errors import WearlineError
 from wearline.formats.router import Message
@@ -55,7 +63,8 @@ class MqttSource:
         self.dropped: Sequence[str] = ()  # filters that the broker's session may hold from earlier settings
         self._version_5 = settings.protocol != "3.1.1"
         self._client = self._new_client()
-        self._listening_since, self._accepted, self._refusal = inf, False, ""
+        self._listening_since, self._accepted = inf, False
+        self._refusal = self._objection = ""  # an objection may pass, as when the broker is busy
 
     def _new_client(self) -> BatchClient:
         client = BatchClient(
@@ -76,15 +85,15 @@ class MqttSource:
         while not stop.is_set():
             try:
                 self._connect()
-            except ssl.SSLCertVerificationError as error:
-                problem = self._refusal = f"its certificate cannot be trusted: {error.verify_message}"
-            except (OSError, UnicodeError) as error:
-                problem = str(getattr(error, "strerror", None) or error)
+            except OSError as error:
+                problem = connection_problem(error, self._settings)
+                if isinstance(error, ssl.SSLCertVerificationError):
+                    self._refusal = problem
             else:
                 self._consume(handle, tick, stop)
                 known = self._accepted or ever_accepted
                 cause = "the connection was lost" if known else hang_up_hint(self._settings)
-                problem = self._refusal or cause
+                problem = self._refusal or self._objection or cause
                 if self._accepted:
                     delay, ever_accepted = 0.25, True
                 elif self._settings.protocol == "auto" and not ever_accepted and not self._refusal:
@@ -103,7 +112,7 @@ class MqttSource:
     def _connect(self) -> None:
         # A new client each time: an acknowledgement from an earlier connection would delete another message.
         self._client = self._new_client()
-        self._listening_since, self._accepted, self._refusal = inf, False, ""
+        self._listening_since, self._accepted, self._refusal, self._objection = inf, False, "", ""
         if self._version_5:
             properties = Properties(PacketTypes.CONNECT)  # type: ignore[no-untyped-call]
             properties.SessionExpiryInterval = _SESSION if self._client_id else 0
@@ -162,8 +171,9 @@ class MqttSource:
         self, client: paho.Client, userdata: Any, flags: Any, reason: Any, properties: Any
     ) -> None:
         if reason.is_failure:
-            if reason in ("Not authorized", "Bad user name or password", "Client identifier not valid"):
-                self._refusal = f"it refuses us: {reason}"
+            self._objection = login_problem(client, reason)
+            if reason in LOGIN_REFUSALS:
+                self._refusal = self._objection
             return
         self._accepted = True
         if self._expect_session and not flags.session_present:

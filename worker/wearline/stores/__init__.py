@@ -1,5 +1,6 @@
 """Where state lives: Redis, or an SQLite file. Both keep the contract in `contract.py`."""
 
+import re
 from pathlib import Path
 
 from wearline.config import Settings, redact
@@ -11,12 +12,17 @@ def is_redis(url: str) -> bool:
     return url.startswith(("redis://", "rediss://", "unix://"))
 
 
+def is_file(name: str) -> bool:
+    """As a file's name, `redis:6379` would put the state where nobody looks for it."""
+    return not re.search(r"://|(^|/)rediss?:|:\d+(/\d+)?$", name)
+
+
 def open_store(settings: Settings, create: bool = True) -> Store:
     if is_redis(settings.store):
         from wearline.stores.redis import RedisStore
 
         return RedisStore(settings.store, settings.redis, create)
-    if "://" in settings.store:
+    if not is_file(settings.store):
         raise WearlineError(
             f"the store must be redis://…, rediss://… or a file, not {redact(settings.store)!r}"
         )

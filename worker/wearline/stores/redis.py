@@ -1,19 +1,22 @@
 """The store on Redis: a hash for each table, and one Lua script for each commit."""
 
 import logging
+import re
 import secrets
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
 from typing import Any
+from urllib.parse import urlsplit
 
 import msgspec
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from wearline.config import RedisSettings, redact, secret
+from wearline.broker import tls_context
+from wearline.config import RedisSettings, check_password, redact, secret
 from wearline.core.errors import WearlineError
 from wearline.stores.contract import (
     CHART_BYTES,
@@ -52,14 +55,26 @@ def _connect(url: str, settings: RedisSettings) -> Any:
         "ssl_keyfile": settings.key_file,
     }
     if url.startswith("rediss://"):
+        tls_context(
+            settings
+        )  # names a file that cannot be loaded, where the client would ask for a passphrase
         options |= {name: str(path) for name, path in tls.items() if path} | {"ssl_check_hostname": True}
     elif any(tls.values()):
         raise WearlineError("TLS files are set, but the store's URL is not rediss://")
     try:
+        if not url.startswith("unix://"):
+            check_password(url, "the store's URL")
+            if not re.fullmatch(r"/?\d*/?", urlsplit(url).path):  # the client would take database 0
+                raise ValueError
         client = redis.Redis.from_url(url, **options)
         client.connection_pool.make_connection()  # an unknown option in the URL shows only here
     except (ValueError, TypeError):
         raise WearlineError(f"the store must be redis://HOST:PORT/DB, not {redact(url)!r}") from None
+    given = client.get_connection_kwargs()
+    if given.get("ssl_cert_reqs", "required") != "required" or not given.get("ssl_check_hostname", True):
+        raise WearlineError(
+            "the store's certificate is always verified: name its authority in `redis.ca_file`"
+        )
     return client
 
 

@@ -44,6 +44,10 @@ class SqliteStore:
         self._lock: sqlite3.Connection | None = None
         if not create and not path.exists():
             raise WearlineError(f"there is no store at {path}")
+        if not self._path.parent.is_dir():
+            raise WearlineError(f"cannot make the store {path}: there is no folder {path.parent}")
+        if self._path.is_dir():
+            raise WearlineError(f"the store {path} is a folder: name a file, such as {path / 'wearline.db'}")
         with self._connection() as db:
             if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
                 self._create(db)

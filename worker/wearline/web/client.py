@@ -23,7 +23,7 @@ class Client:
     def __init__(self, address: str, token: str | None) -> None:
         host, port = host_and_port(address, "the worker's address", 80 if "://" in address else 8470)
         url = address.rstrip("/") if "://" in address else local_url(host, port)
-        if not url.startswith(("http://", "https://")) or urlsplit(url).username is not None:
+        if not url.startswith(("http://", "https://")) or (urlsplit(url).username is not None or "?" in url):
             raise WearlineError(
                 f"the worker's address must be like http://HOST:PORT, with any token in WEARLINE_TOKEN, "
                 f"not {redact(address)!r}"
@@ -66,7 +66,8 @@ class Client:
 
     def _refusal(self, error: urllib.error.HTTPError) -> str:
         if error.code == 401:
-            return f"the worker at {self.url} needs its token: put it in WEARLINE_TOKEN"
+            problem = "refuses this token: put its own" if self._token else "needs its token: put it"
+            return f"the worker at {self.url} {problem} in WEARLINE_TOKEN"
         try:
             return str(msgspec.json.decode(error.read(), type=dict)["error"])
         except (OSError, ValueError, KeyError):

@@ -47,7 +47,7 @@ def _listen(settings: Settings) -> tuple[socket.socket, Access]:
     try:
         # IPv4 first, because that is where clients of `localhost` and of 127.0.0.1 both look.
         family, *_, address = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM), key=lambda a: a[0])
-    except (OSError, UnicodeError) as error:
+    except OSError as error:
         raise WearlineError(f"cannot listen on {settings.listen}: no such host") from error
     access = Access.of(settings, host, str(address[0]))
     try:
