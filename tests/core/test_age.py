@@ -57,6 +57,31 @@ def test_one_wild_meter_value_changes_no_age(glitch):
     assert Rig(weibull()).send(*metered(58, 59, glitch, 61)).age() == 61
 
 
+@pytest.mark.parametrize("glitch", [999, 65535, 4294967295])
+@pytest.mark.parametrize("installed", [None, 10.0])
+def test_a_wild_first_meter_leaves_no_age_and_no_alert_behind(glitch, installed):
+    rig = Rig(weibull(shape=3)).send(*([Event("m", "installed", meter=installed)] if installed else []))
+    rig.send(*metered(glitch, 13, 14, 15))
+    assert rig.age() == 15 - (installed or 0)
+    assert rig.story() == [("replace", "firing"), ("replace", "resolved")]
+    rig.send(*metered(*range(16, 100), start=4))
+    assert rig.story()[2:] == [("plan", "firing"), ("replace", "firing")]
+    assert rig.alerts[-1].id != rig.alerts[0].id
+
+
+def test_a_wild_first_meter_without_a_time_hides_no_later_reading_even_when_replayed():
+    readings = [Reading("m", nan, meter, {}) for meter in (4294967295.0, 5.0, 6.0, 7.0)]
+    rig = Rig(weibull()).send(*readings, now=T0)
+    assert rig.age() == 7
+    assert rig.send(*readings, Reading("m", nan, 8.0, {}), now=T0 + 1).age() == 8
+
+
+def test_a_great_age_that_the_meter_counted_on_from_outlasts_a_reset():
+    rig = Rig(weibull()).send(*metered(999, 1000, 1, 2))
+    assert (rig.age(), rig.story()) == (1002, [("replace", "firing")])
+    assert Rig(weibull()).send(*metered(60, 1, 2)).age() == 62
+
+
 def test_a_meter_that_reads_zero_for_a_while_and_comes_back_is_not_counted_twice():
     assert Rig(weibull()).send(*metered(58, 59, 0, 0, 0, 63, 64)).age() == 64
 

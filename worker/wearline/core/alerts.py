@@ -1,19 +1,21 @@
 """The alert state machine.
 
 `plan` and `replace` fire once in a life and stay open until it ends, so they cannot flap. Only a new model
-or policy that sees no need for them withdraws them sooner, or the first reading of a part aged by the calendar.
+or policy that sees no need for them withdraws them sooner, or a meter that shows the age to have been wrong.
 `sensor` and `silent` last as long as their cause, and each episode has its own id.
 """
 
 from dataclasses import dataclass, field
+from math import isnan
 from typing import Any, Literal
 
 import numpy as np
 
 from wearline.core import forecast
 from wearline.core.arrays import Array, Mask
+from wearline.core.clock import Clock, Rules
 from wearline.core.state import KINDS, PLAN, REPLACE, SENSOR, SILENT, digest
-from wearline.core.tracker import METER, Moments
+from wearline.core.tracker import Moments
 
 Status = Literal["firing", "resolved"]
 _WEAR = PLAN | REPLACE
@@ -43,7 +45,9 @@ class Change:
         return f"{digest(machine, component, self.kind, *self.key):016x}"
 
 
-def judge(records: Array, moments: Moments, forecasts: Array, leads: Mask, by: int) -> list[Change]:
+def judge(
+    records: Array, moments: Moments, forecasts: Array, leads: Mask, by: int, rules: Rules
+) -> list[Change]:
     """Update the alert state in `records` (the whole table) and hold open alerts' action in `forecasts`.
 
     A part's moments are in order. Only a machine's leading part announces its silence. `by` names the model
@@ -65,14 +69,19 @@ def judge(records: Array, moments: Moments, forecasts: Array, leads: Mask, by: i
                 withdraw = False
                 if action[moment] != forecast.UNKNOWN and (int(record["open"]) | int(wanted[moment])) & _WEAR:
                     withdraw = record["judge"] != by and action[moment] == forecast.RUN
-                    unread = np.isnan(moments.first_usage[moment]) and np.isnan(moments.clock[moment, METER])
-                    record["judge"] = 0 if unread else by  # a meter may yet show that it has run far less
+                    record["judge"] = 0 if _provisional(moments, moment, rules) else by
                 for kind, status, key in _step(record, int(wanted[moment]), life, retired, withdraw):
                     changes.append(Change(moment, kind, status, key))
             firing[moment] = record["open"]
     action[(firing & PLAN > 0) & (action == forecast.RUN)] = forecast.PLAN
     action[firing & REPLACE > 0] = forecast.REPLACE
     return changes
+
+
+def _provisional(moments: Moments, moment: int, rules: Rules) -> bool:
+    """Whether a meter may yet show that the part has run far less."""
+    clock = Clock(*moments.clock[moment].tolist())
+    return (isnan(moments.first_usage[moment]) and isnan(clock.meter)) or clock.in_doubt(rules)
 
 
 def _covered(firing: Any) -> Any:

@@ -25,7 +25,7 @@ _SLACK = 2 * _DAY  # a work order's date may be this much before the work
 class Rules:
     """A layout's clock settings, with the thresholds that follow from its typical life."""
 
-    __slots__ = ("absurd", "always_runs", "jitter", "max_gap", "near_zero", "per_second", "rollover")
+    __slots__ = ("absurd", "always_runs", "jitter", "max_gap", "near_zero", "old", "per_second", "rollover")
 
     def __init__(self, layout: Layout) -> None:
         seconds = unit_seconds(layout.unit)
@@ -35,6 +35,7 @@ class Rules:
         self.always_runs = layout.running is None
         self.jitter = layout.life / 100  # a smaller step back is noise
         self.near_zero = layout.life / 10  # a meter that drops below this has restarted from 0
+        self.old = layout.life * 3  # a first meter that makes a part older than this may be wild
         self.absurd = layout.life * 100  # a larger step forward is no usage
 
 
@@ -123,20 +124,34 @@ class Clock:
             self.offset, self.meter, self.suspect = self.installed - self.start_meter, meter, nan
             self.usage = meter + self.offset
             return self.usage
-        if step < 0 and isnan(time):  # with no time, a reset cannot be told from a replay
+        wild = self.in_doubt(rules) and step < -(rules.absurd if isnan(time) else rules.near_zero)
+        if step < 0 and isnan(time) and not wild:  # with no time, a reset cannot be told from a replay
             return meter + self.offset
         if -rules.jitter < step < 0 and meter > self.meter / 2:
             return self.usage
         if step + rules.rollover < rules.rollover / 10 and self._credible(step + rules.rollover, time, rules):
             self.offset += rules.rollover
         elif 0 < meter - self.suspect <= rules.absurd and not self.suspect < self.meter < meter:
-            if not 0 < step <= rules.absurd:  # else the leap was real use
+            if wild:
+                self._disown_first()
+            elif not 0 < step <= rules.absurd:  # else the leap was real use
                 self._restart(self.suspect, rules)
         else:
             self.suspect = meter
             return nan if isnan(time) else self.usage
         self.meter, self.suspect = meter, nan
         return meter + self.offset
+
+    def in_doubt(self, rules: Rules) -> bool:
+        """Whether a great age rests on the first meter value alone, which the meter has not counted on from."""
+        unmoved = self.usage == self.older_usage and self.older_stamp == self.newer_stamp
+        return unmoved and self.usage - self.installed > rules.old
+
+    def _disown_first(self) -> None:
+        """Take the suspect value for the first. Usage cannot run backwards, so the installation moves."""
+        self.offset, self.installed = self.usage - self.suspect, self.installed + self.meter - self.suspect
+        if self.installed > self.usage:
+            self.installed, self.assumed = self.offset, 1.0
 
     def announce(self, meter: float, rules: Rules) -> None:
         """Note the meter at which this life began. If it is not the machine's, readings tell which counts on."""

@@ -30,7 +30,9 @@ def score(parts: Parts, outcome: Outcome, every: bool) -> None:
     rows, name = moments.row, parts.component.name
     inputs = parts.forecaster.inputs(moments)
     forecasts = parts.forecaster.forecast(moments, inputs)
-    changes = alerts.judge(parts.records, moments, forecasts, parts.leads[rows], parts.judge)
+    changes = alerts.judge(
+        parts.records, moments, forecasts, parts.leads[rows], parts.judge, parts.tracker.rules
+    )
     outcome.alerts += _alerts(parts, changes, moments, inputs, forecasts)
 
     age, hazard = (
