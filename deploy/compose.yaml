@@ -145,8 +145,8 @@ services:
     entrypoint:
       - sh
       - -ec
-      - for topic in wearline.in wearline.alerts; do /opt/kafka/bin/kafka-topics.sh --bootstrap-server kafka:9092
-        --create --if-not-exists --partitions 12 --topic $$topic; done
+      - for topic in wearline.in wearline.alerts wearline.replies; do /opt/kafka/bin/kafka-topics.sh
+        --bootstrap-server kafka:9092 --create --if-not-exists --partitions 12 --topic $$topic; done
     depends_on: [kafka]
 
   bridge:

@@ -3,12 +3,13 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from tests.support.kafka import Bridge, config_file
+from tests.support.kafka import Bridge, config_file, kafka_worker, wait_until_shared
 from tests.support.models import wearing
 from tests.support.rig import T0
-from tests.support.servers import Mosquitto, free_port
-from tests.support.worker import Worker, publish
+from tests.support.servers import Mosquitto, free_port, wait_for
+from tests.support.worker import Listener, Worker, publish
 from wearline.cli import main
+from wearline.kafka.records import key_hash
 
 AT = "2026-01-02T06:00:00Z"  # 30 hours after T0
 
@@ -43,7 +44,7 @@ def test_a_replacement_is_applied_and_taken_back_by_the_printed_command(site):
     said = record("replaced", 'a/b#+ "7"', "--mqtt", site[0])
     assert ("Applied" in said, "main: age 0 hours" in said, age()) == (True, True, 0)
     undo = shlex.split(said.partition("To take it back: wearline record ")[2])
-    assert "age 40 hours" in record(*undo, "--mqtt", site[0])
+    assert "age 40 hours" in record(*undo)
     assert age() == 40
 
 
@@ -79,6 +80,25 @@ def test_an_event_that_no_worker_answers_is_not_called_done(mosquitto):
     assert "not confirmed by a worker" in record("replaced", "m", "--mqtt", mosquitto.url, "--wait", 0)
 
 
+def test_the_printed_command_sends_the_same_event_and_holds_no_password(mosquitto):
+    url = mosquitto.url.replace("//", "//me:hu:sh@")
+    flags = ["--attribute", "maker=nan", "--attribute", "size=7.5", "--mqtt", url, "--wait", 0.1]
+    with Listener(mosquitto.port, "wearline/in/#") as heard:
+        said = record("installed", *flags, "--", "-M1", code=1)
+        assert "hu" not in said.partition("--mqtt")[2] and "//me@127" in said
+        record("--wait", 0, *shlex.split(said.partition("again as: wearline record ")[2]))
+        wait_for(lambda: len(heard.messages) == 2)
+    first, second = ({**message, "reply": None} for message in heard.messages)
+    assert first == second and first["attributes"] == {"maker": "nan", "size": 7.5}
+
+
+@pytest.mark.parametrize("wait", [0, 60])
+def test_an_event_that_the_brokers_rules_discard_is_not_called_sent(tmp_path, wait):
+    (tmp_path / "acl").write_text("topic read wearline/#\n")
+    with Mosquitto(tmp_path, f"acl_file {tmp_path / 'acl'}") as broker:
+        assert "NOT sent" in record("replaced", "m", "--mqtt", broker.url, "--wait", wait, code=1)
+
+
 def test_an_unreachable_broker_is_an_error():
     assert "cannot reach" in record("replaced", "m", "--mqtt", f"mqtt://127.0.0.1:{free_port()}", code=1)
 
@@ -102,13 +122,35 @@ def test_a_bad_command_sends_nothing(words, message):
 
 @pytest.mark.kafka
 @pytest.mark.xdist_group("kafka")
-def test_kafka_stores_the_event_and_the_answer_claims_no_more(kafka, tmp_path):
-    settings = kafka.settings()
-    said = record("failed", "m", "--at", AT, "--meter", 30, "-c", config_file(tmp_path, settings))
-    assert "not confirmed by a worker" in said
-    assert kafka.values(settings.topic) == [
-        {"machine": "m", "time": T0 + 30 * 3600, "meter": 30, "event": "failed"}
-    ]
+def test_a_kafka_worker_answers_for_its_own_machines(kafka, tmp_path, wear_bundle, redis_server):
+    settings = kafka.settings(2, replies="answered")
+    kafka.create(settings.replies, 3)
+    config = ["-c", config_file(tmp_path, settings)]
+    assert "NOT confirmed" in record("installed", "early", *config, "--wait", 0.2, code=1)
+    first, second = (kafka_worker(tmp_path, settings, wear_bundle, redis_server.url) for _ in range(2))
+    with first, second:
+        wait_until_shared([first, second], 2)
+        assert key_hash("a") % 2 != key_hash("d") % 2
+        for machine in ("a", "d"):
+            kafka.send(settings.topic, wearing(machine, 40, time=T0))
+            said = record("failed", machine, "--at", AT, *config, "--wait", 120)
+            assert "Applied" in said and "main: age 10 hours" in said
+        assert "knows no machine 'typo'" in record("failed", "typo", *config, "--wait", 120, code=1)
+        wait_for(lambda: sorted(machine for machine, _ in first.forecasts()) == ["a", "d", "early"])
+
+
+@pytest.mark.kafka
+@pytest.mark.xdist_group("kafka")
+def test_with_no_topic_for_answers_the_event_is_stored_and_no_more_is_claimed(kafka, tmp_path, wear_bundle):
+    settings = kafka.settings(replies="never-made")
+    kafka.send(settings.topic, wearing("m", 40, time=T0))
+    for machine in ("typo", "m"):
+        said = record("failed", machine, "--at", AT, "-c", config_file(tmp_path, settings))
+        assert "not confirmed by a worker" in said and "never-made does not exist" in said
+    with kafka_worker(tmp_path, settings, wear_bundle, "state.db") as worker:
+        worker.wait_for_metric("wearline_events_total", 1, outcome="applied")
+        assert {key: one["age"] for key, one in worker.forecasts().items()} == {("m", "main"): 10}
+        assert worker.stop() == 0
 
 
 @pytest.mark.kafka
@@ -118,4 +160,5 @@ def test_a_bridge_answers_that_it_only_passed_the_event_on(kafka, mosquitto, tmp
     with Bridge(tmp_path, settings, mosquitto.url):
         said = record("failed", "m", "--at", AT, "--mqtt", mosquitto.url, "--wait", 120)
     assert "by the bridge, but not confirmed by a worker" in said
-    assert [value["event"] for value in kafka.values(settings.topic)] == ["failed"]
+    (value,) = kafka.values(settings.topic)
+    assert value["event"] == "failed" and value["reply"]  # so that a worker refuses a mistyped name

@@ -13,6 +13,7 @@ from wearline.core.errors import WearlineError
 from wearline.core.events import Attributes
 from wearline.delivery import Delivery
 from wearline.formats.router import Decoded, Message, Router
+from wearline.formats.settings import REPLIES
 from wearline.formats.tags import Tag
 from wearline.reloading import Reloader
 from wearline.replies import keep_and_reply
@@ -64,15 +65,16 @@ def run_worker(
 
 def _on_kafka(service: Service, stack: ExitStack) -> tuple[Sink, Callable[[], None]]:
     """The broker's sink, and the loop that reads from it."""
-    from wearline.sinks.kafka import KafkaForecasts, KafkaRejected, KafkaSink  # only here, as Faust is large
-    from wearline.sources.kafka.source import KafkaSource
+    from wearline.sinks.kafka import KafkaForecasts, KafkaRejected, KafkaReplies, KafkaSink
+    from wearline.sources.kafka.source import KafkaSource  # only here, as Faust is large
 
     kafka, counts = service.settings.kafka, service.counts
     if service.settings.publish_forecasts:
         service.listeners.append(stack.enter_context(closing(KafkaForecasts(kafka, counts))))
     if kafka.rejected:
         service.listeners.append(stack.enter_context(closing(KafkaRejected(kafka, kafka.rejected, counts))))
-    return KafkaSink(kafka), KafkaSource(service).run
+    replies = stack.enter_context(closing(KafkaReplies(kafka, counts)))
+    return KafkaSink(kafka), KafkaSource(service, replies).run
 
 
 def _on_mqtt(
@@ -103,7 +105,9 @@ def listen_to_mqtt(
     def handle(messages: list[Message], received: float) -> None:
         with service.counts.stage("decode"):
             decoded = router.decode(messages, service.fleet.signals)
-        for topic, payload in keep_and_reply(service, keep, decoded, received):
+        for token, reply in keep_and_reply(service, keep, decoded, received):
+            source.publish(f"{REPLIES}/{token}", reply)
+        for topic, payload in decoded.requests:
             source.publish(topic, payload)
 
     source.dropped = router.dropped

@@ -67,7 +67,7 @@ class Bridge:
 
     def forward(self, decoded: Decoded, received: float) -> None:
         """Returns once Kafka has the batch, however long it is down. Meanwhile the MQTT broker holds the backlog."""
-        service, (records, too_large) = self._service, pack(decoded.items)
+        service, (records, too_large) = self._service, pack(decoded.items, decoded.asked)
         while records and self._try(lambda: self._producer.send(records)):
             service.health.beat()
             if service.stop.wait(1):

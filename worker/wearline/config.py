@@ -103,6 +103,7 @@ class KafkaSettings(Login, frozen=True, kw_only=True):
     group: Annotated[str, msgspec.Meta(min_length=1)] = "wearline"
     alerts: str = "wearline.alerts"
     forecasts: str = "wearline.forecasts"
+    replies: str = "wearline.replies"
     rejected: str | None = None
     tls: bool = False  # a `ca_file` or `cert_file` implies it
     mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"

@@ -32,22 +32,22 @@ class Reply(msgspec.Struct):
 def keep_and_reply(
     service: Service, keep: Callable[[Decoded, float], None], decoded: Decoded, received: float
 ) -> list[tuple[str, bytes]]:
-    """Hand a batch to `keep`, and return the messages to publish."""
+    """Hand a batch to `keep`, and return the answers, each with its token."""
     if not (decoded.asked and service.catalog):  # a bridge has no models, and only passes events on
         keep(decoded, received)
         replies = dict.fromkeys(decoded.asked, Reply("forwarded"))
     else:
-        topics, replies, before = {id(event): topic for topic, event in decoded.asked.items()}, {}, Decoded()
+        tokens, replies, before = {id(event): token for token, event in decoded.asked.items()}, {}, Decoded()
         for item in decoded.items:
-            if isinstance(item, Event) and id(item) in topics:
+            if isinstance(item, Event) and id(item) in tokens:
                 if before.items:
                     keep(before, received)
-                replies[topics[id(item)]], before = _apply(service, item), Decoded()
+                replies[tokens[id(item)]], before = _apply(service, item), Decoded()
             else:
                 before.items.append(item)
         keep(Decoded(before.items, decoded.rejected, decoded.memory), received)
-    replies |= {topic: Reply("refused", reason) for topic, reason in decoded.refused.items()}
-    return decoded.requests + [(topic, msgspec.json.encode(reply)) for topic, reply in replies.items()]
+    replies |= {token: Reply("refused", reason) for token, reason in decoded.refused.items()}
+    return [(token, msgspec.json.encode(reply)) for token, reply in replies.items()]
 
 
 def _apply(service: Service, event: Event) -> Reply:

@@ -1,12 +1,21 @@
 import logging
+import re
 import shlex
 from datetime import UTC, datetime
-from math import isnan, nan
+from math import isfinite, isnan, nan
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from wearline.cli._options import config_option, kafka_option, mqtt_option, settings_from
+from wearline.cli._numbers import Finite
+from wearline.cli._options import (
+    choose_broker,
+    config_option,
+    kafka_option,
+    mqtt_option,
+    settings_from,
+    typed,
+)
 from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
@@ -30,11 +39,11 @@ _KINDS = ("installed", "replaced", "failed", "retired", "retracted")
 @click.option("--attribute", "attributes", multiple=True, metavar="NAME=VALUE", help="Of the new part.")
 @click.option(
     "--wait",
-    type=click.FloatRange(0, 3600),
+    type=Finite(0, 3600),
     default=15,
     show_default=True,
     metavar="SECONDS",
-    help="For a worker's answer over MQTT. With 0, only the broker confirms.",
+    help="For a worker's answer. With 0, only the broker confirms.",
 )
 @mqtt_option
 @kafka_option
@@ -47,28 +56,39 @@ def command(wait: float, **options: Any) -> None:
       wearline record failed pump-7 --component seal --at 2026-03-01T14:30 -c wearline.toml
       wearline record retracted pump-7 --component seal --at 2026-03-01T14:30 -c wearline.toml
     """
-    from wearline.recording import send_to_kafka, send_to_mqtt
+    from wearline.recording import Deaf, send_to_kafka, send_to_mqtt
 
     logging.getLogger("wearline").setLevel(logging.ERROR)
     event = _event(*(options.pop(x) for x in ("event", "machine", "component", "at", "meter", "attributes")))
-    if options["mqtt"] and options["kafka"]:
+    if typed("mqtt") and typed("kafka"):
         raise WearlineError("pass either --mqtt or --kafka")
-    wants_mqtt, settings = options["mqtt"], settings_from(options)
-    if settings.kafka.brokers and not wants_mqtt:
-        send_to_kafka(settings.kafka, event)
-        _sent(event, f"Stored in the Kafka topic {settings.kafka.topic}")
-    elif not settings.mqtt.url:
+    choose_broker(options)
+    settings = settings_from(options)
+    if settings.kafka.brokers:
+        where, fate = (
+            f"Stored in the Kafka topic {settings.kafka.topic}",
+            "A worker gets it when it catches up",
+        )
+        try:
+            reply = send_to_kafka(settings.kafka, event, wait)
+        except Deaf as problem:
+            click.echo(f"No answer can be heard: {problem}", err=True)
+            return _sent(event, where)
+    elif settings.mqtt.url:
+        where = "Handed to the broker"
+        fate = "A worker that has listened here before gets it on its return; if there is none, it is lost"
+        reply = send_to_mqtt(settings.mqtt, event, wait)
+    else:
         raise WearlineError("no broker: pass --mqtt mqtt://HOST:PORT or --kafka HOST:PORT")
-    elif reply := send_to_mqtt(settings.mqtt, event, wait):
+    if reply:
         _report(event, reply)
     elif wait:
         raise WearlineError(
-            f"NOT confirmed: the broker took the event, but no worker answered within {wait:g} s. A worker that "
-            "has listened here before gets it on its return; if there is none, it is lost. "
+            f"NOT confirmed: the broker took the event, but no worker answered within {wait:g} s. {fate}. "
             f"It is safe to send again as: {_words(event, event.kind)}"
         )
     else:
-        _sent(event, "Handed to the broker")
+        _sent(event, where)
 
 
 def _event(
@@ -94,9 +114,10 @@ def _event(
 
 def _number_or_text(text: str) -> float | str:
     try:
-        return float(text) if f"{float(text):.15g}" == text.removesuffix(".0") else text
+        number = float(text)
     except ValueError:
         return text
+    return number if isfinite(number) and f"{number:.15g}" == text.removesuffix(".0") else text
 
 
 def _parse_time(text: str | None) -> float:
@@ -126,11 +147,22 @@ def _when(time: float | None, meter: float | None) -> list[str]:
 
 
 def _words(event: "Event", kind: str) -> str:
-    """The command, less its broker."""
-    component = ["--component", event.component] if event.component else []
-    return shlex.join(
-        ["wearline", "record", kind, event.machine, *component, *_when(event.time, event.meter)]
-    )
+    """A command to paste."""
+    flags = (["--component", event.component] if event.component else []) + _when(event.time, event.meter)
+    for name, value in event.attributes.items() if kind != "retracted" else ():
+        flags += ["--attribute", f"{name}={value if isinstance(value, str) else format(value, '.15g')}"]
+    flags += _broker_flags()
+    rest = [*flags, "--", event.machine] if event.machine.startswith("-") else [event.machine, *flags]
+    return shlex.join(["wearline", "record", kind, *rest])
+
+
+def _broker_flags() -> list[str]:
+    """As they were typed, but for a password."""
+    given, flags = click.get_current_context().params, []
+    for name in filter(typed, ("mqtt", "kafka", "kafka_topic", "config")):
+        value = re.sub(r":[^/]*@", "@", given[name]) if name == "mqtt" else str(given[name])
+        flags += [f"--{name.replace('_', '-')}", value]
+    return flags
 
 
 def _sent(event: "Event", where: str) -> None:

@@ -41,9 +41,17 @@ class Decoded:
     memory: dict[bytes, bytes] = field(default_factory=dict)
     # Messages to publish once the batch is stored, as (topic, payload).
     requests: list[tuple[str, bytes]] = field(default_factory=list)
-    # The events among `items` whose sender waits for an answer, by the topic that it waits on.
+    # The events among `items` whose sender waits for an answer, by the sender's token.
     asked: dict[str, Event] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)  # likewise, why such an event is not among them
+
+    def take_asked(self, receipt: Receipt, latest: float) -> None:
+        asked, receipt.asked = receipt.asked, []
+        for token, event in asked:
+            if event.time > latest:
+                self.refused[token] = "its time is in the future by the worker's clock"
+            else:
+                self.asked[token] = event
 
 
 class Present:
@@ -145,12 +153,7 @@ class Router:
         self._overdue, self._lost = [], []
 
     def _collect(self, decoded: Decoded, latest: float) -> None:
-        asked, self._receipt.asked = self._receipt.asked, []
-        for token, event in asked:
-            if event.time > latest:
-                decoded.refused[f"{REPLIES}/{token}"] = "its time is in the future by the worker's clock"
-            else:
-                decoded.asked[f"{REPLIES}/{token}"] = event
+        decoded.take_asked(self._receipt, latest)
         decoded.memory, self._unsaved = self._unsaved | self._rounds.changes(), {}
         if sparkplug := self.routes.sparkplug:
             decoded.memory |= sparkplug.births.changes()

@@ -1,7 +1,7 @@
 """Wearline's own payload: one JSON object, or an array of them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from math import isfinite, isnan
 from typing import Any, get_args
 
@@ -103,9 +103,14 @@ def _table(table: object, name: str, most: int) -> dict[str, Any]:
     return table
 
 
-def encode(items: Sequence[Reading | Event]) -> bytes:
-    """The payload that `decode` turns back into these items."""
+def encode(items: Sequence[Reading | Event], asked: Mapping[str, Event] | None = None) -> bytes:
+    """The payload that `decode` turns back into these items. `asked` has the events that want an answer, by token."""
     objects = [_object(item) for item in items]
+    if asked:
+        tokens = {id(event): token for token, event in asked.items()}
+        for item, fields in zip(items, objects, strict=True):
+            if id(item) in tokens:
+                fields["reply"] = tokens[id(item)]
     return msgspec.json.encode(objects[0] if len(objects) == 1 else objects)
 
 

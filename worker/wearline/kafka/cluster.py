@@ -125,7 +125,7 @@ def _login(settings: KafkaSettings) -> dict[str, Any]:
 
 
 def _check_topics(settings: KafkaSettings) -> None:
-    outputs = [settings.alerts, settings.forecasts, *filter(None, [settings.rejected])]
+    outputs = [settings.alerts, settings.forecasts, settings.replies, *filter(None, [settings.rejected])]
     for topic in (settings.topic, *outputs):
         if not _TOPIC.fullmatch(topic) or topic in (".", ".."):
             raise WearlineError(f"{topic!r} cannot name a Kafka topic: use letters, digits, `.`, `_` and `-`")

@@ -4,7 +4,7 @@ import asyncio
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Coroutine, Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
@@ -55,9 +55,9 @@ class Producer:
         """
         self._run(self._send(records))
 
-    def publish(self, items: Sequence[Reading | Event]) -> None:
+    def publish(self, items: Sequence[Reading | Event], asked: Mapping[str, Event] | None = None) -> None:
         """Send readings and events, each machine's packed together."""
-        records, too_large = pack(items)
+        records, too_large = pack(items, asked)
         if too_large:
             raise WearlineError(f"{too_large[0].source}: {too_large[0].reason}")
         self.send(records)

@@ -1,7 +1,7 @@
 """Which partition a machine lives on, and its readings as records."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from aiokafka.partitioner import murmur2
@@ -22,14 +22,16 @@ def key_hash(machine: str) -> int:
     return int(murmur2(machine.encode())) & 0x7FFFFFFF
 
 
-def pack(items: Sequence[Reading | Event]) -> tuple[list[Record], list[Rejected]]:
+def pack(
+    items: Sequence[Reading | Event], asked: Mapping[str, Event] | None = None
+) -> tuple[list[Record], list[Rejected]]:
     """Each machine's items in as few records as hold them, in order, and any item too large for a record."""
     by_machine: dict[str, list[Reading | Event]] = defaultdict(list)
     for item in items:
         by_machine[item.machine].append(item)
     records, rejected = [], []
     for machine, own in by_machine.items():
-        for payload in _payloads(own):
+        for payload in _payloads(own, asked):
             if len(payload) <= MAX_RECORD:
                 records.append((machine, payload))
             else:
@@ -38,10 +40,10 @@ def pack(items: Sequence[Reading | Event]) -> tuple[list[Record], list[Rejected]
     return records, rejected
 
 
-def _payloads(items: Sequence[Reading | Event]) -> Iterator[bytes]:
-    payload = encode(items)
+def _payloads(items: Sequence[Reading | Event], asked: Mapping[str, Event] | None) -> Iterator[bytes]:
+    payload = encode(items, asked)
     if len(payload) <= PACK or len(items) == 1:
         yield payload
     else:
-        yield from _payloads(items[: len(items) // 2])
-        yield from _payloads(items[len(items) // 2 :])
+        yield from _payloads(items[: len(items) // 2], asked)
+        yield from _payloads(items[len(items) // 2 :], asked)

@@ -1,4 +1,4 @@
-"""Alerts, forecasts and rejected messages to Kafka, a topic for each."""
+"""Alerts, forecasts, rejected messages and answers to Kafka, a topic for each."""
 
 import logging
 import threading
@@ -102,3 +102,16 @@ class KafkaRejected(Feed):
 
     def __call__(self, outcome: Outcome, rejected: list[bytes]) -> None:
         self.add([(msgspec.json.decode(entry)["source"], entry) for entry in rejected])
+
+
+class KafkaReplies(Feed):
+    """Answers to `record`, keyed by token. Each is tried once: its sender waits only seconds."""
+
+    def __init__(self, settings: KafkaSettings, counts: Counts) -> None:
+        super().__init__(settings, settings.replies, "kafka-replies", counts)
+
+    def _send(self, records: list[Record]) -> None:
+        try:
+            self._producer.send(records)
+        except Unavailable as error:
+            log.warning("%s: cannot answer `record`: %s", self._name, error)

@@ -60,6 +60,7 @@ class Decoder:
                 if key_hash(item.machine) % partitions != record.partition:
                     strays.append((len(items), record))
                 items.append(item)
+        decoded.take_asked(self._receipt, latest)
         return decoded, strays
 
     def _items(self, payload: bytes | None) -> Sequence[Item]:

@@ -10,7 +10,9 @@ from wearline.formats.router import Decoded, Rejected
 from wearline.kafka.cluster import Denied
 from wearline.kafka.producer import Producer
 from wearline.kafka.records import key_hash, pack
+from wearline.replies import keep_and_reply
 from wearline.service import Service, Stopping
+from wearline.sinks.kafka import Feed
 from wearline.sources.kafka.backlog import Backlog
 from wearline.sources.kafka.decoding import Decoder, Stray, present, restore_order, where
 from wearline.sources.kafka.member import Fetch, Share
@@ -35,10 +37,10 @@ def has_grown(store: Store, count: int) -> bool:
 
 
 class Turn:
-    def __init__(self, service: Service, share: Share, producer: Producer) -> None:
+    def __init__(self, service: Service, share: Share, producer: Producer, replies: Feed) -> None:
         """Fence out the partitions' last owner and load their machines, however long the store is down."""
         self._service, self._share, self._producer = service, share, producer
-        self._backlog = Backlog(share)
+        self._backlog, self._replies = Backlog(share), replies
         self._decoder = Decoder(share.count, service.settings.limits.message_bytes)
         count, forwarding = self._own()
         if count is None:
@@ -114,7 +116,7 @@ class Turn:
                 if not self._share.whole or (self._forwarding and not self._grown):
                     self._forward(decoded, strays)
                 restore_order(decoded.items, machines)
-        service.apply(decoded, received)
+        self._replies.add(keep_and_reply(service, service.apply, decoded, received))
         service.counts.misrouted += len(strays)
 
     def _forward(self, decoded: Decoded, strays: list[Stray]) -> None:
@@ -127,7 +129,7 @@ class Turn:
         leaving = [decoded.items[place] for place, _ in strays]
         decoded.items = [item for place, item in enumerate(decoded.items) if place not in places]
         restore_order(leaving, {item.machine for item in leaving})
-        records, too_large = pack(leaving)
+        records, too_large = pack(leaving, decoded.asked)
         decoded.rejected += too_large
         try:
             self._producer.send(records)
