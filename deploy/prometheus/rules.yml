@@ -34,7 +34,7 @@ groups:
         expr: sum by (job, sink) (increase(wearline_deliveries_total{outcome="refused"}[2h])) > 0
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.sink }} refused an alert. `wearline status --rejected` shows it."
+          summary: "{{ $labels.sink }} refused an alert, which is kept. The worker's log has the answer."
 
       - alert: WearlineRejectingInput
         expr: >

@@ -65,7 +65,7 @@ tests:
         alertname: WearlineAlertRefused
         exp_alerts:
           - exp_labels: {severity: critical, sink: webhook}
-            exp_annotations: {summary: "webhook refused an alert. `wearline status --rejected` shows it."}
+            exp_annotations: {summary: "webhook refused an alert, which is kept. The worker's log has the answer."}
 
   - name: a tenth rejected fires and a hundredth does not
     interval: 1m
