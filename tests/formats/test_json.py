@@ -39,7 +39,15 @@ def test_a_list_of_tags_with_quality():
 
 @pytest.mark.parametrize(
     ("quality", "good", "value"),
-    [("Good", (), 1), (192, (), 1), (0, (), BAD), ("uncertain", (), BAD), (0, (0,), 1), (192, (0,), BAD)],
+    [
+        ("Good", (), 1),
+        (192, (), 1),
+        (192.0, (), 1),
+        (0, (), BAD),
+        ("uncertain", (), BAD),
+        (0, (0,), 1),
+        (192, (0,), BAD),
+    ],
 )
 def test_quality(quality, good, value):
     plant = send({"machine": "m", "x": 1, "q": quality}, quality="q", good_quality=good)

@@ -8,7 +8,7 @@ from wearline.config import load_settings
 from wearline.core.errors import WearlineError
 from wearline.formats.patterns import Pattern, disjoint
 from wearline.formats.router import Router
-from wearline.formats.settings import Topic
+from wearline.formats.settings import FORMATS, Topic
 
 OWN = {"machine": "m", "meter": 1, "values": {"x": 1}}
 LEVELS = st.lists(st.sampled_from(["a", "b", "+"]), min_size=1, max_size=3)
@@ -90,3 +90,8 @@ def test_a_bad_topic_is_one_clear_message_at_the_start(tmp_path, text, message):
     with pytest.raises(WearlineError) as error:
         Router.of(load_settings(path), {})
     assert message in str(error.value)
+
+
+@pytest.mark.parametrize("format", sorted(set(FORMATS) - {"sparkplug", "wearline"}))
+def test_deleting_a_retained_message_is_no_rejection(format):
+    assert Plant(topic="a", format=format, machine_name="m").send("a", b"").values == []

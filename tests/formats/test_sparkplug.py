@@ -1,5 +1,7 @@
+import gzip
 import json
 import time
+import zlib
 from pathlib import Path
 
 import pytest
@@ -240,3 +242,30 @@ def test_a_node_that_a_rebirth_does_not_mend_is_asked_less_and_less_often(monkey
         monkeypatch.setattr(router.time, "time", lambda second=second: start + second)
         node.say("DDATA", DATA)
     assert len(node.requests) == 6
+
+
+def compressed(body):
+    notice = metric("algorithm", datatype=12, string_value=b"GZIP")
+    return Payload(uuid=b"SPBV1.0_COMPRESSED", body=body, metrics=[notice]).SerializeToString()
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, zlib.compress])
+def test_a_compressed_payload_is_read_like_any_other(compress):
+    node = Node()
+    for kind, one, value in (("NBIRTH", metric("temp", 20, alias=7), 20), ("NDATA", DATA, 21)):
+        inner = Payload(timestamp=int(T0 + value) * 1000, metrics=[one]).SerializeToString()
+        node.send(f"spBv1.0/plant/{kind}/P1", compressed(compress(inner)))
+        assert node.values == [("P1", {"temp": value})]
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (b"plain", "damaged"),
+        (zlib.compress(Payload(metrics=[DATA]).SerializeToString())[:-3], "damaged"),
+        (zlib.compress(bytes(router.MAX_MESSAGE + 1)), "larger than"),
+    ],
+    ids=["not compressed", "cut short", "too large"],
+)
+def test_a_bad_compressed_payload_is_rejected(body, reason):
+    assert reason in Node().born().send("spBv1.0/plant/DDATA/edge/P1", compressed(body)).reason

@@ -53,3 +53,9 @@ def test_measurements_can_tell_fields_apart_and_tags_can_be_attributes():
 
 def test_line_protocol_is_refused_with_the_setting_that_mends_it():
     assert 'data_format = "json"' in send(b"pump,asset=P1 vib=2.1 1767225600000000000").reason
+
+
+def test_a_failed_opc_ua_read_has_no_value_and_is_bad():
+    fields, tags = {"Quality": "StatusBadNotConnected (0x808A0000)"}, {"id": "ns=2;s=V"}
+    plant = Plant(topic="t", format="telegraf", signal="id", tags={"ns=2;s=V": Tag("P1", "vib")})
+    assert plant.send("t", {"name": "opcua", "tags": tags, "fields": fields}).values == [("P1", {"vib": BAD})]

@@ -37,3 +37,9 @@ def test_control_messages_are_skipped(topic):
 
 def test_a_device_topic_that_names_no_machine_is_rejected():
     assert "nothing names its machine" in gateway("devices/me/telemetry", TIMED).reason
+
+
+def test_one_odd_device_costs_a_gateway_only_itself():
+    plant = gateway("gateway/telemetry", {"P1": [TIMED], "P2": [3], "P3": TIMED})
+    assert [reading.machine for reading in plant.readings] == ["P1", "P3"]
+    assert plant.rejected == ["item 2: telemetry must be a JSON object"]

@@ -178,3 +178,18 @@ def test_attributes_that_come_apart_or_retained_are_told_together():
     site = plant(attributes=("kind", "size")).send("plant/P1/kind", b"pump", retained=True)
     site.send("plant/P1/size", b"3", retained=True)
     assert ([event.attributes for event in site.items], site.rejected) == ([{"kind": "pump", "size": 3}], [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "settings", "value"),
+    [
+        ({"quality": "Bad"}, {}, BAD),
+        ({"quality": 0}, {}, BAD),
+        ({"quality": 192}, {}, 2.1),
+        ({"quality": 0}, {"good_quality": (0,)}, 2.1),
+        ({"q": False}, {"quality": "q"}, BAD),
+    ],
+)
+def test_a_value_keeps_its_quality_and_its_time(fields, settings, value):
+    site = plant(**settings).send("plant/P1/vib", {"value": 2.1, "timestamp_ms": T0 * 1000} | fields)
+    assert (site.values, site.readings[0].time) == ([("P1", {"vib": value})], T0)

@@ -12,7 +12,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _LONGEST_ARRAY = 16  # a longer one is a waveform, not a list of signals
-_TIMES = ("time", "timestamp", "ts")
+_TIMES = ("time", "timestamp", "timestamp_ms", "ts")
 _STATUS = re.compile(r"\(0x([0-9a-f]{1,8})\)$")  # an OPC UA status, as Telegraf words it
 
 
@@ -75,6 +75,8 @@ def time_key(record: Mapping[str, Any]) -> str | None:
 
 def to_word(value: object) -> str:
     """A code as lower-case text, to compare with the user's."""
+    if isinstance(value, float) and value.is_integer():  # some encoders write every number as 192.0
+        value = int(value)
     return str(value)[:MAX_NAME].strip().lower() if isinstance(value, str | int | float) else ""
 
 

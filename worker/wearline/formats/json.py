@@ -14,8 +14,6 @@ Record = dict[str, Any]
 
 
 def decode(mapper: Mapper, topic: str, captured: dict[str, str], payload: bytes) -> list[Piece]:
-    if not payload:
-        return []
     records = parse_json(payload)
     outer: Record = {}
     if path := mapper.topic.items:

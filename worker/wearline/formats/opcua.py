@@ -28,8 +28,6 @@ class OpcUa:
         self._alive: set[int] = set()  # the writers that have said so in this message
 
     def decode(self, topic: str, captured: dict[str, str], payload: bytes) -> list[Piece]:
-        if not payload:
-            return []
         messages: list[tuple[Record, object]] = []
         self._alive.clear()
         for one in to_list(parse_json(payload)):

@@ -79,7 +79,7 @@ class Router:
         """Topics under `own` carry Wearline's payload. Those under `outputs` are ours, and are never read."""
         memory = memory or {}
         self._receipt, self._present, self._max_message = Receipt(), Present(), max_message
-        self.routes = Routes(topics, tags or {}, memory, self._receipt, own, (*outputs, REPLIES))
+        self.routes = Routes(topics, tags or {}, memory, self._receipt, own, (*outputs, REPLIES), max_message)
         self.filters = self.routes.filters  # what to subscribe to
         # A broker's session keeps the subscriptions of earlier settings, which would bring a second copy.
         earlier = memory.get(_FILTERS, f"{INPUT}/#".encode()).decode().split("\0")

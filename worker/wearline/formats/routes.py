@@ -33,6 +33,7 @@ class Routes:
         receipt: Receipt,
         own: str,
         outputs: Sequence[str],
+        max_message: int,
     ) -> None:
         self._receipt, self._outputs = receipt, tuple(f"{output}/" for output in outputs if output)
         self.mappers = [Mapper(topic, tags, receipt) for topic in topics]
@@ -41,7 +42,7 @@ class Routes:
         self._routes: list[tuple[Pattern, Mapper | None, Decode]] = [(_own_pattern(own), None, self._own)]
         for place, topic in enumerate(topics):
             _check(topic, topics[:place], bool(tags), own)
-        self._add_sparkplug([m for m in self.mappers if m.topic.format == "sparkplug"], memory)
+        self._add_sparkplug([m for m in self.mappers if m.topic.format == "sparkplug"], memory, max_message)
         for mapper in self.mappers:
             if mapper.topic.format != "sparkplug":
                 self._routes.append((Pattern(mapper.topic.topic), mapper, self._decoder(mapper)))
@@ -59,11 +60,11 @@ class Routes:
             for text in self.filters
         )
 
-    def _add_sparkplug(self, mappers: list[Mapper], memory: Mapping[bytes, bytes]) -> None:
+    def _add_sparkplug(self, mappers: list[Mapper], memory: Mapping[bytes, bytes], max_message: int) -> None:
         if mappers:
             from wearline.formats.sparkplug import Sparkplug  # protobuf is loaded only for those who use it
 
-            self.sparkplug = Sparkplug(mappers, self._receipt, memory)
+            self.sparkplug = Sparkplug(mappers, self._receipt, memory, max_message)
             for mapper in mappers:
                 group, node, _ = sparkplug_levels(mapper.topic.topic)
                 pattern = Pattern(Pattern(f"{SPARKPLUG}/{group}/+/{node}/#").filter)
@@ -88,7 +89,8 @@ class Routes:
             if (captured := pattern.match(topic)) is not None:
                 # A Sparkplug node numbers its messages, so skipping one would look like a gap.
                 skip = mapper and mapper.topic.format != "sparkplug" and mapper.ignores(topic)
-                return () if skip else decode(topic, captured, payload)
+                cleared = mapper and not payload  # how a retained message is deleted
+                return () if skip or cleared else decode(topic, captured, payload)
         self.unmatched.put(topic[:MAX_TOPIC], True)
         return ()
 

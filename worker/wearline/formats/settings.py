@@ -15,12 +15,13 @@ Lifecycle = Literal["installed", "replaced", "failed", "retired"]
 
 _COMMON = {"machine", "machine_name", "names", "signals", "meter", "attributes", "ignore", "gather"}
 _TIMED = _COMMON | {"steady", "timezone", "receipt_time"}
+_QUALITY = {"quality", "good_quality"}
 _PATHS = {"items", "values", "signal", "value", "time", "event", "events", "component"}
 _APPLY: dict[str, set[str]] = {
     "wearline": set(),
-    "value": _TIMED,
-    "json": _TIMED | _PATHS | {"quality", "good_quality"},
-    "telegraf": _TIMED | {"signal", "quality", "good_quality"},
+    "value": _TIMED | _QUALITY,
+    "json": _TIMED | _QUALITY | _PATHS,
+    "telegraf": _TIMED | _QUALITY | {"signal"},
     "thingsboard": _TIMED,
     "opcua": _TIMED,
     "sparkplug": _COMMON | {"receipt_time", "rebirth"},

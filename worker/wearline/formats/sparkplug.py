@@ -26,7 +26,10 @@ _GRACE = 60.0  # seconds for a device to follow its node's birth
 class Sparkplug:
     """One for all Sparkplug topics, because a node numbers its devices' messages together."""
 
-    def __init__(self, mappers: list[Mapper], receipt: Receipt, memory: Mapping[bytes, bytes]) -> None:
+    def __init__(
+        self, mappers: list[Mapper], receipt: Receipt, memory: Mapping[bytes, bytes], max_message: int
+    ) -> None:
+        self._max_message = max_message
         self._receipt, self.births, self._roster = receipt, Births(memory), Roster(mappers)
         self.requests: list[tuple[str, bytes]] = []
         self._awaited: dict[
@@ -40,12 +43,12 @@ class Sparkplug:
 
     def decode(self, rebirth: bool, topic: str, captured: dict[str, str], payload: bytes) -> list[Piece]:
         _, group, kind, edge, device, *extra = [*topic.split("/"), "", "", "", ""]
-        if kind not in _KINDS or group == "STATE" or not payload:
+        if kind not in _KINDS or group == "STATE":
             return []
         if not edge or any(extra) or (kind[0] == "D") != bool(device):
             raise Malformed(f"a Sparkplug topic is {SPARKPLUG}/GROUP/TYPE/NODE, then /DEVICE for a device")
         self._needs_birth = False
-        pieces = self._message(kind, f"{group}/{edge}", device, metrics.parse(payload))
+        pieces = self._message(kind, f"{group}/{edge}", device, metrics.parse(payload, self._max_message))
         if self._needs_birth and rebirth and self._due("ask", f"{group}/{edge}"):
             now = int(self._receipt.now * 1000)
             request = Payload(timestamp=now)

@@ -1,6 +1,8 @@
 """Reading Sparkplug metrics: their names, their values and their quality."""
 
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from google.protobuf.message import DecodeError
@@ -9,7 +11,7 @@ from wearline.core.events import BAD, MAX_NAME
 from wearline.formats.items import MAX_DEPTH, MAX_ITEMS, Malformed
 from wearline.formats.settings import Topic
 from wearline.formats.sparkplug_births import Birth
-from wearline.formats.sparkplug_schema import SIGNED_BITS, Payload
+from wearline.formats.sparkplug_schema import COMPRESSED, SIGNED_BITS, Payload
 
 _HOUSEKEEPING = ("Node Control/", "Device Control/", "Node Info/", "Device Info/", "Properties/")
 _LAST_NUMBER = 11  # data types up to this one are numbers or booleans
@@ -20,11 +22,24 @@ _UNBORN = "its aliases are unknown until its node's next birth, which the topic'
 Named = tuple[str | None, Any, int]  # a metric's full name if it can be told, the metric, and its timestamp
 
 
-def parse(payload: bytes) -> Any:
+def parse(payload: bytes, most_bytes: int) -> Any:
     try:
-        return Payload.FromString(payload)
+        message = Payload.FromString(payload)
+        return (
+            Payload.FromString(_inflate(message.body, most_bytes)) if message.uuid == COMPRESSED else message
+        )
     except DecodeError:
         raise Malformed("not a Sparkplug B payload") from None
+
+
+def _inflate(body: bytes, most_bytes: int) -> bytes:
+    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # with either header: GZIP's or DEFLATE's
+    with suppress(zlib.error):
+        if len(inner := stream.decompress(body, most_bytes + 1)) > most_bytes:
+            raise Malformed(f"uncompressed, the message is larger than {most_bytes:,} bytes")
+        if stream.eof:
+            return inner
+    raise Malformed("its compressed body is damaged")
 
 
 def named(message: Any, birth: Birth | None) -> list[Named]:

@@ -6,6 +6,7 @@ from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 
 INT32, INT64, UINT64, DOUBLE, BOOLEAN = 3, 4, 8, 10, 11  # of the specification's data types
 SIGNED_BITS = {1: 8, 2: 16, INT32: 32, INT64: 64}
+COMPRESSED = b"SPBV1.0_COMPRESSED"  # the `uuid` of a payload whose `body` is the real one
 REBIRTH = b"Node Control/Rebirth"
 
 _VALUE = {
@@ -18,7 +19,13 @@ _VALUE = {
 }
 # By field number. Text is declared as bytes, so that one name in another encoding does not cost the message.
 _MESSAGES: dict[str, dict[int, tuple[str, str]]] = {
-    "Payload": {1: ("timestamp", "uint64"), 2: ("metrics", "Metric[]"), 3: ("seq", "uint64")},
+    "Payload": {
+        1: ("timestamp", "uint64"),
+        2: ("metrics", "Metric[]"),
+        3: ("seq", "uint64"),
+        4: ("uuid", "bytes"),
+        5: ("body", "bytes"),
+    },
     "Metric": {
         1: ("name", "bytes"),
         2: ("alias", "uint64"),

@@ -31,8 +31,10 @@ def _metric(mapper: Mapper, topic: str, captured: dict[str, str], one: object) -
     quality = settings.quality or "Quality"
     good = is_good(fields.pop(quality, tags.get(quality)), settings.good_quality)
     values = {name: tags[name] for name in settings.attributes if name in tags}
+    if not (good or fields) and settings.signal and (name := fill(settings.signal, captured, tags, metric)):
+        values[to_name(name, settings.signal)] = BAD  # a failed OPC UA read has only its `Quality`
     for field, value in fields.items():
-        name: object = measurement if field == "value" else field
+        name = measurement if field == "value" else field
         if settings.signal:
             name = fill(settings.signal, {"field": field}, captured, tags, metric)
         values[to_name(name, settings.signal or "name")] = value if good else BAD

@@ -23,8 +23,9 @@ def decode(mapper: Mapper, topic: str, captured: dict[str, str], payload: bytes)
         if devices.keys() == {"device", "data"}:  # from the server to the gateway
             devices = {to_name(devices["device"]): devices["data"]}
         entries = list(devices.items())
-    elif _is_from_gateway(document):
-        entries = [(device, record) for device, records in document.items() for record in records]
+    elif topic.endswith("gateway/telemetry") or _is_from_gateway(document):
+        devices = to_object(document, "the payload")
+        entries = [(device, record) for device, records in devices.items() for record in to_list(records)]
     else:
         entries = [(None, record) for record in to_list(document)]
     read = _attributes if topic.endswith("/attributes") else _telemetry
