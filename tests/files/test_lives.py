@@ -38,6 +38,26 @@ def test_each_component_has_its_own_lives_and_survivors_are_censored(write, capl
     assert "first lives left out, because no event tells when they began" in caplog.text
 
 
+def test_a_name_that_a_spreadsheet_stripped_in_one_file_is_the_same_machine(write):
+    write("machine,meter\n007,10\n007,45\n", "planned.csv")
+    config = write('[[files.work_orders]]\nfile = "planned.csv"\nevent = "replaced"\n', "w.toml")
+    found = lives("-c", config, "--events", write("machine,meter,event\n7,25,failed\n"))
+    assert [(life[0], life[2]) for life in found] == [("007", 10), ("007", 15), ("007", 20)]
+    both = lives("--events", write("machine,meter,event\n7,25,failed\n007,30,failed\n"))
+    assert [(life[0], life[2]) for life in both] == [("7", 25), ("007", 30)]
+
+
+def test_units_and_notes_around_the_events_are_no_events(write):
+    path = write("machine,meter,event\n,h,\nA,10:30:00,failed\nDraft\n")
+    assert lives("--events", path) == [("A", None, 10.5, 1, 0)]
+
+
+def test_a_failure_after_retirement_and_an_unused_meter_are_reported(write, caplog):
+    rows = "A,2026-01-01,0,installed\nA,2026-01-03,9,retired\nA,2026-01-05,,failed\n"
+    assert lives("--events", write("machine,time,meter,event\n" + rows)) == [("A", None, 2, 0, 0)]
+    assert "after `retired` are left out" in caplog.text and "some events have no meter" in caplog.text
+
+
 def test_a_window_truncates_and_censors(write):
     window = ("--since", "2026-01-13", "--until", "2026-01-19", "--unit", "hours")
     assert lives("--events", write(EVENTS), *window) == [
@@ -68,6 +88,8 @@ def test_a_machine_whose_work_orders_stop_is_not_a_long_survivor(write):
     [
         ("machine,time,meter,event\nA,2026-01-01,9,failed\nA,2026-02-01,5,failed\n", (), "falls from 9 to 5"),
         (EVENTS, ("--component", "belt"), "only seal, bearing"),
+        (EVENTS + "C,2126-01-31,failed,seal", (), "'C' has a row dated 2126-01-31"),
+        (EVENTS, ("--since", "2026-02-01", "--until", "2026-01-01"), "must be before"),
         (EVENTS, ("--unit", "meter"), "has no meter"),
         ("machine,time,event\nA,2026-01-01,failed\n", (), "no life has both a start and an end"),
     ],

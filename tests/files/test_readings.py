@@ -147,6 +147,16 @@ def test_a_machine_called_total_is_no_total(write):
     ]
 
 
+def test_statistics_under_the_readings_are_no_machines(write):
+    path = write("machine,time,meter\nA,2026-01-01,20:30:00\nMin,,20\nMax,,20\n")
+    assert [(row[0], row[2]) for row in readings(path)] == [("A", 20.5)]
+
+
+def test_a_meter_that_is_never_a_number_does_not_give_way_to_the_calendar(write):
+    with pytest.raises(WearlineError, match="row 2: the meter is a number in no row"):
+        readings(write("machine,time,meter\nA,2026-01-01,20 h\nA,2026-01-02,28 h\n"))
+
+
 def test_values_under_no_heading_are_reported(write, caplog):
     readings(write("machine,meter,v,\nA,1,2,9\n"))
     assert "1 row with a cell in column 4, which has no name" in caplog.text

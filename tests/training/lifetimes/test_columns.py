@@ -26,6 +26,10 @@ def names(lives):
         ("kind", ["odd", *["usual"] * 299], "only 'usual' has 3 lives"),
         ("fitted", RANDOM.choice(["2021-03-01", "2022-09-14"], 300), "dates"),
         ("installDate", RANDOM.integers(44000, 45000, 300), "dates"),
+        ("Commissioned", RANDOM.choice([43831, 44440], 300), "dates"),
+        ("built", RANDOM.choice([20190301, 20210914], 300), "dates"),
+        ("since", RANDOM.choice(["3 Jan 2020", "March 5, 2021"], 300), "dates"),
+        ("Motor No", RANDOM.integers(1e5, 1e6, 300), "identifies"),
         ("weeks", (FRAME.days / 7).round(), "gives away the duration"),
         ("began", 45000 - FRAME.days, "gives away the duration"),
         ("state", np.where(FRAME.failed, "Ausfall", "geplant"), "whether the part failed"),
@@ -52,6 +56,13 @@ def test_ordinary_columns_are_kept_and_codes_become_categories():
     *_, health, supplier = lives_of(frame).attributes
     assert health.categories is None
     assert supplier.categories == tuple(str(n) for n in range(1, 13))
+
+
+def test_numbered_lines_and_batches_are_categories_and_a_speed_is_no_date():
+    three = FRAME.index % 3
+    frame = FRAME.assign(Line=three + 1, CostCenter=4100 + three // 2, speed=44000 + three * 500)
+    *_, line, centre, speed = lives_of(frame).attributes
+    assert (line.categories, centre.categories, speed.high) == (("1", "2", "3"), ("4100", "4101"), 45000)
 
 
 def test_the_user_overrules_a_guess_but_not_a_fact():

@@ -9,15 +9,26 @@ from scipy.special import chdtrc
 
 from wearline.core.arrays import Indices
 from wearline.core.errors import WearlineError
+from wearline.files.cells import words_in
+from wearline.files.dates import moment
+from wearline.files.repeats import identifies, numbered
 from wearline.files.report import listed
 from wearline_training.lifetimes.lives import Lives
 
-_THINGS = (
-    "machine|asset|unit|equipment|item|part|serial|order|workorder|wo|record|row|engine|life|device|pump"
-)
-_IDENTIFIER = re.compile(f"({_THINGS})(id|no|nr|num|number|name|tag)?|id|uuid|guid|sn|index|unnamed")
-_CODES = {"id", "code", "type", "model"}
+_CODES = {"id", "code", "type", "model", "no", "nr", "number", "line", "batch", "lot", "site", "plant"}
+_CODES |= {"supplier", "vendor", "manufacturer", "provider", "material", "center", "centre"}
 _DATE_WORDS = {"date", "datetime", "timestamp"}
+_WHEN = {
+    "installed",
+    "installation",
+    "commissioned",
+    "fitted",
+    "built",
+    "manufactured",
+    "removed",
+    "replaced",
+}
+_WHEN |= {"start", "started", "end", "ended", "since", "on", "datum"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,4}[./-](\d{1,2}|[A-Za-z]{3})[./-]\d{2,4}($|[ T])")
 _ROLES = dict.fromkeys(("entry", "entryage", "entrytime", "ageatentry"), "entry")
 _ROLES |= dict.fromkeys(("count", "qty", "quantity"), "weight")
@@ -31,10 +42,6 @@ _KEEP = "If it is known while the part runs and bears on its life, name it with 
 
 def numeric(column: "pd.Series[Any]") -> bool:
     return column.dtype.kind == "f"
-
-
-def words_in(name: str) -> list[str]:
-    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 
 
 def _whole(column: "pd.Series[Any]") -> bool:
@@ -52,22 +59,32 @@ def suspicion(name: str, column: "pd.Series[Any]", lives: Lives) -> str | None:
     varied = known.nunique() > min(8, len(known) / 2)
     if numeric(column) and (role := _ROLES.get("".join(words))):
         return f"it looks like the column for --{role}, which changes the fit. Give it there, or with --keep"
-    if numeric(column):
-        dated = varied and bool(_DATE_WORDS & set(words))
-    else:
-        dated = known.head(200).map(lambda text: bool(_DATE.match(text))).mean() > 0.8
-    if dated:
+    if _dated(words, known, varied):
         return "it holds dates, which do not recur. For a generation of parts, add a column that names it"
     counting = _whole(column) and len(known) > 9 and known.is_unique and np.ptp(known) < len(known) * 1.02
-    if counting or (
-        varied and _IDENTIFIER.fullmatch("".join(words)) and (_whole(column) or not numeric(column))
-    ):
+    named = (varied and identifies(name)) or (numbered(name) and known.nunique() > max(8, len(known) / 2))
+    if counting or (named and (_whole(column) or not numeric(column))):
         return f"it identifies rows or machines. {_KEEP}"
     if _GIVEN.fullmatch("".join(words)):
         return None
     if _tells_duration(column, lives):
         return f"it gives away the duration. {_KEEP}"
     return f"it gives away whether the part failed. {_KEEP}" if _tells_outcome(column, lives) else None
+
+
+def _dated(words: list[str], known: "pd.Series[Any]", varied: bool) -> bool:
+    """A spreadsheet's 45000 and an export's 20230315 are dates only under a name that says so."""
+
+    def is_date(text: str) -> bool:
+        return bool(_DATE.match(text)) or not np.isnan(moment(text)[:3]).all()
+
+    some = known.head(200)
+    if not numeric(known):
+        return bool(some.map(lambda text: not text.isdigit() and is_date(text)).mean() > 0.8)
+    if varied and _DATE_WORDS & set(words):
+        return True
+    named = _DATE_WORDS & set(words) or _WHEN & set(words[-1:])
+    return bool(named and some.map("{:.15g}".format).map(is_date).mean() > 0.8)
 
 
 def rank_correlation(column: "pd.Series[Any]", lives: Lives) -> float:

@@ -101,7 +101,7 @@ def _check_one_component(table: "Lifetimes", options: dict[str, Any]) -> None:
 def unit_in(column: str) -> str | None:
     """The unit that a column's name states, as in `life_days` or `Age (h)`."""
     from wearline.core.layout import SECONDS, unit_seconds
-    from wearline_training.lifetimes.suspects import words_in
+    from wearline.files.cells import words_in
 
     names, words = {seconds: name for name, seconds in SECONDS.items()}, words_in(column)
     for word in reversed(words):

@@ -57,6 +57,8 @@ def command(
     files, readings, events = file_settings(settings, options), options["readings"], options["events"]
     if not (events or files.work_orders):
         raise WearlineError("no events: pass --events, or list [[files.work_orders]] in the configuration")
+    if since and until and since >= until:
+        raise WearlineError("--since must be before --until")
     zone = zone_of(files.timezone or "UTC")
     window = Window(
         since.replace(tzinfo=zone).timestamp() if since else -inf,
@@ -67,6 +69,11 @@ def command(
         unit = unit or ("meter" if has_meters(history) else "days")
         if unit == "meter" and (since or until):
             raise WearlineError("--since and --until are dates, so count calendar time with --unit days")
+        if unit != "meter" and any(event.meter > 0 for _, event in history.batch.events):
+            why = "for the meter, give --unit meter" if has_meters(history) else "some events have no meter"
+            log.warning(
+                "ages are calendar %s, though a worker that is sent a meter counts by it: %s", unit, why
+            )
         found = find_lives(history, unit == "meter", window, component, known_starts)
         _report(found, unit, bool(readings))
         write_csv(file, _rows(found.lives, SECONDS.get(unit, 1.0), history.attributes, bool(since)))
@@ -98,13 +105,15 @@ def _report(found: "Lives", unit: str, readings: bool) -> None:
     from wearline.files.report import counted, listed, log
 
     for note, parts in found.notes.items():
-        log.warning("%s %s: %s", f"{len(parts):,}", note, listed(parts))
+        log.warning("%s: %s (%s)", note, f"{len(parts):,}", listed(dict.fromkeys(parts)))
     if not found.lives:
         raise WearlineError("no life has both a start and an end; add `installed` events")
     if len(components := sorted({life.component for life in found.lives})) > 1:
         log.warning("the table mixes the lives of %s; choose one with --component", listed(components))
     failures = sum(life.failed for life in found.lives)
-    measure = "the meter's unit" if unit == "meter" else unit
-    log.info("%s lives with %s, in %s", f"{len(found.lives):,}", counted(failures, "failure"), measure)
+    measure = "the meter's unit" if unit == "meter" else f"calendar {unit}"
+    log.info(
+        "%s with %s, in %s", counted(len(found.lives), "life", "lives"), counted(failures, "failure"), measure
+    )
     if failures == len(found.lives) and not readings:
         log.warning("every life is a failure. If other parts are still running, add --readings to count them")

@@ -2,38 +2,47 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 
 from wearline.core.arrays import Array
-from wearline.files.cells import Chunk, strings
-from wearline.files.numbers import Numbers, blank
+from wearline.files.cells import Chunk, from_rows, strings
+from wearline.files.numbers import BLANKS, Numbers, blank
 from wearline.files.report import counted, listed, quoted
 from wearline.files.settings import FileSettings
 from wearline.files.table import Table
 
 Machines = dict[str, dict[str, float | str]]
 _ERROR = r"#(N/A|NV|[A-Z/0]+[!?])"  # a formula's, such as #DIV/0!
+# Among names, `NA` may be a region and `none` a coating.
+_NO_VALUE = set(BLANKS) - {"na", "none"}
+_CODE = r"0\d+|\d{16,}|\d+E\d+"  # a spreadsheet writes an exponent with its sign
+_MEASURED = re.compile(
+    r"([-+]?[\d.,' ]*\d) ?(h|hrs?|hours|days|years|cycles|km|mi|mm|kg|[kM]W|hp|kV|Hz|rpm|bar|psi|[kM]Pa|°[CF]|mm/s)",
+    re.IGNORECASE,
+)
 _PERCENT = r"[-+]?[\d.,]+\s*%"
 
 
-def one_spelling(names: Iterable[str]) -> dict[str, str]:
-    """Each name's commonest spelling, among those that differ only in letter case."""
+def one_spelling(names: Iterable[str], fold: Callable[[str], str] = str.casefold) -> dict[str, str]:
+    """Each name's commonest spelling, among those that differ only in what `fold` takes away."""
     counts, best = Counter(names), dict[str, str]()
     for name, _ in counts.most_common():
-        best.setdefault(name.casefold(), name)
-    return {name: best[name.casefold()] for name in counts}
+        best.setdefault(fold(name), name)
+    return {name: best[fold(name)] for name in counts}
 
 
 def read_attributes(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> dict[str, Array]:
     """Floats with NaN for missing, or objects with None. Codes such as 007 stay text."""
     numbers, found = Numbers(table), {}
     for name, place in columns.items():
-        cells = ["" if re.fullmatch(_ERROR, cell) else cell for cell in strings(chunk.columns[place])]
+        cells = _values(strings(chunk.columns[place]))
+        if bare := _without_unit(cells):
+            cells, chunk = bare, chunk.with_column(place, from_rows(bare))
         filled = ~blank(chunk.columns[place]) & np.array(list(map(bool, cells)))
-        coded = any(cell.isdigit() and len(cell) > 1 and (cell[0] == "0" or len(cell) > 15) for cell in cells)
+        coded = any(re.fullmatch(_CODE, cell) for cell in set(cells))
         if not any(cells):
             continue
         values = np.full(len(cells), np.inf) if coded else numbers.read(chunk, place)
@@ -60,6 +69,21 @@ def read_attributes(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> d
             spelling = one_spelling(cells)
             found[name] = np.array([spelling[cell] or None for cell in cells], object)
     return found
+
+
+def _values(cells: list[str]) -> list[str]:
+    """Empty where a cell says that it has no value."""
+    empty = {cell for cell in set(cells) if cell.lower() in _NO_VALUE or re.fullmatch(_ERROR, cell)}
+    return ["" if cell in empty else cell for cell in cells]
+
+
+def _without_unit(cells: list[str]) -> list[str] | None:
+    """The numbers alone, if those that carry a unit all carry the same one."""
+    found = {cell: match for cell in set(cells) if (match := _MEASURED.fullmatch(cell))}
+    if len({match[2].lower() for match in found.values()}) != 1:
+        return None
+    bare = [found[cell][1] if cell in found else cell for cell in cells]
+    return None if any(re.search(r"\d.*[^\W\d]|[^\W\d].*\d", cell) for cell in set(bare)) else bare
 
 
 def read_machines(path: Path, settings: FileSettings) -> Machines:

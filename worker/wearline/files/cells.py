@@ -22,6 +22,10 @@ def key(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def words_in(name: str) -> list[str]:
+    return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
+
+
 def text(cells: Cells) -> Cells:
     """Trimmed text, empty where there is none."""
     return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
@@ -55,6 +59,9 @@ class Chunk:
         if keep.all():
             return self
         return Chunk(self.rows[keep], [column.filter(pa.array(keep)) for column in self.columns])
+
+    def with_column(self, place: int, cells: Cells) -> "Chunk":
+        return Chunk(self.rows, [*self.columns[:place], cells, *self.columns[place + 1 :]])
 
 
 def from_rows(cells: list[Any]) -> Cells:

@@ -15,6 +15,7 @@ from wearline.files.attributes import one_spelling
 from wearline.files.cells import Chunk, key, names, strings
 from wearline.files.numbers import Numbers
 from wearline.files.readings import NO_CLOCK
+from wearline.files.remarks import without_notes
 from wearline.files.report import Report, counted, listed, quoted
 from wearline.files.settings import FileSettings, Rule, WorkOrders
 from wearline.files.table import Table
@@ -78,7 +79,12 @@ def _plain(path: Path, settings: FileSettings) -> Log:
     report, entered = table.report, []
     if others := table.others(place, *map(table.find, ("machine", "time", "date", "meter", "component"))):
         report.note(f"columns not used: {listed(others, 10)}")
-    chunk = table.without_notes(table.read(empty_ok=True))
+    chunk, clocks = (
+        table.read(empty_ok=True),
+        [at for at in map(table.find, ("time", "date", "meter")) if at is not None],
+    )
+    known = np.array([key(word) in _KINDS for word in strings(chunk.columns[place])], np.bool_)
+    chunk = without_notes(chunk, known, clocks, report)
     words = strings(chunk.columns[place])
     for row, word, event in zip(chunk.rows.tolist(), words, _moments(table, chunk), strict=True):
         if isinstance(event, str):
@@ -142,7 +148,7 @@ def _moments(table: Table, chunk: Chunk) -> list[Event | str]:
         return []
     times.add(chunk)
     stamps = times.finish(names(chunk.columns[place])[1]).tolist()
-    meters = np.full(len(stamps), nan) if meter is None else Numbers(table).read(chunk, meter)
+    meters = np.full(len(stamps), nan) if meter is None else Numbers(table).ages(chunk, meter)
     parts = [""] * len(stamps) if component is None else strings(chunk.columns[component])
     rows = zip(strings(chunk.columns[place]), stamps, meters.tolist(), parts, strict=True)
     return [_moment(*row) for row in rows]

@@ -8,6 +8,7 @@ from datetime import date, time, timedelta
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, cast
+from zipfile import ZipFile
 
 from wearline.files.report import Report, listed
 from wearline.files.settings import FileSettings
@@ -86,6 +87,8 @@ def sheet_rows(path: Path, settings: FileSettings, score: Score, report: Report)
     import openpyxl
 
     with path.open("rb") as file:
+        if "[Content_Types].xml" not in ZipFile(file).namelist():
+            raise report.error("this is a zip archive or an .ods file; unpack it, or save it as .xlsx or CSV")
         book = openpyxl.load_workbook(file, read_only=True, data_only=True)
         sheets = {sheet.title: sheet for sheet in book.worksheets}
         named = [name for name in sheets if name.casefold() == (settings.sheet or "").casefold()]

@@ -98,7 +98,12 @@ def _matches(names: Iterable[str], known: Sequence[str]) -> dict[str, str]:
 def _respelled(entered: list[Entered], known: Sequence[str]) -> list[Entered]:
     """Events under the names that the readings use."""
     names, exact = [one.event.machine for one in entered], set(known)
-    spelling = one_spelling(name for name in names if name not in exact) | _matches(names, known)
+    # A spreadsheet strips a whole column, so 007 and 7 in one file are two machines.
+    listed_in = {(one.report, one.event.machine.casefold()) for one in entered}
+    fold = (
+        _loose if len({(file, _loose(name)) for file, name in listed_in}) == len(listed_in) else str.casefold
+    )
+    spelling = one_spelling((name for name in names if name not in exact), fold) | _matches(names, known)
     result = []
     for one in entered:
         if (name := spelling.get(one.event.machine, one.event.machine)) != one.event.machine:

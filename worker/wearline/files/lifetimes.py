@@ -1,6 +1,5 @@
 """A table with one row a life."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,21 +9,14 @@ from msgspec.structs import replace
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.files.attributes import read_attributes
-from wearline.files.cells import Chunk, key, strings
-from wearline.files.numbers import Numbers
-from wearline.files.report import counted, listed, quoted
+from wearline.files.cells import key
+from wearline.files.numbers import Numbers, in_hours
+from wearline.files.outcomes import failures, outcomes
+from wearline.files.remarks import without_notes
+from wearline.files.repeats import without_repeats, without_sums
+from wearline.files.report import counted, listed
 from wearline.files.settings import FileSettings
 from wearline.files.table import Table
-from wearline.files.words import FALSE, TRUE
-
-_FAILED = {"failed", "failure", "fail", "broken", "breakdown", "dead", "died"}
-_CENSORED = {"s", "c", "censored", "rightcensored", "suspended", "suspension", "running", "working", "alive"}
-_CENSORED |= {"survived", "inservice", "ok", "replaced", "retired", "planned", "preventive"}
-# The name of a column that says yes where the others say no, perhaps with a key: "Still running? (Y/N)".
-_SURVIVED = re.compile(
-    r"(is|was|still)?((right)?censored|suspended|suspension|running|working|operating|inservice|alive|survived)"
-    r"(flag)?\??(\((y/n|yes/no|1/0|0/1|1=yes.*)\))?"
-)
 
 
 @dataclass(frozen=True)
@@ -58,7 +50,12 @@ def read_lifetimes(
     places = {flag: table.need(name, f"Name one of them with --{flag}") for flag, name in named.items()}
     if len(set(places.values())) < len(places):
         raise table.report.error(f"--{', --'.join(places)} must each name a different column")
-    chunk, numbers, report = table.without_notes(table.read()), Numbers(table), table.report
+    chunk, numbers, report = table.read(), Numbers(table), table.report
+    chunk = without_notes(
+        chunk, ~np.isnan(outcomes(table, chunk, places["event"])), [places["duration"]], report
+    )
+    chunk = without_sums(table, chunk, places["duration"], places["event"])
+    chunk = without_repeats(table, chunk, list(places.values()))
     if absent := [name for name in settings.ignore if key(name) not in table.keys]:
         report.warn(f"there is no column {listed(map(repr, absent))} to ignore")
     if "weight" in places:
@@ -71,7 +68,9 @@ def read_lifetimes(
     def column(flag: str, default: float, empty: float | None) -> Floats:
         if flag not in places:
             return np.full(len(chunk.rows), default)
-        return numbers.finite(chunk, places[flag], empty)
+        return numbers.finite(
+            chunk if flag == "weight" else in_hours(chunk, places[flag]), places[flag], empty
+        )
 
     def refuse(wrong: Mask, values: Floats, cause: str) -> None:
         if wrong.any():
@@ -79,9 +78,9 @@ def read_lifetimes(
             raise report.error(cause.replace("{}", f"{values[wrong][0]:g}") + more, chunk.rows[wrong][0])
 
     ages, entries, weights = column("duration", 0, None), column("entry", 0, 0), column("weight", 1, None)
-    failed, ends = _failed(table, chunk, places["event"]), ages
+    failed, ends = failures(table, chunk, places["event"]), ages
     if upper is not None:
-        ends = np.where(failed, numbers.read(chunk, places["upper"]), ages)
+        ends = np.where(failed, numbers.ages(chunk, places["upper"]), ages)
         ends = np.where(np.isnan(ends), ages, ends)
         refuse(np.isinf(ends), ends, f"the part failed, so {upper!r} must be a number or empty.")
         refuse(ends < ages, ends, f"{upper!r} is {{}}, before {duration!r}. It is the end of the interval.")
@@ -100,7 +99,7 @@ def read_lifetimes(
     refuse(weights < 0, weights, f"{weight!r} is {{}}. It counts lives, so it cannot be negative.")
     attributes = read_attributes(table, chunk, table.others(*places.values()))
     report.finish(
-        f"{len(ages):,} {'life' if len(ages) == 1 else 'lives'}, {counted(int(failed.sum()), 'failure')}"
+        f"{counted(len(ages), 'life', 'lives')}, {counted(int(failed.sum()), 'failure')}"
         + (f"; attributes {listed(attributes, 12)}" if attributes else "")
     )
     ends_known = None if upper is None else np.where(failed, ends, np.inf)
@@ -108,33 +107,3 @@ def read_lifetimes(
         {k: pd.Series(v, dtype=v.dtype) for k, v in attributes.items()}, index=range(len(ages))
     )
     return Lifetimes(ages, failed, entries, weights, ends_known, chunk.rows, frame)
-
-
-def _failed(table: Table, chunk: Chunk, place: int) -> Mask:
-    cells, name = strings(chunk.columns[place]), table.header[place]
-    words = [key(cell) if not cell.startswith("-") else cell for cell in cells]
-    numbers = Numbers(table).read(chunk, place)
-    inverted = bool(_SURVIVED.fullmatch(key(name)))
-    meanings = dict.fromkeys(TRUE, not inverted) | dict.fromkeys(FALSE, inverted)
-    meanings |= dict.fromkeys(_FAILED, True) | dict.fromkeys(_CENSORED, False)
-    meanings |= {"t": not inverted, "f": inverted} if "t" in words else {"f": True}
-    if key(name) in ("censor", "censoring") and np.isfinite(numbers).any():
-        raise table.report.error(
-            f"in a column called {name!r}, 1 may mean a failure or a survivor. "
-            "Rename it 'failed' or 'censored', whichever 1 means"
-        )
-    if inverted:
-        table.report.note(f"1 or yes in {name!r} means no failure")
-    failed = np.empty(len(cells), np.bool_)
-    for at, (word, number) in enumerate(zip(words, numbers.tolist(), strict=True)):
-        if number in (0, 1):
-            failed[at] = (number == 1) != inverted
-        elif word in meanings:
-            failed[at] = meanings[word]
-        else:
-            raise table.report.error(
-                f"{name!r} is {quoted(cells[at]) if cells[at] else 'empty'}. Write 1, yes, failed or F for a "
-                "failure, and 0, no, censored or S for a life that had not failed",
-                chunk.rows[at],
-            )
-    return failed

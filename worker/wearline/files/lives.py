@@ -3,7 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from math import inf, isnan, nan
+from time import time as now
 
 import numpy as np
 
@@ -78,6 +80,10 @@ def find_lives(
             found.notes[remark].append(machine)
         for name in components:
             own = [event for event in events[machine] if _concerns(event, name)]
+            if _renewed_in_retirement(own):
+                found.notes["machines whose renewals after `retired` are left out; add `installed`"].append(
+                    machine
+                )
             for life in _part(machine, name, own, end, by_meter):
                 _keep(life, found, by_meter, window, known_starts)
     return found
@@ -101,6 +107,12 @@ def _concerns(event: Event, component: str) -> bool:
     return (event.component or MAIN) == component
 
 
+def _renewed_in_retirement(events: Sequence[Event]) -> bool:
+    return any(
+        one.kind == "retired" and other.kind in ("failed", "replaced") for one, other in pairwise(events)
+    )
+
+
 def _ends(history: History, by_meter: bool, window: Window) -> dict[str, tuple[float, str]]:
     """Until when each machine is known to have run, and a remark if that is in doubt."""
     batch, axis = history.batch, "meter" if by_meter else "time"
@@ -112,6 +124,8 @@ def _ends(history: History, by_meter: bool, window: Window) -> dict[str, tuple[f
     last_read = dict(zip(batch.machines, read.tolist(), strict=True))
     marks = {machine: np.unique([x for x in some if not isnan(x)]) for machine, some in rows.items()}
     latest = max((float(some[-1]) for some in marks.values() if len(some)), default=nan)
+    if not by_meter and window.until == inf:
+        _check_last_date(marks)
     ends = {}
     for machine, some in marks.items():
         own = float(np.fmax(last_read.get(machine, nan), some[-1] if len(some) else nan))
@@ -122,6 +136,17 @@ def _ends(history: History, by_meter: bool, window: Window) -> dict[str, tuple[f
         else:
             ends[machine] = latest if window.until == inf else window.until, ""
     return ends
+
+
+def _check_last_date(marks: dict[str, Floats]) -> None:
+    """Every running part is censored at the last date, so one mistyped year would age them all."""
+    dates = np.unique(np.concatenate(list(marks.values())))
+    if len(dates) > 2 and dates[-1] > now() and dates[-1] - dates[-2] > max(dates[-2] - dates[0], 365 * _DAY):
+        machine = next(name for name, some in marks.items() if dates[-1] in some)
+        raise WearlineError(
+            f"{machine!r} has a row dated {rfc3339(float(dates[-1]))}, in the future and long after all others. "
+            "Correct it, or give the end of the records with --until"
+        )
 
 
 def _fell_silent(times: Floats, end: float) -> bool:

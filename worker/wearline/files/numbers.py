@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wearline.core.arrays import Floats, Mask
-from wearline.files.cells import EXACT, Cells, Chunk, mask, text
+from wearline.files.cells import EXACT, Cells, Chunk, from_rows, mask, text
 from wearline.files.report import quoted
 from wearline.files.table import Table
 
@@ -47,9 +47,22 @@ class Numbers:
 
     def read(self, chunk: Chunk, place: int) -> Floats:
         """NaN where a cell is empty and infinity where it is not a number."""
+        if _typed(chunk.columns[place]):
+            return _floats(chunk.columns[place])
+        values = self._parse(chunk, place)
+        if (
+            not self._table.settings.decimal
+            and (at := _lost_thousands(chunk.columns[place], values)) is not None
+        ):
+            raise self._doubt(chunk, place, text(chunk.columns[place])[at].as_py(), at)
+        return values
+
+    def ages(self, chunk: Chunk, place: int) -> Floats:
+        """As `read`, for a meter or an age."""
+        return self.read(in_hours(chunk, place), place)
+
+    def _parse(self, chunk: Chunk, place: int) -> Floats:
         cells = chunk.columns[place]
-        if pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type):
-            return _floats(cells)
         if _matches(cells, _PLAIN + "|^$").all() and (
             self._mark == "." or not _matches(cells, _EITHER).any()
         ):
@@ -105,11 +118,43 @@ class Numbers:
             return self._mark
         if len(shown[place]) == 1:
             return shown[place].pop()
-        raise self._table.report.error(
+        raise self._doubt(chunk, place, example, at)
+
+    def _doubt(self, chunk: Chunk, place: int, example: str, at: int) -> Exception:
+        return self._table.report.error(
             f"{self._table.header[place]!r} is {example}, which may be {re.sub('[.,]', '', example)} or a "
             "fraction. State the decimal mark with --decimal . or --decimal ,",
             chunk.rows[at],
         )
+
+
+def in_hours(chunk: Chunk, place: int) -> Chunk:
+    """With a column's 268:30:00 as 268.5, which is how a spreadsheet saves a duration cell as text."""
+    cells, pattern = chunk.columns[place], r"^(\d+):([0-5]\d):([0-5]\d)$"
+    if _typed(cells) or not _matches(cells, pattern).any():
+        return chunk
+    hours = [
+        int(match[1]) + int(match[2]) / 60 + int(match[3]) / 3600
+        if (match := re.match(pattern, cell))
+        else cell
+        for cell in cells.fill_null("").to_pylist()
+    ]
+    return chunk.with_column(place, from_rows(hours))
+
+
+def _lost_thousands(cells: Cells, values: Floats) -> int | None:
+    """Where a column of 268, 940 and 1.847 was read with a fraction: its own numbers speak against that."""
+    whole = np.floor(values) == values
+    wholes, others = values[whole & np.isfinite(values)], ~whole & np.isfinite(values)
+    if not others.any() or wholes.max(initial=0) >= 1000 or len(np.unique(wholes[wholes >= 100])) < 3:
+        return None
+    either = _matches(text(cells), _EITHER) & ~_exact(cells)
+    apart = np.median(values[others]) * 10 < np.median(wholes[wholes >= 100])
+    return int(others.argmax()) if apart and either[others].all() else None
+
+
+def _typed(cells: Cells) -> bool:
+    return bool(pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type))
 
 
 def _floats(cells: Cells) -> Floats:

@@ -112,7 +112,7 @@ class _Reader:
                 self.times.add(chunk)
                 meter = np.full(len(chunk.rows), nan)
                 if self.meter is not None:
-                    meter = self.signals.numbers.read(chunk, self.meter)
+                    meter = self.signals.numbers.ages(chunk, self.meter)
                 (self._long if self.long else self._wide)(chunk, np.arange(seen, seen + len(meter)), meter)
                 rows.append(chunk.rows)
                 seen += len(meter)

@@ -14,8 +14,8 @@ _HEADER = "file,row,reason,cells\r\n"
 _SHOWN = 5
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: int, noun: str, plural: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
 def listed(items: Iterable[object], limit: int = _SHOWN) -> str:

@@ -46,6 +46,11 @@ def _placeable(entries: Entries) -> Indices:
     """The entries that have a machine, and a time or a meter."""
     report, rows, named = entries.table.report, entries.rows, entries.machine >= 0
     unreadable, odd = np.isinf(entries.time) & named, (entries.meter < 0) | (entries.meter >= 1e15)
+    if np.isinf(entries.meter).any() and not np.isfinite(entries.meter).any() and not entries.long:
+        raise report.error(
+            "the meter is a number in no row. Save it as plain numbers, or skip it with --ignore",
+            rows[odd.argmax()],
+        )
     entries.meter[odd] = np.nan
     lost = np.isnan(entries.time) & np.isnan(entries.meter) & named
     if not entries.long and 2 * named.sum() < len(named):

@@ -14,8 +14,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wearline.files import grids
-from wearline.files.cells import Chunk, from_parquet, from_rows, key, mask, strings, text
+from wearline.files.cells import Chunk, from_parquet, from_rows, key, mask, text
 from wearline.files.grids import Row
+from wearline.files.remarks import without_remarks
 from wearline.files.report import Report, listed, too_many
 from wearline.files.settings import FileSettings
 
@@ -34,7 +35,6 @@ _USUAL_NAMES = {
 }
 _NAMELESS = r"|unnamed:\d+|indexlevel\d+"  # as pandas saves its index
 _RAGGED = "more cells than the header has; a cell that holds the separator needs quotes"
-_TOTAL = r"(?i)^\s*((grand |sub)?totals?|sum|summe|gesamt|totaal|totale|average|mean)( [a-z]+){0,2}\s*:?\s*$"
 
 
 class Table:
@@ -107,17 +107,6 @@ class Table:
             pa.concat_arrays(list(pieces)) for pieces in zip(*(c.columns for c in chunks), strict=True)
         ]
         return Chunk(np.concatenate([chunk.rows for chunk in chunks]), columns)
-
-    def without_notes(self, chunk: Chunk) -> Chunk:
-        """Leave out what is written under the table: last rows that hold one cell, and that a phrase."""
-        keep = np.ones(len(chunk.rows), np.bool_)
-        for at in reversed(range(len(keep))):
-            cells = [cell for column in chunk.columns if (cell := strings(column[at : at + 1])[0])]
-            if len(cells) > 1 or " " not in cells[0]:
-                break
-            keep[at] = False
-            self.report.leave_out([int(chunk.rows[at])], "a note under the table", cells)
-        return chunk.take(keep)
 
     def spellings(self, name: str) -> list[str]:
         """The keys of the columns that may stand for `name`, best first."""
@@ -205,24 +194,8 @@ class Table:
         return (row + [""] * width)[:width]
 
     def _data(self, chunk: Chunk) -> Chunk:
-        """Without empty rows, repeats of the header, totals and comments."""
+        chunk = without_remarks(chunk, self.header, self.report)
         named = [place for place, name in enumerate(self.header) if name] or [0]
-        lead = text(chunk.columns[named[0]])
-        totals = mask(pc.match_substring_regex(lead, _TOTAL))
-        odd = totals | mask(pc.match_substring_regex(lead, r"^$|^#"))
-        odd |= mask(pc.equal(lead, self.header[named[0]]))
-        keep, lone_total = np.ones(len(odd), np.bool_), totals.sum() == 1
-        cells = zip(*(strings(column) for column in chunk.take(odd).columns), strict=True)
-        for at, row in zip(np.flatnonzero(odd).tolist(), cells, strict=True):
-            # Full rows that begin with "Total" or "#" may be a supplier's or a machine's.
-            gaps = not all(row[place] for place in named)
-            remark = (totals[at] and (gaps or lone_total)) or (gaps and re.match(r"#(\s|$)", row[named[0]]))
-            if not any(row):
-                keep[at] = False
-            elif remark or list(row) == self.header:
-                keep[at] = False
-                self.report.leave_out([int(chunk.rows[at])], "a heading, total or comment", [row[named[0]]])
-        chunk = chunk.take(keep)
         for place in sorted(set(range(named[0], len(self.header))) - set(named)):
             filled = mask(pc.not_equal(text(chunk.columns[place]), ""))
             self.report.mark(
