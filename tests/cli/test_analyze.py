@@ -13,6 +13,7 @@ from scipy import stats
 
 from tests.support.lifetimes import AN_HOUR, NEWER, analysis, bathtub, flags, inspected, parts, refusal, run
 from wearline_training.report.page import Page, write_page
+from wearline_training.report.plots import label
 
 FRAME = parts(300)
 HOSTILE = ["<script>alert(1)</script>", "_$\\frac{$ 泵", "[red]\x1b[31m&amp;"]
@@ -232,5 +233,9 @@ def test_a_mistake_gets_one_message_and_leaves_the_files_alone(tmp_path, monkeyp
 
 
 def test_a_flag_in_a_report_is_set_as_code_and_other_markup_stays_text(tmp_path):
-    write_page(tmp_path / "r.html", Page("", "", "", [], ["Drop <b> with --ignore"], []))
-    assert "Drop &lt;b&gt; with <code>--ignore</code>" in (tmp_path / "r.html").read_text("utf-8")
+    write_page(tmp_path / "r.html", Page("", "", "", [], ["Drop <b> (--ignore)"], []))
+    assert "Drop &lt;b&gt; (<code>--ignore</code>)" in (tmp_path / "r.html").read_text("utf-8")
+
+
+def test_long_names_stay_apart_in_a_legend():
+    assert [label(f"Cooling water pump {n}", 12) for n in (1, 12)] == ["Cooling…mp 1", "Cooling…p 12"]

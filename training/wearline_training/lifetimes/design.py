@@ -7,6 +7,7 @@ import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.model import Attribute
+from wearline.files.report import counted
 from wearline_training.lifetimes.fit import CannotFit
 from wearline_training.lifetimes.lives import Lives
 
@@ -70,8 +71,8 @@ class Design:
     def require_evidence(self, lives: Lives) -> None:
         if (free := int((self.ridge < _SHRINKAGE).sum())) >= lives.failures:
             raise CannotFit(
-                f"{lives.failures:g} failures cannot settle {max(free, 1)} effects: choose fewer columns with "
-                "--attribute, or use the family weibull"
+                f"{lives.failures:g} failures cannot settle {counted(max(free, 1), 'effect')}: "
+                "choose fewer columns with --attribute, or use the family weibull"
             )
 
     def describe(self, term: int) -> dict[str, Any]:

@@ -72,7 +72,7 @@ def number(value: Any, digits: int = 3) -> str:
 
 def _flags(text: str) -> Markup:
     """Escapes the text, then keeps each --flag on one line."""
-    return Markup(re.sub(r"(?<!\S)--[a-z][a-z-]*", r"<code>\g<0></code>", str(escape(text))))
+    return Markup(re.sub(r"(?<![^\s(])--[a-z][a-z-]*", r"<code>\g<0></code>", str(escape(text))))
 
 
 def render(page: Page) -> str:

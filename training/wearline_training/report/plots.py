@@ -57,7 +57,8 @@ def canvas(
 def label(text: object, most: int = 32) -> str:
     """A user's text, fit for a legend or an axis."""
     shown = "".join(c if c.isprintable() else " " for c in str(text))
-    shown = shown if len(shown) <= most else shown[: most - 1] + "…"
+    if len(shown) > most:  # long names often differ only at the end
+        shown = f"{shown[: most - most // 3 - 1]}…{shown[-(most // 3) :]}"
     return " " + shown if shown.startswith("_") else shown  # a legend hides labels that start so
 
 
