@@ -7,6 +7,7 @@ from click.testing import CliRunner
 
 from tests.support.histories import (
     battery,
+    bearing,
     censored,
     cut,
     history_of,
@@ -32,7 +33,8 @@ from wearline_simulators.pumps import Pumps
 from wearline_training.backtest.page import page
 from wearline_training.backtest.run import backtest, record_of
 from wearline_training.report.page import render
-from wearline_training.sensor import export, fitting, network
+from wearline_training.sensor import export, fitting, network, sampling
+from wearline_training.sensor.summary import held_out_table
 from wearline_training.sensor.train import Options, train
 
 
@@ -247,3 +249,19 @@ def test_a_bad_flag_gets_one_message(tmp_path, monkeypatch, flags, message):
     monkeypatch.chdir(tmp_path)
     result = run("train", *write_files(tmp_path, simulate(noise, 5)), "--out", "model", *flags)
     assert result.exit_code and message in result.stderr and not (tmp_path / "model").exists()
+
+
+def test_a_sample_of_a_large_fleet_keeps_its_rare_failures_and_its_odds(quick, monkeypatch):
+    monkeypatch.setattr(sampling, "MOST_LIVES", 100)
+    lives = [cut(life, stop=280) for life in simulate(bearing, 1200)]
+    failures = sum(end is not None for _, _, end in lives)
+    trained = train(history_of(lives), Options())
+    assert 30 < failures == sum(trace.failed for trace in trained.study.traces) < 100
+    assert len(trained.study.traces) == failures + 100
+    assert trained.final.manifest.family == "sensor"
+    # Taken at face value, the sample would say that ten times as many parts fail this young.
+    new = last_forecasts(trained.final.model, [cut(life, stop=20) for life in lives[:200]], horizon=260)
+    assert 0.5 < new["failure_probability"].mean() / (failures / len(lives)) < 2.5
+    # No life was followed as far as the Weibull's 95% point, so its coverage is unknown, not 0.
+    assert trained.final.manifest.metrics["age_only"]["coverage"] is None
+    assert held_out_table(trained.final.manifest).rows[1][3] == "cannot tell"

@@ -14,6 +14,7 @@ from wearline.core.arrays import Floats
 from wearline.core.model import Inputs
 from wearline_training.sensor.features import Features
 from wearline_training.sensor.network import Layers, Mixture, forward
+from wearline_training.sensor.traces import Landmarks
 
 _SHIFT = 0.05  # of a life: remaining life is learnt on a log scale above this and a linear one below
 MOST_SCALE, MOST_LOCATION = 0.9, 8.0
@@ -91,22 +92,24 @@ class Trial:
     unseen: Tensor
     y: Tensor
     failed: Tensor
+    weight: Tensor
 
     @classmethod
-    def of(
-        cls, features: Features, layers: Layers, inputs: Inputs, remaining: Floats, failed: Floats
-    ) -> "Trial":
-        y = torch.from_numpy(np.log1p(remaining / shift_of(features.life))).float()
-        return cls(*_unblended(features, layers, inputs), y, torch.from_numpy(failed).float())
+    def of(cls, features: Features, layers: Layers, held: Landmarks, weight: Floats) -> "Trial":
+        outcomes = np.log1p(held.remaining / shift_of(features.life)), held.failed, weight
+        return cls(
+            *_unblended(features, layers, held.inputs), *(torch.from_numpy(x).float() for x in outcomes)
+        )
 
 
 def fit_blend(trials: Sequence[Trial], failures: int) -> Blend:
     """The blend that makes the held-out outcomes most likely."""
     parts = zip(*((t.nets.log_weight, t.nets.location, t.nets.scale) for t in trials), strict=True)
     nets = Mixture(*(torch.cat(part, dim=-1) for part in parts))
-    unseen, y, failed = (
-        torch.cat([getattr(t, name) for t in trials], dim=-1) for name in ("unseen", "y", "failed")
+    unseen, y, failed, weight = (
+        torch.cat([getattr(t, name) for t in trials], dim=-1) for name in ("unseen", "y", "failed", "weight")
     )
+    weight = weight / weight.mean()
 
     def loss(values: Floats) -> tuple[float, Floats]:
         variables = torch.tensor(values, dtype=torch.float32, requires_grad=True)
@@ -118,7 +121,7 @@ def fit_blend(trials: Sequence[Trial], failures: int) -> Blend:
             + blend.lift.square().sum()
             + 0.2 * blend.width.square().sum()
         )
-        value = doubt / failures + blend(nets, unseen).loss(y, failed).mean()
+        value = doubt / failures + (blend(nets, unseen).loss(y, failed) * weight).mean()
         return value.item(), torch.autograd.grad(value, variables)[0].double().numpy()
 
     count = nets.scale.shape[1]

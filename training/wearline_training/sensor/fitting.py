@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from wearline.core.arrays import Mask
+from wearline.core.arrays import Floats, Mask
 from wearline_training.sensor.augment import augmented, started_late, with_newborns, with_outages
 from wearline_training.sensor.ensemble import Ensemble, Trial, fit_blend, shift_of
 from wearline_training.sensor.features import Facts, Features, fit_features
@@ -40,7 +40,7 @@ def fit_ensembles(study: Study, real: Landmarks, seed: int, progress: Progress) 
     taught, faithful = _examples(study, rng)
     features = [_features(study, taught, relevance, lives, rng) for lives in teachers]
     lessons = [
-        _lesson(f, taught.take(lives[taught.life]), faithful)
+        _lesson(f, taught.take(lives[taught.life]), study.weight, faithful)
         for f, lives in zip(features, teachers, strict=True)
     ]
     failures = sum(life.failed for life in study.lives)
@@ -77,9 +77,10 @@ def _features(
     return fit_features(sample, drifting, steady, Facts.of(study.attributes).take(facts), study.layout.life)
 
 
-def _lesson(features: Features, landmarks: Landmarks, faithful: int) -> Lesson:
+def _lesson(features: Features, landmarks: Landmarks, weights: Floats, faithful: int) -> Lesson:
     y, failed = np.log1p(landmarks.remaining / shift_of(features.life)), landmarks.failed.astype(np.float32)
-    return Lesson(features(landmarks.inputs)[0], y, failed, int(np.count_nonzero(landmarks.trace < faithful)))
+    weight, rows = weights[landmarks.life], int(np.count_nonzero(landmarks.trace < faithful))
+    return Lesson(features(landmarks.inputs)[0], y, failed, weight / weight.mean(), rows)
 
 
 def _trials(
@@ -91,6 +92,6 @@ def _trials(
     marks = with_outages(_landmarks(study, traces, _SAMPLE), 0.15, rng)
     folds = [marks.take(study.fold[marks.life] == fold) for fold in range(study.folds)]
     return [
-        Trial.of(f, layers, held.inputs, held.remaining, held.failed.astype(np.float32))
+        Trial.of(f, layers, held, study.weight[held.life])
         for f, layers, held in zip(features, nets, folds, strict=False)
     ]

@@ -26,6 +26,7 @@ class HeldOut:
     """One entry a landmark."""
 
     life: Indices
+    weight: Floats  # of that life
     age: Floats
     remaining: Floats  # to the failure, or to the last sign of life
     failed: Mask
@@ -36,7 +37,9 @@ class HeldOut:
     near_surprise: Floats  # the same, for what happened within LAST
 
     @classmethod
-    def of(cls, curves: Curves, landmarks: Landmarks, life: float, look_ahead: float) -> "HeldOut":
+    def of(
+        cls, curves: Curves, landmarks: Landmarks, weight: Floats, life: float, look_ahead: float
+    ) -> "HeldOut":
         survival, left, failed = Survival.of(curves), landmarks.remaining, landmarks.failed
         at: Any = survival.cumulative_at  # takes a time for each part too
         window = _WINDOW * life
@@ -45,16 +48,22 @@ class HeldOut:
         surprise = -np.log(np.where(failed, chance, np.exp(-at(left))) + _CERTAIN)
         near = np.where(left < LAST * life, surprise, np.minimum(at(LAST * life), -np.log(_CERTAIN)))
         forecast = survival.mean(), at(2 * look_ahead) / (2 * look_ahead), -np.expm1(-at(left))
-        return cls(landmarks.life, landmarks.inputs.age, left, failed, *forecast, surprise, near)
+        return cls(landmarks.life, weight, landmarks.inputs.age, left, failed, *forecast, surprise, near)
 
     @classmethod
     def join(cls, parts: "list[HeldOut]") -> "HeldOut":
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     def observed(self, levels: Floats) -> Floats:
-        """How often failure came before each forecast quantile: Kaplan-Meier, so censored lives count."""
+        """How often failure came before each forecast quantile: Kaplan-Meier, so censored lives count.
+
+        NaN at a level that every life was cut short of.
+        """
         order = np.lexsort((~self.failed, self.reached))
-        alive: Floats = np.r_[1, np.cumprod(1 - self.failed[order] / np.arange(len(order), 0, -1))]
+        weight = self.weight[order].astype(float)
+        alive: Floats = np.r_[1, np.cumprod(1 - self.failed[order] * weight / weight[::-1].cumsum()[::-1])]
+        if not self.failed[order[-1]]:
+            alive[-1] = np.nan
         return 1 - alive[np.searchsorted(self.reached[order], levels, side="right")]
 
     def figures(self, life: float) -> dict[str, float | None]:
@@ -64,20 +73,21 @@ class HeldOut:
         return {
             "rmse": float(np.sqrt(np.mean(error**2))),
             "rmse_near_failure": float(np.sqrt(np.mean(near**2))) if len(near) else None,
-            "coverage": float(high - low),
-            "log_loss": float(self.surprise.mean()),
+            "coverage": None if np.isnan(high) else float(high - low),
+            "log_loss": float(np.average(self.surprise, weights=self.weight)),
         }
 
 
-def tradeoff(held: HeldOut, lives: Sequence[Life], chosen: Mask) -> dict[str, Any]:
+def tradeoff(held: HeldOut, lives: Sequence[Life], weight: Floats, chosen: Mask) -> dict[str, Any]:
     """What came of replacing the chosen lives at each of a range of hazards, as the manifest records it."""
-    taken = [life for life, wanted in zip(lives, chosen, strict=True) if wanted]
-    spans, tail = Spans.of(taken), fit_weibull(taken)
+    tail = fit_weibull([life for life, wanted in zip(lives, chosen, strict=True) if wanted])
+    chosen = chosen & (weight > 0)
+    spans = Spans.of(lives).take(chosen)
     thresholds, pairs = (_HAZARDS / tail.mean).tolist(), []
     for limit in thresholds[:-1]:
         due, crossed = np.full(len(lives), np.inf), held.hazard >= limit
         np.minimum.at(due, held.life[crossed], held.age[crossed])
-        outcome = renewal(spans, due[chosen], tail)
+        outcome = renewal(spans, due[chosen], tail, weight[None, chosen].astype(float))
         pairs.append((float(outcome.failing[0]), float(outcome.used[0])))
     return {
         "tradeoff": (*pairs, (1.0, tail.mean)),  # the last stands for running to failure
@@ -90,7 +100,7 @@ def beats(first: HeldOut, second: HeldOut, lives: Mask) -> bool:
     """Is the first less surprised on these lives, overall or close to failure, by over a standard error?"""
     counts = np.bincount(first.life, minlength=len(lives))
     for gain in (second.surprise - first.surprise, second.near_surprise - first.near_surprise):
-        totals = np.bincount(first.life, gain, len(lives))[lives & (counts > 0)]
+        totals = np.bincount(first.life, gain * first.weight, len(lives))[lives & (counts > 0)]
         if len(totals) > 1 and totals.mean() > totals.std(ddof=1) / np.sqrt(len(totals)):
             return True
     return False

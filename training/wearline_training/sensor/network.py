@@ -90,6 +90,7 @@ class Lesson:
     x: Floats  # (rows, inputs)
     y: Floats
     failed: Floats
+    weight: Floats  # with a mean of 1
     faithful: int  # rows
 
 
@@ -102,17 +103,19 @@ class _Examples:
         self.x = torch.zeros(sizes.sum(), max(lesson.x.shape[1] for lesson in lessons))
         for start, lesson in zip(starts[:, 0], lessons, strict=True):
             self.x[start : start + len(lesson.x), : lesson.x.shape[1]] = torch.from_numpy(lesson.x)
-        self.y = torch.from_numpy(np.concatenate([lesson.y for lesson in lessons])).float()
-        self.failed = torch.from_numpy(np.concatenate([lesson.failed for lesson in lessons])).float()
+        self.outcomes = [
+            torch.from_numpy(np.concatenate([getattr(lesson, name) for lesson in lessons])).float()
+            for name in ("y", "failed", "weight")
+        ]
         kind = np.array([np.arange(_BATCH) < recipe.distorted * _BATCH for recipe in RECIPES], np.intp)
         self._first, self._size = (torch.from_numpy(a[:, kind].reshape(-1, _BATCH)) for a in (starts, sizes))
         self._blur, self._generator = _each(len(lessons), "blur"), generator
 
-    def draw(self) -> tuple[Tensor, Tensor, Tensor]:
+    def draw(self) -> tuple[Tensor, ...]:
         rows = self._first + torch.randint(2**40, self._first.shape, generator=self._generator) % self._size
         x = self.x.index_select(0, rows.view(-1)).view(*rows.shape, -1)
         x.addcmul_(self._blur, torch.randn(x.shape[1:], generator=self._generator))
-        return x, self.y[rows], self.failed[rows]
+        return x, *(column[rows] for column in self.outcomes)
 
 
 def _each(lessons: int, name: str) -> Tensor:
@@ -133,8 +136,8 @@ def fit_nets(
     sparsity = _each(len(lessons), "sparsity") * float(np.clip(100 / failures, 0.5, 4) ** 0.5)
     steps = round(_STEPS * float(np.clip(failures / 100, 1, 2)))  # more lives have more to teach
     for step in range(steps):
-        x, y, failed = examples.draw()
-        loss = Mixture.of(forward(layers, x)).loss(y, failed).mean(1).sum()
+        x, y, failed, counts_as = examples.draw()
+        loss = (Mixture.of(forward(layers, x)).loss(y, failed) * counts_as).mean(1).sum()
         gradients = list(torch.autograd.grad(loss, parameters))
         rate = _RATE * min((step + 1) / (0.1 * steps), (1 - step / steps) / 0.9)
         with torch.no_grad():

@@ -15,6 +15,7 @@ from wearline.core.state import same_unit
 from wearline.files.history import History
 from wearline_training.sensor.leaks import refuse_leaks
 from wearline_training.sensor.lives import Life, cut_lives, well_dated
+from wearline_training.sensor.sampling import life_weights
 from wearline_training.sensor.survey import survey, time_scales
 from wearline_training.sensor.traces import Trace, traces_of
 from wearline_training.sensor.weibull import fit_weibull
@@ -42,7 +43,8 @@ class Options:
 class Study:
     layout: Layout
     lives: list[Life]
-    traces: list[Trace]  # one a life
+    weight: Floats  # (lives,) how many each stands for in learning
+    traces: list[Trace]  # one for each life that has a weight
     attributes: tuple[Attribute, ...]
     facts: Floats  # (lives, attributes), encoded
     fold: Indices  # (lives,)
@@ -76,14 +78,20 @@ def prepare(history: History, options: Options) -> Study:
     layout = time_scales(clock, lives, mean_life, options.previous)
     layout = survey(batch, lives, layout, conditions)
     remarks = _remarks(batch, layout, conditions, len(found) - len(lives))
-    fold = _folds(lives, np.random.default_rng(options.seed), remarks)
-    traces = traces_of(batch, lives, layout, options.component)
+    rng = np.random.default_rng(options.seed)
+    fold, weight = _folds(lives, rng, remarks), life_weights(lives, rng)
+    drawn = {number: lives[number] for number in np.flatnonzero(weight).tolist()}
+    if len(drawn) < len(lives):
+        remarks.append(
+            f"The signals were learnt from a sample of {len(drawn):,} of the {len(lives):,} lives."
+        )
+    traces = traces_of(batch, drawn, layout, options.component)
     if not conditions and _move_together(traces):
         remarks.append(
             "Most signals rise and fall together between readings. If load, speed or the like is the cause, "
             "name those signals with --conditions: the forecasts will be sharper."
         )
-    return Study(layout, lives, traces, attributes, facts, fold, metered, remarks)
+    return Study(layout, lives, weight, traces, attributes, facts, fold, metered, remarks)
 
 
 def _clock(batch: Batch, options: Options, metered: bool) -> Layout:

@@ -26,11 +26,15 @@ def verdict(manifest: Manifest) -> str:
 
 
 def remarks(trained: Trained) -> list[str]:
-    failures = trained.final.manifest.notes["failures"]
-    few = (
-        [f"With only {failures} failures, the model and these figures are rough."] if failures < _FEW else []
-    )
-    return trained.study.remarks + few
+    failures, found = trained.final.manifest.notes["failures"], list(trained.study.remarks)
+    if failures < _FEW:
+        found.append(f"With only {failures} failures, the model and these figures are rough.")
+    if failures < len(trained.study.lives) / 4:
+        found.append(
+            "RMSE counts only the lives that failed, and these are the few short ones: go by the log loss. "
+            "Forecasts beyond the oldest life on record are extrapolated."
+        )
+    return found
 
 
 def size(manifest: Manifest) -> str:
@@ -43,11 +47,15 @@ def held_out_table(manifest: Manifest) -> Table:
     unit, near = manifest.layout.unit, number(LAST * manifest.layout.life)
     header = ["On held-out lives", f"RMSE, {unit}", f"In the last {near}", "90% interval covers", "Log loss"]
     rows = [
-        [name, m["rmse"], m["rmse_near_failure"], f"{m['coverage']:.0%}", m["log_loss"]]
+        [name, m["rmse"], m["rmse_near_failure"], _share(m["coverage"]), m["log_loss"]]
         for name, key in (("Sensor model", "sensors"), ("Age-only Weibull", "age_only"))
         if (m := manifest.metrics.get(key))
     ]
     return Table(header, rows, marked=0 if manifest.family == "sensor" else len(rows) - 1)
+
+
+def _share(share: float | None) -> str:
+    return "cannot tell" if share is None else f"{share:.0%}"
 
 
 def summary(trained: Trained) -> list[Block]:

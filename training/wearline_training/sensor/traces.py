@@ -5,7 +5,8 @@ channels. Readings that come faster than the averages can tell apart are binned,
 costs the same for a life of a million readings as for one of three hundred.
 """
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -58,37 +59,43 @@ def column_signals(layout: Layout) -> list[Signal]:
     return [signal for role in ("sensor", "condition") for signal in layout.signals if signal.role == role]
 
 
-def traces_of(history: Batch, lives: Sequence[Life], layout: Layout, component: str) -> list[Trace]:
-    believed, traces = _believed(history, layout, component), []
-    for number, life in enumerate(lives):
-        bins = np.floor(life.age / max(layout.scales[0] / _BINS, (life.end - life.entry) / _MOST_BINS))
-        starts = np.flatnonzero(np.diff(bins, prepend=-1))
-        values = believed[life.rows]
-        known = ~np.isnan(values)
-        counts = np.add.reduceat(known, starts, dtype=np.float32)
-        means = np.add.reduceat(np.where(known, values, 0), starts) / np.where(counts, counts, np.nan)
-        traces.append(
-            Trace(number, life.age[np.append(starts[1:], len(bins)) - 1], means, life.end, life.failed)
-        )
-    return traces
+def traces_of(history: Batch, lives: Mapping[int, Life], layout: Layout, component: str) -> list[Trace]:
+    """In the order of the lives' numbers."""
+    numbers: dict[int, list[int]] = defaultdict(list)  # by machine
+    for number, life in lives.items():
+        numbers[int(history.machine[life.rows[0]])].append(number)
+    traces = []
+    for rows, batch in side_by_side(history, np.flatnonzero(np.isin(history.machine, list(numbers)))):
+        order = np.argsort(rows)
+        rows, believed = rows[order], _believed(batch, layout, component)[order]
+        for machine in np.unique(batch.machine).tolist():
+            for number in numbers[machine]:
+                life = lives[number]
+                traces.append(_binned(number, life, believed[np.searchsorted(rows, life.rows)], layout))
+    return sorted(traces, key=lambda trace: trace.life)
 
 
-def _believed(history: Batch, layout: Layout, component: str) -> Floats:
+def _binned(number: int, life: Life, values: Floats, layout: Layout) -> Trace:
+    bins = np.floor(life.age / max(layout.scales[0] / _BINS, (life.end - life.entry) / _MOST_BINS))
+    starts = np.flatnonzero(np.diff(bins, prepend=-1))
+    known = ~np.isnan(values)
+    counts = np.add.reduceat(known, starts, dtype=np.float32)
+    means = np.add.reduceat(np.where(known, values, 0), starts) / np.where(counts, counts, np.nan)
+    return Trace(number, life.age[np.append(starts[1:], len(bins)) - 1], means, life.end, life.failed)
+
+
+def _believed(batch: Batch, layout: Layout, component: str) -> Floats:
     """(readings, columns): each value as the worker takes it, after its checks. NaN where it takes none."""
     places = [layout.names.index(signal.name) for signal in column_signals(layout)]
-    believed = np.full((len(history), len(places)), np.nan, np.float32)
+    believed = np.full((len(batch), len(places)), np.nan, np.float32)
     if not places:
         return believed
-    instant = replace(
-        layout, scales=(min(signal.step for signal in layout.signals) / 5,)
-    )  # holds only the latest
-    sources = [history.signals.index(layout.names[place]) for place in places]
-    for rows, batch in side_by_side(history, np.arange(len(history))):
-        for moments in states(instant, batch, component):
-            usable = np.isfinite(batch.values[moments.position][:, sources]) & (moments.fault[:, places] == 0)
-            believed[rows[moments.position]] = np.where(
-                usable, moments.averages[:, -1, : len(places)], np.nan
-            )
+    # Averages this fast hold only the latest value.
+    instant = replace(layout, scales=(min(signal.step for signal in layout.signals) / 5,))
+    sources = [batch.signals.index(layout.names[place]) for place in places]
+    for moments in states(instant, batch, component):
+        usable = np.isfinite(batch.values[moments.position][:, sources]) & (moments.fault[:, places] == 0)
+        believed[moments.position] = np.where(usable, moments.averages[:, -1, : len(places)], np.nan)
     return believed
 
 

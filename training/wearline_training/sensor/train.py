@@ -81,7 +81,7 @@ def train(history: History, options: Options, progress: Progress = lambda stage,
         metrics["sensors"] = by_sensors.figures(study.layout.life)
         better = [beats(by_sensors, by_age, lives) for lives in teachers]
         for k in np.flatnonzero(better):
-            chosen[k] = learnt[k].but(**tradeoff(by_sensors, study.lives, teachers[k]))
+            chosen[k] = learnt[k].but(**tradeoff(by_sensors, study.lives, study.weight, teachers[k]))
         held_out = by_sensors if better[-1] else by_age
 
     examples = as_inputs(checked.inputs, study.layout)
@@ -136,11 +136,8 @@ def _held_out(study: Study, candidates: list[Candidate], landmarks: Landmarks) -
         graph, rows = Graph(candidate.graph), np.flatnonzero(study.fold[landmarks.life] == fold)
         for start in range(0, len(rows), _CHUNK):
             held = landmarks.take(rows[start : start + _CHUNK])
-            parts.append(
-                HeldOut.of(
-                    graph(as_inputs(held.inputs, study.layout)), held, study.layout.life, _step(study.layout)
-                )
-            )
+            curves, weight = graph(as_inputs(held.inputs, study.layout)), study.weight[held.life]
+            parts.append(HeldOut.of(curves, held, weight, study.layout.life, _step(study.layout)))
     return HeldOut.join(parts)
 
 
