@@ -143,6 +143,7 @@ def cmapss(subset, seed, scratch):
             "mean change": change.mean(),
             "largest change": change.max(),
             "share within 5%": np.mean(change <= 0.05),
+            "largest of the others, in cycles": np.abs(often - usual)[change > 0.05].max(initial=0),
         },
     )
 

@@ -3,25 +3,21 @@
 import argparse
 import signal
 import time
-from collections import deque
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import psutil
 import redis
 
 from tests.benchmarks.harness import MACHINES, Workload, cpu, hardware, settle, spread
 from tests.benchmarks.kafka_contenders import sender, worker
-from tests.benchmarks.latency import committed
+from tests.benchmarks.latency import over_kafka, stream
 from tests.support.kafka import Bridge, Kafka, wait_until_shared
 from tests.support.servers import DEEP_QUEUE, Mosquitto, Redis, wait_for
 from tests.support.worker import publish
-from wearline.core.events import Reading
 from wearline.core.outcome import POINT
-from wearline.formats.wearline import encode
 from wearline.stores.contract import CHART_BYTES
 
 PARTITIONS, READINGS = 12, 40_000
@@ -57,24 +53,6 @@ class Cluster:
         after = sum(map(settle, self.workers))
         assert self.done() == expected
         return (after - before) / readings * 1e6, (cpu(self.store) - store) / readings * 1e6
-
-    def delays(self, rate, seconds=SECONDS):
-        """Milliseconds from when a reading was due to be sent until its forecast is in Redis."""
-        taken, step = self.workload.take(rate * seconds), rate // 100
-        messages, probes, delays = [(item.machine, encode([item])) for item in taken], deque(), []
-        with closing(redis.Redis.from_url(self.store.url)) as store:
-            start, sent = time.monotonic(), 0
-            while sent < len(taken) or probes:
-                elapsed = time.monotonic() - start
-                assert elapsed < seconds + 120, f"{len(probes)} probes never arrived"
-                if (due := min(int(elapsed * 100) * step, len(taken))) > sent:
-                    self.send(messages[sent:due])
-                    probes += [n for n in range(sent, due, step) if type(taken[n]) is Reading]
-                    sent = due
-                while probes and committed(store, taken[probes[0]]):
-                    delays.append(1e3 * (time.monotonic() - start - probes.popleft() / rate))
-                time.sleep(0.002)
-        return delays
 
     def takeover(self, how):
         """Seconds from the signal to one worker until the other has scored a reading of each of its partitions."""
@@ -120,10 +98,11 @@ def one_and_two(stack, folder, kafka, rounds):
         )
     one, two = (median(cost for cost, _ in found) for found in costs)
     print(f"  from one to two: {two / one - 1:+.0%}", flush=True)
-    before, delays = cpu(clusters[0].workers[0]), clusters[0].delays(RATE)
-    live = (cpu(clusters[0].workers[0]) - before) / (RATE * SECONDS) * 1e6
-    print(f"  one worker, live at {RATE:,} a second: {live:.0f} µs a reading;", end=" ")
-    print(f"median {median(delays):.0f} ms to a forecast, p99 {np.percentile(delays, 99):.0f} ms")
+    alone = clusters[0]
+    items, before = alone.workload.take(RATE * SECONDS), cpu(alone.workers[0])
+    stream(alone, items, RATE, over=over_kafka)
+    live = (cpu(alone.workers[0]) - before) / (RATE * SECONDS) * 1e6
+    print(f"  one worker, live at {RATE:,} a second: {live:.0f} µs a reading")
     takeovers(clusters[1], min(rounds, 3))
 
 

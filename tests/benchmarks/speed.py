@@ -26,7 +26,7 @@ from tests.benchmarks.harness import (
     hardware,
     spread,
 )
-from tests.benchmarks.latency import stream
+from tests.benchmarks.latency import over_kafka, over_mqtt, stream
 from tests.support.servers import Mosquitto, Redis, wait_for
 from tests.support.worker import http
 from wearline.core.events import Reading
@@ -141,14 +141,8 @@ def scale(stack, folder):
 
 def latency(stack, folder):
     """From publication to committed forecast, on MQTT"""
-    ours, rates = Entrant(stack, mqtt_contenders.wearline, folder), []
-    for _ in range(3):
-        items = ours.workload.take(100_000)
-        rates.append(len(items) / stream(ours.contender, items, rate=1e6)[-1] * 1e3)
-    print(
-        f"  top rate: {median(rates):,.0f} messages a second, with the sender and servers on the same cores"
-    )
-    _delays("at half of it", ours, median(rates) / 2)
+    ours = Entrant(stack, mqtt_contenders.wearline, folder)
+    _at_half_the_top_rate(ours, over_mqtt)
     _delays("2,000 a second", ours, 2000)
 
     items = ours.workload.take(40_000)
@@ -160,6 +154,16 @@ def latency(stack, folder):
         )
         items.insert(3 * number, hot)
     _report("the same, and one machine at 1,000", stream(ours.contender, items, 3000, ignore="hot"))
+    print(f"  idle: {_idle(ours.worker):.2%} of a core")
+
+
+def kafka_latency(stack, folder):
+    """From publication to committed forecast, on Kafka"""
+    from tests.benchmarks import kafka_contenders as c
+
+    ours = Entrant(stack, partial(c.wearline, broker=stack.enter_context(c.broker(folder))), folder)
+    _at_half_the_top_rate(ours, over_kafka)
+    _delays("2,000 a second", ours, 2000, over_kafka)
     print(f"  idle: {_idle(ours.worker):.2%} of a core")
 
 
@@ -184,8 +188,19 @@ def defaults(stack, folder):
                 _report(f"MQTT {protocol}: {120_000 - worker.done():.0f} of 120,000 dropped", delays)
 
 
-def _delays(name, entrant, rate, seconds=20):
-    _report(name, stream(entrant.contender, entrant.workload.take(int(rate * seconds)), rate))
+def _at_half_the_top_rate(entrant, over):
+    rates = []
+    for _ in range(3):
+        items = entrant.workload.take(100_000)
+        rates.append(len(items) / stream(entrant.contender, items, rate=1e6, over=over)[-1] * 1e3)
+    print(
+        f"  top rate: {median(rates):,.0f} messages a second, with the sender and servers on the same cores"
+    )
+    _delays("at half of it", entrant, median(rates) / 2, over)
+
+
+def _delays(name, entrant, rate, over=over_mqtt, seconds=20):
+    _report(name, stream(entrant.contender, entrant.workload.take(int(rate * seconds)), rate, over=over))
 
 
 def _report(name, delays):
@@ -207,7 +222,9 @@ def _peak_memory(worker):
 
 
 def main():
-    sections = {section.__name__: section for section in (mqtt, kafka, scale, latency, defaults)}
+    sections = {
+        section.__name__: section for section in (mqtt, kafka, scale, latency, kafka_latency, defaults)
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "sections", nargs="*", metavar="SECTION", help=f"{', '.join(sections)}; by default all"

@@ -3,7 +3,6 @@ import time
 from pathlib import Path
 
 import numpy as np
-import psutil
 import pytest
 
 from tests.faults import history
@@ -13,8 +12,10 @@ from tests.support.worker import http, publish
 MB = 1e6
 
 
-def resident(plant):
-    return psutil.Process(plant.worker.process.pid).memory_info().rss / MB
+def megabytes(plant, *fields):
+    """The sum of some lines of the worker's status in /proc."""
+    status = Path(f"/proc/{plant.worker.process.pid}/status").read_text()
+    return sum(int(status.partition(f"{field}:")[2].split()[0]) for field in fields) * 1024 / MB
 
 
 @pytest.mark.parametrize("protocol", ["5", *["3.1.1"] * LONG])
@@ -24,14 +25,13 @@ def test_a_backlog_stays_in_the_broker(tmp_path, wear_bundle, protocol):
         plant.script = (payload + b" " * 200_000 for payload in history.messages(1000 if LONG else 400, 5))
         plant.feed(20)
         plant.settle()
-        before = resident(plant)
+        before = megabytes(plant, "VmRSS")
         plant.to_redis.cut()
         plant.feed(10**9)
         plant.suffer("store")
         plant.to_redis.mend()
         plant.settle()
-        status = Path(f"/proc/{plant.worker.process.pid}/status").read_text()
-        growth = int(status.partition("VmHWM:")[2].split()[0]) * 1024 / MB - before
+        growth = megabytes(plant, "VmHWM") - before
         report(f"a backlog of {sum(map(len, plant.sent)) / MB:.0f} MB raised peak memory by {growth:.1f} MB")
         assert growth < 20
         plant.finish()
@@ -58,12 +58,13 @@ def test_memory_is_flat(tmp_path, wear_bundle, store):
                     assert http(plant.worker.url + path)[0] == 200
             if second % 60 == 0:
                 plant.worker.process.send_signal(signal.SIGHUP)
-            sizes.append((time.monotonic() - began, resident(plant)))
+            # Not the resident size: the kernel may drop libraries' pages from that, and hide a leak.
+            sizes.append((time.monotonic() - began, megabytes(plant, "RssAnon", "VmSwap")))
             time.sleep(max(began + second + 1 - time.monotonic(), 0))
-        minutes, megabytes = np.array(sizes).T / [[60], [1]]
+        minutes, held = np.array(sizes).T / [[60], [1]]
         warm = minutes > 5
-        slope = np.polyfit(minutes[warm], megabytes[warm], 1)[0]
-        at = ", ".join(f"{np.interp(m, minutes, megabytes):.1f}" for m in (1, 5, 10, 15, 20))
+        slope = np.polyfit(minutes[warm], held[warm], 1)[0]
+        at = ", ".join(f"{np.interp(m, minutes, held):.1f}" for m in (1, 5, 10, 15, 20))
         report(f"MB at 1, 5, 10, 15 and 20 minutes: {at}; {slope:+.3f} MB a minute after the fifth")
         plant.finish()
     assert slope < 0.1
