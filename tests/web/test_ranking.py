@@ -33,9 +33,13 @@ def test_a_ranking_is_reused_then_renewed_aside_and_never_served_long_after(
         assert (machines_at(62), len(jobs)) == (2, 0)
 
 
-def test_paced_work_rests_as_long_as_it_ran(monkeypatch):
+@pytest.mark.parametrize(("others", "rested"), [(0, 0.5), (0.1, 0.5), (0.5, 5), (1, 5)])
+def test_paced_work_rests_longer_while_other_threads_are_busy(monkeypatch, others, rested):
     cpu, rests = [0.0], []
-    monkeypatch.setattr(ranking, "time", SimpleNamespace(thread_time=lambda: cpu[0], sleep=rests.append))
-    for seconds in ranking.paced([0.5, 0.25, 0]):
+    fake = SimpleNamespace(
+        thread_time=lambda: cpu[0], process_time=lambda: cpu[0] + others * sum(rests), sleep=rests.append
+    )
+    monkeypatch.setattr(ranking, "time", fake)
+    for seconds in ranking.paced([0.75, 0.25, 0]):
         cpu[0] += seconds
-    assert rests == pytest.approx([0, 0.5, 0.25])
+    assert sum(rests) == pytest.approx(rested)

@@ -21,18 +21,24 @@ URGENT_ACTIONS = ("replace", "plan", "unknown", "run")
 URGENT_KINDS = ("replace", "plan", "silent", "sensor")
 RANKS = np.array([URGENT_ACTIONS.index(action) for action in ACTIONS])  # by a forecast's action code
 _REUSE = 20  # a ranking serves this many times as long as it took, so viewers cost a twentieth of a core
+_LONGEST_REST = 5  # times the work before it
+_BUSY = 0.2  # of a core, used by the other threads
 
 
 def paced(chunks: Iterable[T]) -> Iterator[T]:
-    """Rests as long as each chunk took.
+    """Rests after each chunk, and longer while the process has other work.
 
     Beside a busy thread, the one that reads input waits for the interpreter's lock after every system call,
     and a broker drops what is not read in time.
     """
-    started = time.thread_time()
+    ours, everyone = time.thread_time(), time.process_time()
     for chunk in chunks:
-        time.sleep(time.thread_time() - started)
-        started = time.thread_time()
+        spent = time.thread_time() - ours
+        for halves in range(1, 2 * _LONGEST_REST + 1):
+            time.sleep(spent / 2)
+            if time.process_time() - everyone - spent <= _BUSY * halves * spent / 2:
+                break
+        ours, everyone = time.thread_time(), time.process_time()
         yield chunk
 
 
