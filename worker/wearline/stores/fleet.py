@@ -1,7 +1,9 @@
 """A fleet's state to and from a store's tables."""
 
+import gc
 import logging
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 
 import msgspec
 import numpy as np
@@ -37,6 +39,17 @@ def stored_layouts(store: Store) -> dict[int, Layout]:
     }
 
 
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """Loading makes no garbage, yet searching its objects for cycles would double its time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+
+
+@_no_collection()
 def load_fleet(store: Store, fleet: Fleet, owns: Owns, restart_averages: bool = False) -> None:
     fleet.layouts = stored_layouts(store) | fleet.layouts
     for chunk in owned(store, NOTES, owns):

@@ -48,7 +48,8 @@ class Turn:
         self._grown = share.whole and count not in (None, b"%d" % share.count)
         self._old_ends: dict[int, int] = {}  # where each partition ended when we found the topic grown
         self._forwarding = bool(forwarding)
-        self._listening_since = self._last_stray = time.monotonic()
+        # If a rebalance began while we loaded, the brokers were not asked, so they were not silent.
+        self._listening_since = self._last_stray = share.heard = time.monotonic()
         self._wait, self._next_complaint = 0.0, 0.0
         service.health.report("source", None)
         log.info(
