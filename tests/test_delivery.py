@@ -103,14 +103,14 @@ def test_pauses_grow_while_a_receiver_is_busy(start):
 
 def test_a_backlog_outlasts_a_stop(start, monkeypatch):
     monkeypatch.setattr(delivery, "_FAREWELL", 0.0)
-    with Receiver() as receiver:
-        receiver.delay = 0.3
+    stopped = threading.Event()
+    with Receiver(lambda _: stopped.wait(60) and 200) as receiver:
         with start(receiver.url) as worker:
             for number in range(20):
                 worker.wear_out(f"pump-{number}")
+        stopped.set()
         wait_for(lambda: "deliver webhook" not in [thread.name for thread in threading.enumerate()])
         assert len(receiver.requests) < 40
-        receiver.delay = 0
         with start(receiver.url) as worker:
             wait_for(lambda: not worker.waiting())
     assert len(set(told(receiver))) == 40

@@ -10,6 +10,7 @@ from tests.support.worker import Listener, Worker, publish
 from wearline.broker import Publisher
 from wearline.bundle import load_bundle
 from wearline.config import MqttSettings
+from wearline.core.events import Reading
 from wearline.formats.sparkplug_schema import INT32, Payload
 from wearline_simulators.batches import items, join
 from wearline_simulators.demo import MODEL
@@ -37,15 +38,18 @@ def fleet():
         join(Scenario(machines=3, seed=1, faults=frozenset(FAULTS) - {"frozen", "missing"}).history(300))
     )
     assert {getattr(item, "kind", None) for item in stream} >= {"installed", "failed"}
+    assert isinstance(stream[-1], Reading)  # so that counting readings tells when all of it is in
     return stream
 
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_one_fleet_gives_the_same_forecasts_in_every_format(format, fleet, tmp_path, mosquitto):
     expected = Rig(load_bundle(MODEL).model).send(*fleet)
-    with worker_with(settings_text(format), tmp_path, mosquitto, MODEL) as worker:
+    patience = "gather = 600" * (format == "value")  # or a stalled sender would split a reading
+    with worker_with(settings_text(format) + patience, tmp_path, mosquitto, MODEL) as worker:
         send(mosquitto, Encoder(format).encode(fleet))
-        worker.wait_for_readings(expected.readings["applied"])
+        worker.wait_for_metric("wearline_readings_total", expected.readings.total())
+        assert worker.metric("wearline_readings_total", outcome="applied") == expected.readings["applied"]
         assert worker.metric("wearline_readings_total") == expected.readings.total()
         forecasts = worker.forecasts()
     assert len(forecasts) == 3

@@ -33,6 +33,7 @@ def test_an_array_of_many_machines_is_split_by_machine(kafka, mosquitto, tmp_pat
         publish(mosquitto.url, [b"\xff\xfe", array])
         bridge.wait_for_metric("wearline_readings_total", 10, outcome="forwarded")
         assert "not JSON" in bridge.get("/api/rejected")["items"][0]["reason"]
+        wait_for(lambda: kafka.records(settings.rejected), every=0.3)
         assert bridge.stop() == 0
     records = kafka.records(settings.topic)
     assert sorted(record.key.decode() for record in records) == sorted(names)

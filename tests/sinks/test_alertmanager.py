@@ -46,21 +46,30 @@ def alert(status="firing"):
     return Alert("00ff", "replace", status, "pump", "main", "Replace it.", {"age": 1.5})
 
 
-def test_a_life_is_one_firing_and_one_resolution_across_a_quiet_spell_and_a_restart(
+def test_a_life_is_one_firing_and_one_resolution_across_a_quiet_spell(tmp_path, wear_bundle, server, pager):
+    """At 60 times the speed: a resend each minute, and 20 quiet minutes. Unrepeated, it would lapse in 15."""
+    timing = {"alertmanager_resend": 1, "alertmanager_lapse": 15}
+    with delivering(wear_bundle, tmp_path / "db", alertmanager=server.url, **timing) as worker:
+        worker.wear_out("pump")
+        wait_for(lambda: notified(pager))
+        time.sleep(20)
+        assert notified(pager) == ["firing"]
+        worker.replace("pump")
+        wait_for(lambda: len(notified(pager)) > 1)
+    assert notified(pager) == ["firing", "resolved"]
+
+
+def test_a_life_is_one_firing_and_one_resolution_across_a_restart(
     tmp_path, wear_bundle, mosquitto, server, pager
 ):
-    """At 60 times the speed: a resend each minute, and 20 quiet minutes. Unrepeated, it would lapse in 12."""
-    (tmp_path / "wearline.toml").write_text("alertmanager_resend = 1\nalertmanager_lapse = 12")
+    (tmp_path / "wearline.toml").write_text("alertmanager_resend = 1")
     arguments = ["--model", wear_bundle, "--mqtt", mosquitto.url, "--alertmanager", server.url]
     machine = 'Pümpe "7" <a/b#+>'
     with Worker(tmp_path, *arguments, "-c", "wearline.toml") as worker:
         publish(mosquitto.url, wearing(machine, 105))
         wait_for(lambda: notified(pager))
-        quiet_until = time.monotonic() + 20
         worker.kill()
         worker.start()
-        time.sleep(max(quiet_until - time.monotonic(), 0))
-        assert notified(pager) == ["firing"]
         publish(mosquitto.url, [{"machine": machine, "meter": 105, "event": "replaced"}])
         wait_for(lambda: len(notified(pager)) > 1)
         time.sleep(3)

@@ -54,6 +54,9 @@ class Page:
         box = self.browser.find_element(By.ID, "search")
         box.clear()
         box.send_keys(text)
+        # The start of the text may find the same rows, and the search for the whole would then undo a click.
+        searched = "return new URLSearchParams(location.hash.slice(1)).get('search')"
+        wait_for(lambda: self.browser.execute_script(searched) == text)
 
     def errors(self):
         return [entry["message"] for entry in self.browser.get_log("browser") if entry["level"] == "SEVERE"]
