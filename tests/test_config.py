@@ -8,7 +8,7 @@ from wearline import app
 from wearline.catalog import load_catalog
 from wearline.cli import main
 from wearline.cli._options import config_option, policy_options, settings_from
-from wearline.config import load_settings
+from wearline.config import load_settings, secret
 from wearline.core.errors import WearlineError
 from wearline.core.layout import Running
 from wearline.formats.router import Router
@@ -43,6 +43,7 @@ def test_paths_count_from_the_files_own_folder(tmp_path):
         ("model = ", "wearline.toml: Invalid value"),
         ("[limits]\nmachines = 0", "limits.machines"),
         ("", "no model"),
+        ("model = '~no-such-user/pump'", "no-such-user"),
         ("model = '{0}'\n[policy]\nfailure_cost = 9000", "together"),
         ("model = '{0}'\n[signals.vibraton]\nhigh = 9", "'vibraton', which no model reads"),
         ("model = '{0}'\n[[components]]\nmodel = '{0}'", "would serve no machine"),
@@ -118,6 +119,7 @@ def test_the_strongest_source_of_settings_chooses_the_broker(tmp_path, monkeypat
         ("run --dry-run --duration nan", "not a finite number"),
         ("run --dry-run --mqtt mqtt://me:12/hush@127.0.0.1:1", "must be percent-encoded"),
         ("run --dry-run --mqtt mqtt://127.0.0.1:0", "must be mqtt://HOST:PORT"),
+        ("run --dry-run --mqtt mqtt://127.0.0.1:1/plant/#", "takes no topic"),
         ("record replaced m --mqtt mqtt://a..b", "not a host name"),
         ("status --url http://127.0.0.1:1/?token=hush", "any token in WEARLINE_TOKEN"),
         ("status --store redis://me:12#hush@127.0.0.1:1", "must be percent-encoded"),
@@ -133,3 +135,12 @@ def test_a_bad_flag_is_named_and_makes_no_file(tmp_path, monkeypatch, words, mes
     monkeypatch.chdir(tmp_path)
     said = CliRunner().invoke(main, words.split(), catch_exceptions=False).output
     assert message in said and "hush" not in said and not list(tmp_path.iterdir())
+
+
+def test_settings_in_another_encoding_are_named(tmp_path, monkeypatch):
+    (tmp_path / "wearline.toml").write_text('model = "pump"', "utf-16")
+    with pytest.raises(WearlineError, match="not UTF-8"):
+        load_settings(tmp_path / "wearline.toml")
+    monkeypatch.setenv("WEARLINE_MQTT_PASSWORD", "hush\udcff")
+    with pytest.raises(WearlineError, match=r"^the secret in WEARLINE_MQTT_PASSWORD is not UTF-8 text$"):
+        secret("WEARLINE_MQTT_PASSWORD", None)

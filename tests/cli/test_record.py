@@ -10,6 +10,7 @@ from tests.support.servers import Mosquitto, free_port, wait_for
 from tests.support.worker import Listener, Worker, publish
 from wearline.cli import main
 from wearline.kafka.records import key_hash
+from wearline_simulators.demo.broker import embedded_broker
 
 AT = "2026-01-02T06:00:00Z"  # 30 hours after T0
 
@@ -97,6 +98,14 @@ def test_an_event_that_the_brokers_rules_discard_is_not_called_sent(tmp_path, wa
     (tmp_path / "acl").write_text("topic read wearline/#\n")
     with Mosquitto(tmp_path, f"acl_file {tmp_path / 'acl'}") as broker:
         assert "NOT sent" in record("replaced", "m", "--mqtt", broker.url, "--wait", wait, code=1)
+
+
+def test_the_demos_broker_which_lacks_version_5_carries_the_event_and_its_answer(tmp_path, wear_bundle):
+    (tmp_path / "w.toml").write_text('mqtt.protocol = "3.1.1"')
+    with embedded_broker(0) as port:
+        broker = ["--mqtt", f"mqtt://127.0.0.1:{port}"]
+        with Worker(tmp_path, "--model", wear_bundle, "-c", "w.toml", *broker):
+            assert "Applied" in record("installed", "m", *broker)
 
 
 def test_an_unreachable_broker_is_an_error():

@@ -74,7 +74,11 @@ def _on_kafka(service: Service, stack: ExitStack) -> tuple[Sink, Callable[[], No
     if kafka.rejected:
         service.listeners.append(stack.enter_context(closing(KafkaRejected(kafka, kafka.rejected, counts))))
     replies = stack.enter_context(closing(KafkaReplies(kafka, counts)))
-    return KafkaSink(kafka), KafkaSource(service, replies).run
+
+    def keep(decoded: Decoded, received: float) -> None:
+        replies.add(keep_and_reply(service, service.apply, decoded, received))
+
+    return KafkaSink(kafka), KafkaSource(service, keep).run
 
 
 def _on_mqtt(

@@ -5,13 +5,13 @@ import ssl
 import threading
 from collections import deque
 from contextlib import suppress
-from typing import Any, Self
+from typing import Any, Literal, Self
 from urllib.parse import unquote, urlsplit
 
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
-from wearline.config import Login, MqttSettings, host_and_port, redact, secret
+from wearline.config import MqttSettings, host_and_port, redact, secret, tls_context
 from wearline.core.errors import WearlineError
 
 KEEPALIVE = 15
@@ -20,24 +20,14 @@ _PORTS = {"mqtt": 1883, "tcp": 1883, "mqtts": 8883, "ssl": 8883}
 _WINDOW = 500
 
 
-def tls_context(login: Login) -> ssl.SSLContext:
-    """Always verifies the server's certificate and name."""
-    try:
-        context = ssl.create_default_context(cafile=login.ca_file)
-        if login.cert_file:
-            context.load_cert_chain(login.cert_file, login.key_file, password="")
-    except OSError as error:
-        files = ", ".join(str(f) for f in (login.ca_file, login.cert_file, login.key_file) if f)
-        raise WearlineError(f"cannot load the TLS files ({files}): {error.strerror or error}") from error
-    return context
-
-
 def address(settings: MqttSettings) -> tuple[str, int]:
     url = settings.url or ""
     scheme = url.partition("://")[0].lower() if "://" in url else "mqtt"
-    if scheme in _PORTS and (found := host_and_port(url, "the broker's URL", _PORTS[scheme]))[1]:
-        return found
-    raise WearlineError(f"the broker must be mqtt://HOST:PORT or mqtts://HOST:PORT, not {redact(url)!r}")
+    if scheme not in _PORTS or not (found := host_and_port(url, "the broker's URL", _PORTS[scheme]))[1]:
+        raise WearlineError(f"the broker must be mqtt://HOST:PORT or mqtts://HOST:PORT, not {redact(url)!r}")
+    if redact(url).split("://")[-1].partition("/")[2]:
+        raise WearlineError("the broker's URL takes no topic: set `mqtt.input`, or list [[mqtt.topics]]")
+    return found
 
 
 def _is_secure(settings: MqttSettings) -> bool:
@@ -168,6 +158,10 @@ class Publisher:
     def close(self) -> None:
         self._client.disconnect()
         self._client.loop_stop()
+
+    @property
+    def protocol(self) -> Literal["3.1.1", "5"]:
+        return "5" if self._client.protocol == paho.MQTTv5 else "3.1.1"
 
     @property
     def connected(self) -> bool:

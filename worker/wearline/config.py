@@ -3,6 +3,7 @@
 import difflib
 import os
 import re
+import ssl
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -163,13 +164,18 @@ def load_settings(path: Path | None) -> Settings:
     def to_path(kind: type, value: Any) -> Path:
         if not isinstance(value, str):
             raise TypeError("Expected a path")
-        return path.parent / Path(value).expanduser()
+        try:
+            return path.parent / Path(value).expanduser()
+        except RuntimeError:
+            raise ValueError(f"{value!r} is in no known home folder") from None
 
     try:
         document = tomllib.loads(path.read_text("utf-8-sig"))
         settings = msgspec.convert(document, Settings, dec_hook=to_path)
     except OSError as error:
         raise WearlineError(f"cannot read {path}: {error.strerror}") from error
+    except UnicodeError:
+        raise WearlineError(f"{path} is not UTF-8 text: save it as that") from None
     except ValueError as error:
         problem = str(error).replace("`$.", "`")
         raise WearlineError(f"{path}: {problem}{_hint(problem)}") from error
@@ -213,6 +219,10 @@ def _hint(problem: str) -> str:
 def secret(variable: str, file: Path | None) -> str | None:
     """A secret from the environment variable, else from the file that `<variable>_FILE` or a setting names."""
     if value := os.environ.get(variable):
+        try:
+            value.encode()
+        except UnicodeError:
+            raise WearlineError(f"the secret in {variable} is not UTF-8 text") from None
         return value
     return read_secret(os.environ.get(f"{variable}_FILE") or file)
 
@@ -226,6 +236,18 @@ def read_secret(name: Path | str | None) -> str | None:
         raise WearlineError(
             f"cannot read the secret in {name}: {getattr(error, 'strerror', 'not text')}"
         ) from None
+
+
+def tls_context(login: Login) -> ssl.SSLContext:
+    """Always verifies the server's certificate and name."""
+    try:
+        context = ssl.create_default_context(cafile=login.ca_file)
+        if login.cert_file:
+            context.load_cert_chain(login.cert_file, login.key_file, password="")
+    except OSError as error:
+        files = ", ".join(str(f) for f in (login.ca_file, login.cert_file, login.key_file) if f)
+        raise WearlineError(f"cannot load the TLS files ({files}): {error.strerror or error}") from error
+    return context
 
 
 def redact(url: str) -> str:

@@ -93,5 +93,6 @@ def send_to_mqtt(settings: MqttSettings, event: Event, wait: float) -> Reply | N
                 done.set()
             return 0.05
 
-        MqttSource(settings, "", [f"{REPLIES}/{token}"], health, Counts()).run(hear, tick, done)
+        spoken = msgspec.structs.replace(settings, protocol=publisher.protocol)
+        MqttSource(spoken, "", [f"{REPLIES}/{token}"], health, Counts()).run(hear, tick, done)
     return min(replies, key=lambda reply: reply.outcome == "refused", default=None)

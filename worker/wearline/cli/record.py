@@ -2,6 +2,7 @@ import logging
 import re
 import shlex
 from datetime import UTC, datetime
+from functools import partial
 from math import isfinite, isnan, nan
 from typing import TYPE_CHECKING, Any
 
@@ -58,7 +59,9 @@ def command(wait: float, **options: Any) -> None:
     """
     from wearline.recording import Deaf, send_to_kafka, send_to_mqtt
 
-    logging.getLogger("wearline").setLevel(logging.ERROR)
+    log = logging.getLogger("wearline")
+    click.get_current_context().call_on_close(partial(log.setLevel, log.level))
+    log.setLevel(logging.ERROR)
     event = _event(*(options.pop(x) for x in ("event", "machine", "component", "at", "meter", "attributes")))
     if typed("mqtt") and typed("kafka"):
         raise WearlineError("pass either --mqtt or --kafka")

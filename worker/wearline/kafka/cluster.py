@@ -11,8 +11,7 @@ from aiokafka import errors
 from aiokafka.conn import create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
-from wearline.broker import tls_context
-from wearline.config import KafkaSettings, host_and_port, redact, secret
+from wearline.config import KafkaSettings, host_and_port, redact, secret, tls_context
 from wearline.core.errors import WearlineError
 
 _TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)
@@ -85,6 +84,8 @@ class Cluster:
                 return problem(f"it denies access to the topic {topic}")
             case errors.GroupAuthorizationFailedError():
                 return problem("it denies access to the consumer group: set `kafka.group`")
+            case errors.InvalidGroupIdError():
+                return problem("it does not allow this `kafka.group`")
             case errors.InvalidSessionTimeoutError():
                 return problem("it does not allow this `kafka.session_timeout`")
             case errors.UnknownTopicOrPartitionError():

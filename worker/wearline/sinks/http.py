@@ -10,8 +10,7 @@ from collections.abc import Mapping
 from email.message import Message
 from urllib.parse import SplitResult, quote, unquote, urlsplit
 
-from wearline.broker import tls_context
-from wearline.config import Receiver, read_secret, secret
+from wearline.config import Receiver, read_secret, secret, tls_context
 from wearline.core.errors import WearlineError
 from wearline.sinks import Refused, Unavailable
 

@@ -39,6 +39,7 @@ _WINDOW = 1000
 _BATCH_BYTES = 2**20
 _PAUSE = 0.002  # input has paused: the broker may be waiting for our acknowledgements
 _LONGEST = 0.05  # that a batch stays open
+_ANSWER = 10.0  # seconds for a broker to answer the login
 _SESSION = 30 * 86400
 _DROPPED = "$SYS/broker/publish/messages/dropped"
 
@@ -97,7 +98,9 @@ class MqttSource:
                 if self._accepted:
                     delay, ever_accepted = 0.25, True
                 elif self._settings.protocol == "auto" and not ever_accepted and not self._refusal:
-                    self._version_5 = not self._version_5  # a 3.1.1 broker hangs up on version 5
+                    self._version_5 = (
+                        not self._version_5
+                    )  # a 3.1.1 broker hangs up on version 5, or ignores it
                     if not self._version_5:
                         continue
             if stop.is_set():
@@ -124,7 +127,7 @@ class MqttSource:
             self._client.connect(*self._address, KEEPALIVE)
 
     def _consume(self, handle: Handler, tick: Timer, stop: threading.Event) -> None:
-        client, wait = self._client, 0.0
+        client, wait, deadline = self._client, 0.0, time.monotonic() + _ANSWER
         try:
             while client.socket() and not stop.is_set() and not self._refusal:
                 behind = False
@@ -134,6 +137,9 @@ class MqttSource:
                     if messages := self._without_drops(client.inbox):
                         handle(messages, began)
                     client.acknowledge()
+                elif not self._accepted and time.monotonic() > deadline:
+                    self._objection = "it does not answer as an MQTT broker"
+                    return
                 if client.want_write():
                     client.loop_write()
                 client.loop_misc()

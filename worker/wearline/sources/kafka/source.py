@@ -11,9 +11,8 @@ from wearline.core.errors import WearlineError
 from wearline.kafka.cluster import FAILURES, Cluster, Denied, Unavailable
 from wearline.kafka.producer import Producer
 from wearline.service import Service
-from wearline.sinks.kafka import Feed
 from wearline.sources.kafka.group import Assignor, Group
-from wearline.sources.kafka.turn import Rejoin, Turn, has_grown
+from wearline.sources.kafka.turn import Keep, Rejoin, Turn, has_grown
 from wearline.stores import is_redis
 from wearline.stores.contract import Fenced
 
@@ -23,9 +22,9 @@ _FENCINGS, _FENCING_SPAN = 5, 120.0  # more takeovers than this, in so many seco
 
 
 class KafkaSource:
-    def __init__(self, service: Service, replies: Feed) -> None:
+    def __init__(self, service: Service, keep: Keep) -> None:
         self._service, self._settings = service, service.settings.kafka
-        self._cluster, self._replies = Cluster(self._settings), replies
+        self._cluster, self._keep = Cluster(self._settings), keep
         self._turn: Turn | None = None
         self._ever_joined, self._shut_out_since, self._fencings = False, inf, list[float]()
 
@@ -69,7 +68,7 @@ class KafkaSource:
             if not fetch.share.count:
                 raise errors.UnknownTopicOrPartitionError
             if self._turn is None:
-                self._turn = Turn(self._service, fetch.share, producer, self._replies)
+                self._turn = Turn(self._service, fetch.share, producer, self._keep)
                 self._ever_joined, self._shut_out_since = True, inf
             self._turn.handle(fetch)
         if self._turn:

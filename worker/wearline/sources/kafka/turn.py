@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Callable
 from math import inf
 
 from aiokafka import ConsumerRecord, errors
@@ -10,9 +11,7 @@ from wearline.formats.router import Decoded, Rejected
 from wearline.kafka.cluster import Denied
 from wearline.kafka.producer import Producer
 from wearline.kafka.records import key_hash, pack
-from wearline.replies import keep_and_reply
 from wearline.service import Service, Stopping
-from wearline.sinks.kafka import Feed
 from wearline.sources.kafka.backlog import Backlog
 from wearline.sources.kafka.decoding import Decoder, Stray, present, restore_order, where
 from wearline.sources.kafka.member import Fetch, Share
@@ -27,6 +26,8 @@ _FORWARDING = b"kafka:forwarding"  # set while forwarded records may be unread
 _SILENCE = 6.0  # seconds without an answer from the brokers that make us unready
 _QUIET = 60.0  # seconds between complaints about strays, and without strays before forwarding ends
 
+Keep = Callable[[Decoded, float], None]  # as `Service.apply`
+
 
 class Rejoin(Exception):
     """The partitions must be dealt out again."""
@@ -37,10 +38,10 @@ def has_grown(store: Store, count: int) -> bool:
 
 
 class Turn:
-    def __init__(self, service: Service, share: Share, producer: Producer, replies: Feed) -> None:
+    def __init__(self, service: Service, share: Share, producer: Producer, keep: Keep) -> None:
         """Fence out the partitions' last owner and load their machines, however long the store is down."""
         self._service, self._share, self._producer = service, share, producer
-        self._backlog, self._replies = Backlog(share), replies
+        self._backlog, self._keep = Backlog(share), keep
         self._decoder = Decoder(share.count, service.settings.limits.message_bytes)
         count, forwarding = self._own()
         if count is None:
@@ -117,7 +118,7 @@ class Turn:
                 if not self._share.whole or (self._forwarding and not self._grown):
                     self._forward(decoded, strays)
                 restore_order(decoded.items, machines)
-        self._replies.add(keep_and_reply(service, service.apply, decoded, received))
+        self._keep(decoded, received)
         service.counts.misrouted += len(strays)
 
     def _forward(self, decoded: Decoded, strays: list[Stray]) -> None:
