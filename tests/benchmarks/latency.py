@@ -1,5 +1,6 @@
 """A paced stream, and the time from each probe's publication to its forecast in Redis."""
 
+import gc
 import socket
 import struct
 import time
@@ -68,6 +69,8 @@ def stream(contender, items, rate, ignore=None, over=over_mqtt):
         ]
     )
     with closing(redis.Redis.from_url(contender.store.url)) as store, over(contender, items) as send:
+        gc.collect()
+        gc.freeze()  # or the sender would pause to sweep its own readings, and that would count as latency
         sent, delays, start = 0, [], time.monotonic()
         while probes or sent < len(items):
             elapsed = time.monotonic() - start
@@ -78,6 +81,7 @@ def stream(contender, items, rate, ignore=None, over=over_mqtt):
             while probes and probes[0][0] < sent and committed(store, probes[0][1]):
                 delays.append(time.monotonic() - start - probes.popleft()[0] / rate)
             time.sleep(0.002)
+    gc.unfreeze()
     return 1e3 * np.array(delays)
 
 

@@ -63,6 +63,7 @@ class MemberThread(AIOKafkaConsumerThread):
     on_lag: Callable[[Share, dict[int, int]], None]
     on_expired: Callable[[int, int], None]  # a partition, and how many records went before they were read
     share: Share | None = None
+    _fetched = 0.0  # when the last batch was handed over: input has been gathering since
 
     def _create_consumer(self, loop: asyncio.AbstractEventLoop) -> Any:
         consumer = super()._create_consumer(loop)
@@ -93,9 +94,10 @@ class MemberThread(AIOKafkaConsumerThread):
         if not partitions:
             await asyncio.sleep(wait)
         elif await self._gather(fetch, partitions, wait) and linger:
-            await asyncio.sleep(_LINGER)
+            await asyncio.sleep(max(self._fetched + _LINGER - time.monotonic(), _LINGER / 6))
             await self._gather(fetch, partitions, 0)  # what came first, which held up the next request
             await self._gather(fetch, partitions, 0.005)
+        self._fetched = time.monotonic()
         if self.share is not fetch.share:
             return None
         assignment = consumer._subscription.subscription.assignment
