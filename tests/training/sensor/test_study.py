@@ -123,6 +123,15 @@ def test_checks_see_through_a_loggers_codes_and_dropouts():
     assert min(np.nanmin(trace.values) for trace in study.traces) > -2
 
 
+def test_dropouts_are_told_even_where_the_sensor_also_stuck_below_zero():
+    def spoilt(values):
+        values[10:12], values[20:30] = 0, -3.75
+        return values
+
+    study = study_of([(age, {"a": spoilt(signals["a"].copy())}, end) for age, signals, end in LIVES])
+    assert signal(study, "a").zero_is_dropout
+
+
 def test_zero_is_a_value_for_a_signal_that_comes_near_it():
     study = study_of([(age, {"a": np.maximum(s["a"] - 5, 0)}, end) for age, s, end in LIVES])
     assert not signal(study, "a").zero_is_dropout

@@ -265,3 +265,9 @@ def test_a_sample_of_a_large_fleet_keeps_its_rare_failures_and_its_odds(quick, m
     # No life was followed as far as the Weibull's 95% point, so its coverage is unknown, not 0.
     assert trained.final.manifest.metrics["age_only"]["coverage"] is None
     assert held_out_table(trained.final.manifest).rows[1][3] == "cannot tell"
+
+
+def test_the_noise_of_a_new_parts_first_readings_is_not_taken_for_wear():
+    model = train(history_of(simulate(bearing, 12, 51)), Options()).final.model
+    outcomes = replayed(model, [cut(life, stop=20) for life in simulate(bearing, 300, 1)])
+    assert sum(alert.kind == "replace" for outcome in outcomes for alert in outcome.alerts) <= 6

@@ -81,9 +81,9 @@ def with_outages(landmarks: Landmarks, share: float, rng: np.random.Generator) -
 
 
 def with_newborns(landmarks: Landmarks, young: float) -> Landmarks:
-    """Move the first landmark of each life that was seen from new to its installation, before any reading. In place."""
+    """For half of the lives seen from new, move the first landmark back to before any reading. In place."""
     inputs = landmarks.inputs
-    rows = np.flatnonzero((np.diff(landmarks.trace, prepend=-1) > 0) & (inputs.age < young))
+    rows = np.flatnonzero((np.diff(landmarks.trace, prepend=-1) > 0) & (inputs.age < young))[::2]
     landmarks.remaining[rows] += inputs.age[rows]
     inputs.age[rows], inputs.first_age[rows], inputs.averages[rows] = 0, 0, np.nan
     return landmarks

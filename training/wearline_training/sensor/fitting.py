@@ -16,14 +16,17 @@ from wearline_training.sensor.weibull import fit_weibull
 
 Progress = Callable[[str, float], None]  # what is going on, and the share of the whole that is done
 
-_COPIES = 10  # of each life; with fewer, the nets learn the copies' noise by heart
-_LIVES = (1000, 3000)  # the least and most to learn from, of each kind
+_COPIES = 20  # of each life; with fewer, the nets learn the copies' noise by heart
+_LIVES = (1000, 6000)  # the least and most to learn from, of each kind
 _VALUES = 8000  # in the trace of each, at most
-_LANDMARKS, _SAMPLE = 120_000, 12_000
+_LANDMARKS, _SAMPLE = 240_000, 12_000
+# Every part passes through its first readings, whose averages are still raw noise. An even draw has too few of
+# them, and the nets would take that noise for wear.
+_OPENINGS = 1000  # lives
 
 
 def real_landmarks(study: Study) -> Landmarks:
-    return _landmarks(study, study.traces, max(_LANDMARKS // 2, 150 * len(study.traces)))
+    return _landmarks(study, study.traces, max(_LANDMARKS // 4, 150 * len(study.traces)))
 
 
 def fit_ensembles(study: Study, real: Landmarks, seed: int, progress: Progress) -> list[Ensemble] | None:
@@ -60,13 +63,13 @@ def _examples(study: Study, rng: np.random.Generator) -> tuple[Landmarks, int]:
     wanted = int(np.clip(_COPIES * len(study.traces), *_LIVES))
     copies = max(1, min(wanted // len(study.traces), wanted * _VALUES // size))
     traces = augmented(study.traces, copies, study.metered, rng)
-    landmarks = with_newborns(_landmarks(study, traces, _LANDMARKS), study.layout.baseline)
+    landmarks = with_newborns(_landmarks(study, traces, _LANDMARKS, _OPENINGS), study.layout.baseline)
     return with_outages(landmarks, 0.15, rng), len(traces) // 2
 
 
-def _landmarks(study: Study, traces: list[Trace], wanted: int) -> Landmarks:
+def _landmarks(study: Study, traces: list[Trace], wanted: int, openings: int = 0) -> Landmarks:
     width = traces[0].values.shape[1]
-    return landmarks_of(traces, study.layout, study.facts, wanted * 30 // max(width, 30))
+    return landmarks_of(traces, study.layout, study.facts, wanted * 30 // max(width, 30), openings)
 
 
 def _features(

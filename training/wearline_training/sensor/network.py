@@ -97,7 +97,7 @@ class Lesson:
 class _Examples:
     """Every lesson's rows in one table, from which each net draws its own batches."""
 
-    def __init__(self, lessons: Sequence[Lesson], generator: torch.Generator) -> None:
+    def __init__(self, lessons: Sequence[Lesson], batch: int, generator: torch.Generator) -> None:
         sizes = np.array([(lesson.faithful, len(lesson.x) - lesson.faithful) for lesson in lessons])
         starts = (sizes.cumsum() - sizes.ravel()).reshape(-1, 2)
         self.x = torch.zeros(sizes.sum(), max(lesson.x.shape[1] for lesson in lessons))
@@ -107,8 +107,8 @@ class _Examples:
             torch.from_numpy(np.concatenate([getattr(lesson, name) for lesson in lessons])).float()
             for name in ("y", "failed", "weight")
         ]
-        kind = np.array([np.arange(_BATCH) < recipe.distorted * _BATCH for recipe in RECIPES], np.intp)
-        self._first, self._size = (torch.from_numpy(a[:, kind].reshape(-1, _BATCH)) for a in (starts, sizes))
+        kind = np.array([np.arange(batch) < recipe.distorted * batch for recipe in RECIPES], np.intp)
+        self._first, self._size = (torch.from_numpy(a[:, kind].reshape(-1, batch)) for a in (starts, sizes))
         self._blur, self._generator = _each(len(lessons), "blur"), generator
 
     def draw(self) -> tuple[Tensor, ...]:
@@ -127,14 +127,15 @@ def fit_nets(
 ) -> list[Layers]:
     """A net of each recipe for each lesson."""
     generator = torch.Generator().manual_seed(seed)
-    examples = _Examples(lessons, generator)
+    # More lives have more to teach. With few, the noise of small batches keeps the nets from learning them by heart.
+    steps = round(_STEPS * float(np.clip(1.5 * failures / 100, 1, 3)))
+    examples = _Examples(lessons, round(_BATCH * float(np.clip(failures / 50, 1, 2))), generator)
     layers = _untrained(len(lessons) * len(RECIPES), examples.x.shape[1], generator)
     parameters = [parameter for layer in layers for parameter in layer]
     moments = [[torch.zeros_like(p) for p in parameters] for _ in range(2)]
     counts = [torch.zeros(()) for _ in parameters]
     decay = _each(len(lessons), "decay")
     sparsity = _each(len(lessons), "sparsity") * float(np.clip(100 / failures, 0.5, 4) ** 0.5)
-    steps = round(_STEPS * float(np.clip(failures / 100, 1, 2)))  # more lives have more to teach
     for step in range(steps):
         x, y, failed, counts_as = examples.draw()
         loss = (Mixture.of(forward(layers, x)).loss(y, failed) * counts_as).mean(1).sum()

@@ -175,12 +175,14 @@ def _zero_is_dropout(values: Floats, is_set: bool) -> bool:
     others = values[values != 0]
     if len(others) <= 0.5 * len(values):
         return False
-    others = median_filter(others, 7, mode="mirror")  # without its spikes
+    zeros, moving = len(values) - len(others), others[run_places(others) == 0]
+    # Without its spikes, and if it is lively without the times that it stuck.
+    others = median_filter(moving if len(moving) > len(others) / 2 else others, 7, mode="mirror")
     if np.prod(np.quantile(others, [0.001, 0.999])) < 0:
         return False
-    if len(others) < len(values) and (is_set or len(np.unique(others)) < 20):
+    if zeros and (is_set or len(np.unique(others)) < 20):
         starts = np.count_nonzero(np.diff((values == 0).astype(int), prepend=0) == 1)
-        if len(values) - len(others) > min(3 * int(starts), 0.05 * len(values)):
+        if zeros > min(3 * int(starts), 0.05 * len(values)):
             return False  # a state that the machine stays in
     nearest, usual = np.quantile(np.abs(others), [0.001, 0.1])
     return bool(nearest > 1.5 * (usual - nearest) and np.abs(others).min() != 1)

@@ -21,6 +21,7 @@ from wearline_training.sensor.turns import side_by_side
 
 _BINS = 5  # in the fastest time scale
 _MOST_BINS = 1500
+_OPENING = 5  # bins
 _VALUES_AT_ONCE = 10_000_000
 
 
@@ -99,8 +100,10 @@ def _believed(batch: Batch, layout: Layout, component: str) -> Floats:
     return believed
 
 
-def landmarks_of(traces: Sequence[Trace], layout: Layout, attributes: Floats, wanted: int) -> Landmarks:
-    """About `wanted` landmarks, drawn evenly. `attributes` has a row a life."""
+def landmarks_of(
+    traces: Sequence[Trace], layout: Layout, attributes: Floats, wanted: int, openings: int
+) -> Landmarks:
+    """About `wanted` landmarks drawn evenly, and the first few of `openings` traces. `attributes` has a row a life."""
     lengths = np.array([len(trace.age) for trace in traces])
     stride = max(1.0, lengths.sum() / wanted)
     plain = replace(
@@ -109,11 +112,13 @@ def landmarks_of(traces: Sequence[Trace], layout: Layout, attributes: Floats, wa
         running=None,
         rollover=None,
     )
+    opening = np.zeros(len(traces), np.intp)
+    opening[np.linspace(0, len(traces) - 1, min(openings, len(traces))).astype(np.intp)] = _OPENING
     parts, owners = [], []
     groups = np.cumsum(lengths) * len(plain.signals) // _VALUES_AT_ONCE
     for group in np.unique(groups):
         members = np.flatnonzero(groups == group)
-        inputs, owner = _states([traces[k] for k in members.tolist()], plain, stride)
+        inputs, owner = _states([traces[k] for k in members.tolist()], plain, stride, opening[members])
         parts.append(inputs)
         owners.append(members[owner])
     inputs, owner = Inputs.join(parts), np.concatenate(owners)
@@ -130,7 +135,9 @@ def _as_binned(signal: Signal, layout: Layout) -> Signal:
     return Signal(signal.name, step=step, patience=patience)
 
 
-def _states(traces: Sequence[Trace], layout: Layout, stride: float) -> tuple[Inputs, Indices]:
+def _states(
+    traces: Sequence[Trace], layout: Layout, stride: float, opening: Indices
+) -> tuple[Inputs, Indices]:
     owner = np.concatenate([np.full(len(trace.age), k) for k, trace in enumerate(traces)])
     rank = np.concatenate([np.arange(len(trace.age)) for trace in traces])
     # The engine is fastest with many machines side by side, a few readings of each.
@@ -146,7 +153,7 @@ def _states(traces: Sequence[Trace], layout: Layout, stride: float) -> tuple[Inp
     )
     # Whether a moment is kept must not depend on what follows it, or the likelihood would be biased.
     phase = (owner * 0.618034 % 1) * stride + rank
-    kept = np.floor(phase / stride) != np.floor((phase - 1) / stride)
+    kept = (np.floor(phase / stride) != np.floor((phase - 1) / stride)) | (rank < opening[owner])
     parts, places = [], []
     for moments in states(layout, batch):
         place = order[moments.position]
