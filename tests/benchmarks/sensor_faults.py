@@ -1,6 +1,6 @@
 """Broken sensors against real wear: simulated pumps through the engine, with a model as `train` leaves it.
 
-python -m tests.benchmarks.sensor_faults [--model DIR] [--machines N] [--seed N]
+python -m tests.benchmarks.sensor_faults [--model DIR] [--machines N] [--seed N] [--retrained N]
 """
 
 import argparse
@@ -16,10 +16,13 @@ from wearline.core.engine import Engine
 from wearline.core.fleet import Fleet
 from wearline.core.parts import Component
 from wearline.core.policy import Policy
+from wearline.files.history import History
+from wearline_simulators.batches import join
 from wearline_simulators.demo import MODEL
 from wearline_simulators.faults import SENSOR_FAULTS, WORKING, Faults
 from wearline_simulators.pumps import END, STEP, Pumps
 
+COMMON = ("spikes", "dropouts", "frozen")
 HEALTHY_DAMAGE = 0.3  # a healthy part's wear stops here
 LASTING = 25  # steps
 FAST_FROM = 60  # the step at which fast wear begins
@@ -90,17 +93,30 @@ def run(model, wear, kinds, machines, steps, seed):
     return tally
 
 
+def retrained(count, machines, seed):
+    """One model may be lucky. These learn from other histories, each as small as `simulate --out` writes it."""
+    from wearline_training.sensor.train import Options, train
+
+    for history in range(200, 200 + count):
+        batch = join(list(Pumps(20, history).steps(1000)))
+        model = train(History(batch, {}), Options("hours", ("load",))).final.model
+        sound = run(model, healthy, COMMON, machines, 250, seed)
+        worn = run(model, wearing, COMMON, machines, 400, seed)
+        print(f"history {history}: healthy {dict(sound.fired)}; warned of {worn.warned} of {worn.failures}")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", type=Path, default=MODEL)
     parser.add_argument("--machines", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=2026)
+    parser.add_argument("--retrained", type=int, default=0, help="also try so many newly trained models")
     options = parser.parse_args()
     model, met = load_bundle(options.model).model, True
     fleets = [("healthy", healthy, 250), ("wearing", wearing, 400)]
     fleets += [(f"failing in {within} readings", fast(within), FAST_FROM + within) for within in (16, 8)]
     for name, wear, steps in fleets:
-        for kinds in ((), ("spikes", "dropouts", "frozen"), SENSOR_FAULTS):
+        for kinds in ((), COMMON, SENSOR_FAULTS):
             t = run(model, wear, kinds, options.machines, steps, options.seed)
             print(f"{name}, faults: {dict(sorted(t.injected.items())) or 'none'}")
             print(f"  alerts {dict(t.fired)}; `replace` before half the life was used: {t.premature}")
@@ -108,6 +124,8 @@ def main():
             print(f"  lasting faults alerted: {t.lasting_alerted} of {t.lasting}; groundless: {t.groundless}")
             met &= not (wear is healthy and t.fired["replace"])
             met &= not (wear is wearing and t.warned < 0.95 * t.failures)
+    if options.retrained:
+        retrained(options.retrained, options.machines, options.seed)
     sys.exit(0 if met else "A target was missed.")
 
 

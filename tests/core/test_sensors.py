@@ -58,6 +58,34 @@ def test_a_burst_of_spikes_never_reaches_the_averages(sizes, signal):
     assert (rig.story(), drift(rig)) == ([], pytest.approx(0, abs=1e-5))
 
 
+def test_a_long_burst_that_keeps_falling_back_is_still_no_wear():
+    rig = Rig(model()).send(*spoilt("vibration", [90.0, 50.0, 95.0, 60.0, 80.0, 40.0] * 2, hours=32))
+    assert (rig.story(), drift(rig)) == ([], pytest.approx(0, abs=1e-5))
+
+
+def test_erratic_wear_is_believed_in_the_end():
+    rig = Rig(model()).send(*spoilt("vibration", [20.0, 12.0] * 12, hours=44))
+    assert ("replace", "firing") in rig.story()
+
+
+def test_the_way_back_from_spikes_that_crept_in_is_no_leap():
+    rig = Rig(model()).send(*spoilt("vibration", [lambda true: true + 3, lambda true: true + 6], hours=23))
+    assert rig.record()["level"][0] == pytest.approx(0, abs=1e-5)
+
+
+def test_a_spike_in_the_load_skews_no_sensor_even_by_less_than_a_leap():
+    layout = model().layout
+    vibration, temperature, load = layout.signals
+    signals = (vibration, replace(temperature, reference=(60.0, 0.5)), load)
+    readings = wearing("m", 24, rate=0)
+    for reading in readings:
+        reading.values["temperature"] = 60 + 0.5 * (reading.values["load"] - 1)
+    for reading in readings[20:]:
+        reading.values["load"] += 5
+    rig = Rig(wear_model(replace(layout, signals=signals))).send(*readings)
+    assert abs(rig.record()["averages"][:, :2]).max() < 1e-4
+
+
 def test_a_sensor_stuck_at_its_rail_is_a_sensor_fault_and_not_wear():
     rig = Rig(model()).send(*spoilt("vibration", [25.0] * 40))
     assert (rig.story(), drift(rig)) == ([FIRING], pytest.approx(0, abs=1e-5))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from wearline.core.arrays import Floats
+from wearline.core.arrays import Floats, Indices
 from wearline.core.model import Curves
 
 _TINY = 1e-30
@@ -30,6 +30,9 @@ class Survival:
             hazard[:-1] = (cumulative[1:] - cumulative[:-1]) / np.maximum(grid[1:] - grid[:-1], _TINY)
         hazard[-1] = hazard[-2]
         return cls(grid, cumulative, np.minimum(np.maximum(hazard, _TINY), _LARGE))
+
+    def take(self, rows: Indices) -> "Survival":
+        return Survival(*(x.take(rows, axis=1) for x in (self.grid, self.cumulative_hazard, self.hazard)))
 
     def _cell(self, table: Floats, value: float) -> tuple[Floats, Floats, Floats, Floats]:
         """The cell in which a rising table reaches a value: its index, start, cumulative hazard and hazard."""

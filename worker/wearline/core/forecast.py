@@ -12,6 +12,7 @@ from wearline.core.curves import Survival, risk_score
 from wearline.core.model import UNSEEN, Inputs, Model
 from wearline.core.policy import Policy, best_cost_rate, replace_in, sensed_cost_rate
 from wearline.core.tracker import ASSUMED, METER, RUNNING, START_TIME, TIME, Moments, Tracker
+from wearline.core.waiting import Waiting
 
 ACTIONS = ("run", "plan", "replace", "unknown")
 RUN, PLAN, REPLACE, UNKNOWN = range(4)
@@ -66,9 +67,11 @@ class Forecaster:
         self.model, self.policy, self._rules = model, policy, tracker.rules
         self.horizon = policy.horizon_for(model.mean_life)
         self._cost_rate = sensed_cost_rate(model, policy)
+        self._waiting = Waiting(model, policy) if model.uses_sensors else None
         signals = model.layout.signals
         self.watched = np.array([s.used and s.role != "attribute" for s in signals], np.bool_)
         self._sensors = np.flatnonzero(self.watched[tracker.channels.sensors])
+        self._youth = tracker.spikes.youth if model.uses_sensors else 0.0
         live = model.layout.named("attribute")
         self._live = [
             (column, model.layout.names.index(attribute.name))
@@ -112,6 +115,10 @@ class Forecaster:
             survival, cost_rate, unfamiliar = self.curves(inputs)
             mean, median = survival.mean(), survival.quantile(0.5)
             due = replace_in(survival, cost_rate, policy)
+            soon = due <= policy.lead_time + self.horizon
+            if self._waiting:
+                due, losing = self._waiting.weigh(survival, cost_rate, due)
+                soon = losing & (due <= policy.lead_time + self.horizon)
             probability = survival.failure_probability(self.horizon)
             result["remaining_low"], result["remaining_high"] = (
                 survival.quantile(0.05),
@@ -141,17 +148,19 @@ class Forecaster:
             table[FLAGS.index(name)] = raised
         result["flags"] = _BITS @ table
 
-        crossed = due <= np.float32(policy.lead_time + self.model.look_ahead)
+        ordered = due <= np.float32(policy.lead_time + self.model.look_ahead)
+        action = np.where(ordered, REPLACE, np.where(soon, PLAN, RUN))
+        # A new part's first values may yet prove a spike, so only a failure that is likely soon counts.
+        early = (inputs.age < self._youth) & (median > policy.lead_time + self._youth)
+        action[np.where(action == RUN, moments.silent, early)] = UNKNOWN
         if policy.min_remaining is not None:
-            crossed |= median <= policy.min_remaining
+            action[median <= policy.min_remaining] = REPLACE
         if policy.max_failure_probability is not None:
-            crossed |= probability >= policy.max_failure_probability
+            action[probability >= policy.max_failure_probability] = REPLACE
         if policy.max_hazard is not None:
-            crossed |= survival.hazard[0] >= policy.max_hazard
-        action = np.where(crossed, REPLACE, np.where(due <= policy.lead_time + self.horizon, PLAN, RUN))
+            action[survival.hazard[0] >= policy.max_hazard] = REPLACE
         # A model without most of its sensors is guessing; the sensor alert is the one to act on.
-        blind = (2 * missing > len(self._sensors)) | flags["no_meter"] | flags["model_error"]
-        action[blind | (moments.silent & (action == RUN))] = UNKNOWN
+        action[(2 * missing > len(self._sensors)) | flags["no_meter"] | flags["model_error"]] = UNKNOWN
         result["action"], result["replace_in"] = action, due
         return result
 

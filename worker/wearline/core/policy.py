@@ -46,19 +46,25 @@ def best_cost_rate(new: Survival, policy: Policy) -> Floats:
     return best
 
 
-def sensed_cost_rate(model: Model, policy: Policy) -> float:
-    """The cost rate to hold a sensor model's forecasts against; without a record, as if it foresaw every failure.
-
-    That is the long-run rate of acting on the model, if its hazards are exact. They are noisy, and the first
-    excess raises an alert, so the rate is raised to the threshold that was clearly cheaper on held-out lives.
-    """
+def held_out_rate(model: Model, policy: Policy) -> float:
+    """The best cost rate that a sensor model reached; without a record, as if it foresaw every failure."""
     extra = policy.failure_cost - policy.planned_cost
     if extra <= 0 or not model.tradeoff:
         return policy.planned_cost / model.mean_life
     failed, used = np.array(model.tradeoff).T
-    rate = float(((policy.planned_cost + extra * failed) / used).min())
-    if not model.thresholds:
+    return float(((policy.planned_cost + extra * failed) / used).min())
+
+
+def sensed_cost_rate(model: Model, policy: Policy) -> float:
+    """The cost rate to hold a sensor model's forecasts against.
+
+    That is the long-run rate of acting on the model, if its hazards are exact. They are noisy, and the first
+    excess raises an alert, so the rate is raised to the threshold that was clearly cheaper on held-out lives.
+    """
+    extra, rate = policy.failure_cost - policy.planned_cost, held_out_rate(model, policy)
+    if extra <= 0 or not (model.tradeoff and model.thresholds):
         return rate
+    failed, used = np.array(model.tradeoff).T
     rates = np.maximum(extra * np.array(model.thresholds), rate)
     # The further a threshold lies above the exact one, the more failures the held-out lives may have hidden.
     failed = failed + model.doubt * np.log(rates / rate)

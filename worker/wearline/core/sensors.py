@@ -20,6 +20,7 @@ class Screened:
     fresh: Mask  # newer than that signal's last
     usable: Mask
     value: Floats  # the newest value
+    change: Floats  # from the value before
     fault: Array  # why the newest value was unusable, or 0
     span: Floats  # the usage since that signal's value before; infinite for its first
     faulty: Mask
@@ -71,7 +72,9 @@ def screen(
     present = fresh | (unchanged & ~np.isnan(value)) if steady.any() else fresh
     judged = present & running[:, None]  # a stopped machine's values say nothing about its sensors
     # A reading counts as at most one step, so neither a fast nor a slow stream trips the checks.
-    same = value == runs.before(value, records["last"])
+    before = runs.before(value, records["last"])
+    with np.errstate(invalid="ignore", over="ignore"):
+        same, change = value == before, value - before
     held = runs.streak(np.clip(span / checks.step, 0, 1) * judged, same, records["held"])
     records["last"], records["held"] = value[runs.last], held[runs.last]
 
@@ -85,4 +88,4 @@ def screen(
     steps = np.minimum(aged.astype(np.float32)[:, None] / checks.step, 1)
     absent = runs.streak(steps * running[:, None], ~usable, records["absent"])
     records["fault"], records["absent"] = fault[runs.last], absent[runs.last]
-    return Screened(fresh, usable, value, fault, span, absent >= checks.patience, held, absent)
+    return Screened(fresh, usable, value, change, fault, span, absent >= checks.patience, held, absent)

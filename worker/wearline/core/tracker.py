@@ -78,7 +78,7 @@ class Tracker:
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.rules, self.checks, self.channels = Rules(layout), Checks(layout), Channels(layout)
-        self.spikes = Spikes(layout)
+        self.spikes = Spikes(layout, self.channels.coefficients)
         self.resolution = layout.life / 1000  # a reading is a checkpoint once in this much age, or a second
         self._inputs = layout.inputs
         self._running = layout.inputs.index(layout.running.signal) if layout.running else None
