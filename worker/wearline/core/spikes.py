@@ -78,7 +78,8 @@ class Spikes:
                     skewed = odd[self._skewed(values[rows][odd], previous[odd], leap[odd])]
                     leap[skewed] = news[rows][skewed] & self._averaged
                 change = 2 * leap.view(np.int8) - news[rows].view(np.int8)
-                change -= leap & (moved[rows] * np.sign(values[rows] - previous[:n]) < -self._jump)
+                with np.errstate(invalid="ignore", over="ignore"):
+                    change -= leap & (moved[rows] * np.sign(values[rows] - previous[:n]) < -self._jump)
                 count = strikes[rows] = np.minimum(np.maximum(count[:n] + change, 0), self._lasts)
                 doubted[rows] = leap & (count < self._lasts)
                 previous = level[rows] = np.where(news[rows] ^ doubted[rows], values[rows], previous[:n])
