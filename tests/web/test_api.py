@@ -42,7 +42,7 @@ def names(page):
 
 
 def wear_some(site):
-    site.send(*wearing("fresh", 20), *wearing("worn", 105), *wearing("worn-less", 88), *wearing("middle", 60))
+    site.send(*wearing("fresh", 20), *wearing("worn", 105), *wearing("worn-less", 92), *wearing("middle", 60))
     site.send(Reading("blind", float("nan"), 1.0, {"load": 1.0}))
 
 

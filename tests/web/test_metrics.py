@@ -22,7 +22,7 @@ def exported(site):
 
 
 def test_a_parts_series_are_its_forecast(site):
-    site.send(*wearing("m", 88))
+    site.send(*wearing("m", 92))
     forecast = site.machine("m")
     for name in ("age", "hazard", "failure_probability", "replace_in", "remaining_low", "remaining_high"):
         found = site.metric(f"wearline_part_{name}", machine="m", component="main", unit="hours")

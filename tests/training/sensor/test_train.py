@@ -46,7 +46,8 @@ def with_idle_signal(lives):
 
 LIVES = with_idle_signal(simulate(sudden, 100))
 OTHERS = with_idle_signal(simulate(sudden, 400, seed=1))
-WORN = [life for life in OTHERS if life[1]["a"][-3:].mean() - life[1]["a"][0] > 3][:40]
+# Wear ends a life at a rise of 4. One that ends well short of that has failed by chance.
+WORN = [life for life in OTHERS if life[1]["a"][-3:].mean() - life[1]["a"][:10].mean() > 3.5][:40]
 
 
 @pytest.fixture(scope="module")
