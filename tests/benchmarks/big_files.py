@@ -1,6 +1,6 @@
 """Peak memory and CPU time of `train` and `backfill` on a large simulated history.
 
-python -m tests.benchmarks.big_files [--rows 10000000] [--signals 6]
+python -m tests.benchmarks.big_files [--rows 10000000] [--signals 24]
 """
 
 import argparse
@@ -27,7 +27,7 @@ def measure(*arguments):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=10_000_000)
-    parser.add_argument("--signals", type=int, default=6)
+    parser.add_argument("--signals", type=int, default=24)
     options = parser.parse_args()
     with TemporaryDirectory() as name:
         folder = Path(name)
