@@ -29,6 +29,12 @@ def shift_of(life: float) -> float:
     return _SHIFT * life
 
 
+def y_of(remaining: Floats, life: float) -> Floats:
+    """Remaining life on the scale that the nets forecast."""
+    y: Floats = np.log1p(remaining / shift_of(life))
+    return y
+
+
 @dataclass(frozen=True)
 class Blend:
     """Each net's weight, and the factor that widens its forecast. All are logarithms, and (nets, 1)."""
@@ -96,7 +102,7 @@ class Trial:
 
     @classmethod
     def of(cls, features: Features, layers: Layers, held: Landmarks, weight: Floats) -> "Trial":
-        outcomes = np.log1p(held.remaining / shift_of(features.life)), held.failed, weight
+        outcomes = y_of(held.remaining, features.life), held.failed, weight
         return cls(
             *_unblended(features, layers, held.inputs), *(torch.from_numpy(x).float() for x in outcomes)
         )

@@ -15,7 +15,7 @@ from wearline.core.errors import WearlineError
 from wearline.core.layout import Layout
 from wearline.core.model import Inputs
 from wearline_training.graph import Tensor, trace
-from wearline_training.sensor.ensemble import DEEPEST, MIDWAY, MOST_LOCATION, MOST_SCALE, Ensemble
+from wearline_training.sensor.ensemble import DEEPEST, MIDWAY, MOST_LOCATION, MOST_SCALE, Ensemble, y_of
 from wearline_training.sensor.features import FAST, IMPUTATIONS, LEAST_SEEN, MEAN, YOUNG, Features
 from wearline_training.sensor.network import COMPONENTS, LEAST_SCALE, WIDEST
 
@@ -60,7 +60,7 @@ def mismatch(ensemble: Ensemble, graph: bytes, inputs: Inputs) -> float:
     """The largest difference in survival between ONNX Runtime and torch."""
     curves = Graph(graph)(inputs)
     mixture = ensemble.mixture(inputs)
-    y = torch.from_numpy(np.log1p(curves.grid / ensemble.shift))
+    y = torch.from_numpy(y_of(curves.grid, ensemble.features.life))
     expected = np.column_stack([mixture.log_survival(point).exp().numpy() for point in y.T])
     expected *= np.exp(-ensemble.extra_hazard(curves.grid))
     return float(np.abs(expected - np.exp(-curves.cumulative_hazard)).max())

@@ -6,7 +6,7 @@ import numpy as np
 
 from wearline.core.arrays import Floats, Mask
 from wearline_training.sensor.augment import augmented, started_late, with_newborns, with_outages
-from wearline_training.sensor.ensemble import Ensemble, Trial, fit_blend, shift_of
+from wearline_training.sensor.ensemble import Ensemble, Trial, fit_blend, y_of
 from wearline_training.sensor.features import Facts, Features, fit_features
 from wearline_training.sensor.network import Layers, Lesson, fit_nets
 from wearline_training.sensor.relevance import Relevance
@@ -81,7 +81,7 @@ def _features(
 
 
 def _lesson(features: Features, landmarks: Landmarks, weights: Floats, faithful: int) -> Lesson:
-    y, failed = np.log1p(landmarks.remaining / shift_of(features.life)), landmarks.failed.astype(np.float32)
+    y, failed = y_of(landmarks.remaining, features.life), landmarks.failed.astype(np.float32)
     weight, rows = weights[landmarks.life], int(np.count_nonzero(landmarks.trace < faithful))
     return Lesson(features(landmarks.inputs)[0], y, failed, weight / weight.mean(), rows)
 

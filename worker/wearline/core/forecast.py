@@ -115,10 +115,9 @@ class Forecaster:
             survival, cost_rate, unfamiliar = self.curves(inputs)
             mean, median = survival.mean(), survival.quantile(0.5)
             due = replace_in(survival, cost_rate, policy)
-            soon = due <= policy.lead_time + self.horizon
+            losing: Mask | bool = True
             if self._waiting:
                 due, losing = self._waiting.weigh(survival, cost_rate, due)
-                soon = losing & (due <= policy.lead_time + self.horizon)
             probability = survival.failure_probability(self.horizon)
             result["remaining_low"], result["remaining_high"] = (
                 survival.quantile(0.05),
@@ -149,6 +148,7 @@ class Forecaster:
         result["flags"] = _BITS @ table
 
         ordered = due <= np.float32(policy.lead_time + self.model.look_ahead)
+        soon = losing & (due <= policy.lead_time + self.horizon)
         action = np.where(ordered, REPLACE, np.where(soon, PLAN, RUN))
         # A new part's first values may yet prove a spike, so only a failure that is likely soon counts.
         early = (inputs.age < self._youth) & (median > policy.lead_time + self._youth)
