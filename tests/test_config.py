@@ -4,14 +4,14 @@ import click
 import pytest
 from click.testing import CliRunner
 
-from wearline import app
-from wearline.catalog import load_catalog
 from wearline.cli import main
 from wearline.cli._options import config_option, policy_options, settings_from
-from wearline.config import load_settings, secret
+from wearline.config.settings import load_settings, secret
 from wearline.core.errors import WearlineError
 from wearline.core.layout import Running
-from wearline.formats.router import Router
+from wearline.models.catalog import load_catalog
+from wearline.mqtt.router import Router
+from wearline.runtime import worker as app
 
 
 def written(tmp_path, text):

@@ -14,12 +14,13 @@ from tests.support.models import wearing
 from tests.support.receiver import Receiver
 from tests.support.servers import Mosquitto, Redis, free_port, program, wait_for
 from tests.support.worker import Worker, http, publish
-from wearline.broker import Publisher
-from wearline.config import MqttSettings, RedisSettings, Settings, redact
+from wearline.config.settings import MqttSettings, RedisSettings, Settings, redact
 from wearline.core.errors import WearlineError
-from wearline.sources.mqtt import MqttSource
+from wearline.mqtt.connection import Publisher
+from wearline.mqtt.source import MqttSource
 from wearline.stores import open_store
-from wearline.vitals import Counts, Health
+from wearline.vitals.counts import Counts
+from wearline.vitals.health import Health
 
 # Every secret here holds the word "hush".
 MQTT_PASSWORD, REDIS_PASSWORD, TOKEN = "hush/mqtt@#", "hush redis", "hush-token-0123456789"

@@ -9,7 +9,7 @@ import pytest
 from tests.support.servers import Process, wait_for
 from tests.support.trained import fd001_bundle, fd001_files
 from tests.support.worker import WEARLINE, Listener, Worker, wearline
-from wearline.core.forecast import FIGURES
+from wearline.core.forecast.figures import FIGURES
 
 pytestmark = pytest.mark.xdist_group("turbofans")
 HORIZON = 125

@@ -10,12 +10,12 @@ from typing import Any
 
 import msgspec
 
-from wearline.broker import topic_level
 from wearline.core.events import Event, Reading
 from wearline.formats import wearline
 from wearline.formats.settings import FORMATS as FORMATS
 from wearline.formats.settings import INPUT, Topic
 from wearline.formats.sparkplug_schema import BOOLEAN, DOUBLE, INT32, REBIRTH, UINT64, Payload
+from wearline.mqtt.connection import topic_level
 
 Messages = list[tuple[str, bytes]]
 

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from math import floor
 
-from wearline.broker import Publisher, topic_level
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.events import Batch, Event, Reading
 from wearline.formats.wearline import encode
+from wearline.mqtt.connection import Publisher, topic_level
 from wearline_simulators.batches import items
 
 FLEET_TOPIC = "wearline/in/simulator"  # for messages about many machines

@@ -34,13 +34,13 @@ from tests.support.histories import (
     simulate,
 )
 from tests.support.servers import data_folder
-from wearline.core.policy import Policy
+from wearline.core.forecast.policy import Policy
 from wearline.files.history import History, read_history
 from wearline.files.settings import FileSettings
-from wearline.replay import states
+from wearline.history.replay import states
 from wearline_simulators.batches import join
 from wearline_simulators.pumps import Pumps
-from wearline_training.backtest.run import backtest
+from wearline_training.reports.backtest.run import backtest
 from wearline_training.sensor.train import Options, train
 
 CAP = 125  # cycles: the customary limit on C-MAPSS's remaining life

@@ -12,7 +12,7 @@ import redis
 from paho.mqtt.properties import VariableByteIntegers
 
 from wearline.core.events import Reading
-from wearline.core.forecast import FORECAST
+from wearline.core.forecast.figures import FORECAST
 from wearline.core.outcome import part_key
 from wearline.formats.wearline import encode
 

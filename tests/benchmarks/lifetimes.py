@@ -14,7 +14,7 @@ import pandas as pd
 
 from tests.support.lifetimes import flags, parts, public, remaining, run
 from tests.support.worker import wearline
-from wearline.bundle import load_bundle
+from wearline.models.bundle import load_bundle
 from wearline_training.lifetimes.families import FAMILIES
 
 # The C-index and IBS published with PySurvival, and this project's aim for `auto`.

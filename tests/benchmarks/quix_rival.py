@@ -17,9 +17,9 @@ from quixstreams.sinks import BatchingSink
 
 from tests.benchmarks.harness import Tally
 from tests.benchmarks.usual import Usual
-from wearline.core.curves import Survival
+from wearline.core.forecast.curves import Survival
+from wearline.core.forecast.policy import replace_in
 from wearline.core.model import Inputs
-from wearline.core.policy import replace_in
 from wearline.core.tracker import INSTALLED, USAGE
 
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 import numpy as np
 
-from wearline.bundle import load_bundle
 from wearline.core.engine import Engine
 from wearline.core.fleet import Fleet
+from wearline.core.forecast.policy import Policy
 from wearline.core.parts import Component
-from wearline.core.policy import Policy
 from wearline.files.history import History
+from wearline.models.bundle import load_bundle
 from wearline_simulators.batches import join
 from wearline_simulators.demo import MODEL
 from wearline_simulators.faults import SENSOR_FAULTS, WORKING, Faults

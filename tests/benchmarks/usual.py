@@ -10,14 +10,14 @@ import json
 import numpy as np
 import redis
 
-from wearline.bundle import load_bundle
-from wearline.core.averages import Channels
-from wearline.core.curves import Survival
+from wearline.core.forecast.curves import Survival
+from wearline.core.forecast.policy import Policy, replace_in
 from wearline.core.model import Inputs
-from wearline.core.policy import Policy, replace_in
-from wearline.core.sensors import Checks
+from wearline.core.signals.averages import Channels
+from wearline.core.signals.checks import Checks
 from wearline.core.state import blank
 from wearline.core.tracker import INSTALLED, USAGE
+from wearline.models.bundle import load_bundle
 
 
 class Usual:

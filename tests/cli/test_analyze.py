@@ -12,8 +12,8 @@ from pytest import approx
 from scipy import stats
 
 from tests.support.lifetimes import AN_HOUR, NEWER, analysis, bathtub, flags, inspected, parts, refusal, run
-from wearline_training.report.page import Page, write_page
-from wearline_training.report.plots import label
+from wearline_training.reports.page import Page, write_page
+from wearline_training.reports.plots import label
 
 FRAME = parts(300)
 HOSTILE = ["<script>alert(1)</script>", "_$\\frac{$ 泵", "[red]\x1b[31m&amp;"]

@@ -6,8 +6,8 @@ import pandas as pd
 import pytest
 
 from tests.support.lifetimes import NEWER, flags, inspected, parts, refusal, remaining, run
-from wearline.bundle import load_bundle
 from wearline.cli._lifetimes import unit_in
+from wearline.models.bundle import load_bundle
 
 FRAME = parts(200)
 

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 
 from tests.support.models import GRID, wear_model, wearing, weibull
 from tests.support.rig import DAY, HOUR, T0, Rig
-from wearline.core.curves import Survival
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, Reading
-from wearline.core.forecast import FIGURES
+from wearline.core.forecast.curves import Survival
+from wearline.core.forecast.figures import FIGURES
+from wearline.core.forecast.policy import Policy, replace_in
 from wearline.core.layout import Signal
 from wearline.core.model import Attribute, Curves
-from wearline.core.policy import Policy, replace_in
 
 
 def at_age(model, age, **policy):

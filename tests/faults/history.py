@@ -5,15 +5,15 @@ from collections import defaultdict
 import numpy as np
 import pytest
 
-from wearline.catalog import load_catalog
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.events import Batch, Event, Reading
 from wearline.core.fleet import Fleet
-from wearline.core.forecast import describe
-from wearline.formats.router import Router
+from wearline.core.forecast.figures import describe
 from wearline.formats.wearline import encode
-from wearline.replay import replay
-from wearline.stores.fleet import load_fleet
+from wearline.history.replay import replay
+from wearline.models.catalog import load_catalog
+from wearline.mqtt.router import Router
+from wearline.stores.codec import load_fleet
 
 TOPIC = "wearline/in/plant"
 START = 1_700_000_000.0

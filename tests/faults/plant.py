@@ -12,8 +12,8 @@ from tests.support.proxy import Proxy
 from tests.support.receiver import Receiver
 from tests.support.servers import DEEP_QUEUE, Mosquitto, Redis, wait_for
 from tests.support.worker import Worker, http, publish
-from wearline.config import Settings
-from wearline.core.forecast import rfc3339
+from wearline.config.settings import Settings
+from wearline.core.forecast.figures import rfc3339
 from wearline.stores import open_store
 from wearline.stores.contract import OUTBOX
 

@@ -6,8 +6,8 @@ import time
 from tests.faults.plant import Plant
 from tests.support.servers import program, wait_for
 from tests.support.worker import publish
-from wearline.formats.router import Router
-from wearline.service import TICK
+from wearline.mqtt.router import Router
+from wearline.runtime.pipeline import TICK
 
 DAY = 86400
 

@@ -8,7 +8,7 @@ from tests.faults import history
 from tests.faults.plant import LONG, Plant, report
 from tests.support.servers import wait_for
 from tests.support.worker import Listener
-from wearline.core.forecast import FORECAST
+from wearline.core.forecast.figures import FORECAST
 from wearline.core.outcome import part_key
 from wearline.stores.contract import FORECASTS
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.plant import Plant
-from wearline.config import load_settings
+from wearline.config.settings import load_settings
 
 DOCS = Path(__file__).parents[2] / "docs"
 RECIPES = re.findall(r"^# (\{.*)\n((?:.+\n)+?)(?=\n|```)", (DOCS / "payloads.md").read_text(), re.MULTILINE)

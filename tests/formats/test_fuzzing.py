@@ -14,13 +14,13 @@ from tests.support.models import wear_model, wearing, weibull
 from tests.support.plant import Plant
 from tests.support.rig import DAY, T0, Rig
 from wearline.core.events import Event
+from wearline.core.forecast.policy import Policy
 from wearline.core.parts import Component
-from wearline.core.policy import Policy
 from wearline.formats.settings import FORMATS, Topic
 from wearline.formats.sparkplug_schema import Payload
 from wearline.formats.tags import Tag
 from wearline.formats.wearline import encode
-from wearline.stores.fleet import fleet_commit
+from wearline.stores.codec import fleet_commit
 from wearline_simulators.payloads import Encoder, topics
 
 EXAMPLES = int(os.environ.get("WEARLINE_FUZZ", 0))

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support.plant import Plant
 from wearline.formats import rounds, sparkplug_births
+from wearline.formats.decoded import MAX_MESSAGE
 from wearline.formats.recent import Recent
-from wearline.formats.router import MAX_MESSAGE
 from wearline.formats.settings import FORMATS, Topic
 from wearline.formats.sparkplug_schema import Payload
 from wearline_simulators.payloads import topics

@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 from paho.mqtt.client import topic_matches_sub
 
 from tests.support.plant import Plant
-from wearline.config import load_settings
+from wearline.config.settings import load_settings
 from wearline.core.errors import WearlineError
 from wearline.formats.patterns import Pattern, disjoint
-from wearline.formats.router import Router
 from wearline.formats.settings import FORMATS, Topic
+from wearline.mqtt.router import Router
 
 OWN = {"machine": "m", "meter": 1, "values": {"x": 1}}
 LEVELS = st.lists(st.sampled_from(["a", "b", "+"]), min_size=1, max_size=3)

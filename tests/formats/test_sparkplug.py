@@ -11,9 +11,9 @@ from tests.support.plant import Plant
 from tests.support.rig import DAY, HOUR, T0, Rig
 from tests.support.servers import data_folder
 from wearline.core.events import BAD
-from wearline.formats import router
 from wearline.formats.sparkplug_schema import DOUBLE, INT32, Payload
 from wearline.formats.tags import Tag
+from wearline.mqtt import router
 
 
 def metric(name=None, value=None, **fields):

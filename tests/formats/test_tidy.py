@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from wearline.core.events import Batch, Row
 from wearline.formats import wearline
-from wearline.formats.router import Router
+from wearline.mqtt.router import Router
 
 SIGNALS = ("a", "b", "Pümpe 7")
 ODD = st.sampled_from([None, "2", "x", True, -1, 1e300, 10**400, [], float("nan")])

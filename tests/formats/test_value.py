@@ -9,9 +9,9 @@ from tests.support.models import wear_model, wearing
 from tests.support.plant import Plant
 from tests.support.rig import HOUR, T0, Rig
 from wearline.core.events import BAD, Event
-from wearline.formats import router
 from wearline.formats.tags import Tag
 from wearline.formats.wearline import encode
+from wearline.mqtt import router
 
 
 def plant(**settings):

@@ -8,7 +8,7 @@ from tests.support.kafka import KAFKA_TESTS, PASSWORD, USER, config_file, kafka_
 from tests.support.models import wearing
 from tests.support.servers import free_port, wait_for
 from tests.support.worker import http, wearline
-from wearline.config import KafkaSettings
+from wearline.config.settings import KafkaSettings
 from wearline.core.errors import WearlineError
 from wearline.formats.wearline import encode
 from wearline.kafka.cluster import Cluster, Denied, Unavailable

@@ -14,16 +14,16 @@ from tests.support.kafka import KAFKA_TESTS, Bridge, kafka_worker, wait_until_sh
 from tests.support.servers import wait_for
 from tests.support.trained import fd001_bundle, fd001_files
 from tests.support.worker import publish, wearline
-from wearline.catalog import load_catalog
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.fleet import Fleet
 from wearline.files.history import read_history
 from wearline.formats.wearline import encode
+from wearline.history.replay import replay
 from wearline.kafka.cluster import Unavailable
 from wearline.kafka.producer import Producer
-from wearline.replay import replay
+from wearline.models.catalog import load_catalog
 from wearline.stores import open_store
-from wearline.stores.fleet import load_fleet
+from wearline.stores.codec import load_fleet
 from wearline_simulators.batches import items
 
 pytestmark = KAFKA_TESTS

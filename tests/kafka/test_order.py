@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from wearline.core.events import Event, Reading
 from wearline.formats.items import Receipt
 from wearline.formats.wearline import decode
+from wearline.kafka.backlog import Backlog
+from wearline.kafka.decoding import Decoder, restore_order
+from wearline.kafka.member import Fetch, Share
 from wearline.kafka.records import PACK, key_hash, pack
-from wearline.sources.kafka.backlog import Backlog
-from wearline.sources.kafka.decoding import Decoder, restore_order
-from wearline.sources.kafka.member import Fetch, Share
 
 NOW = 1_767_225_600_000
 

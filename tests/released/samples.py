@@ -11,12 +11,12 @@ import redis
 from tests.support.models import save_wear_bundle, wearing
 from tests.support.rig import T0
 from tests.support.servers import Redis
-from wearline import bundle
-from wearline.catalog import load_catalog
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.events import Event
-from wearline.formats.router import Decoded, Rejected
-from wearline.service import Service
+from wearline.formats.decoded import Decoded, Rejected
+from wearline.models import bundle
+from wearline.models.catalog import load_catalog
+from wearline.runtime.pipeline import Service
 from wearline.stores import contract, open_store
 
 HERE = Path(__file__).parent

@@ -9,12 +9,12 @@ import pytest
 from tests.released.samples import HERE, HISTORY, restore, serving
 from tests.support.models import wear_model, wearing
 from tests.support.rig import T0, Rig
-from wearline import bundle
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.events import Event
-from wearline.core.forecast import FORECAST, describe
+from wearline.core.forecast.figures import FORECAST, describe
 from wearline.core.outcome import POINT, part_key
-from wearline.formats.router import Decoded
+from wearline.formats.decoded import Decoded
+from wearline.models import bundle
 from wearline.stores import contract, open_store
 
 SAMPLES = sorted(folder.name for folder in HERE.glob("state-*"))

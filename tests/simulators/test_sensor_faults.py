@@ -3,7 +3,7 @@
 import pytest
 
 from tests.benchmarks.sensor_faults import FAST_FROM, fast, healthy, run, wearing
-from wearline.bundle import load_bundle
+from wearline.models.bundle import load_bundle
 from wearline_simulators.demo import MODEL
 from wearline_simulators.faults import SENSOR_FAULTS
 

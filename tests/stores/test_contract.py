@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.errors import WearlineError
 from wearline.stores import open_store
 from wearline.stores.contract import (
@@ -111,7 +111,7 @@ def test_charts_and_rejected_messages_are_bounded_and_keep_the_newest(store):
 
 OWNER = """
 import sys, time
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.stores import open_store
 from wearline.stores.contract import Commit
 store = open_store(Settings(store=sys.argv[1]))

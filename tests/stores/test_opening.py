@@ -5,7 +5,7 @@ import pytest
 import redis
 
 from tests.support.servers import Redis, free_port
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.errors import WearlineError
 from wearline.stores import open_store
 

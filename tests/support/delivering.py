@@ -5,12 +5,12 @@ from math import nan
 from types import SimpleNamespace
 
 from tests.support.models import wearing
-from wearline.catalog import load_catalog
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.events import Batch, Event
-from wearline.delivery import Delivery
-from wearline.service import Service
-from wearline.sinks.receivers import receivers
+from wearline.delivery.courier import Delivery
+from wearline.delivery.receivers import receivers
+from wearline.models.catalog import load_catalog
+from wearline.runtime.pipeline import Service
 from wearline.stores import open_store
 from wearline.stores.contract import ALL, OUTBOX
 

@@ -8,10 +8,10 @@ import pandas as pd
 
 from wearline.core.events import Batch, Event
 from wearline.core.fleet import Fleet
+from wearline.core.forecast.policy import Policy
 from wearline.core.parts import Component
-from wearline.core.policy import Policy
 from wearline.files.history import History
-from wearline.replay import replay
+from wearline.history.replay import replay
 
 
 def bearing(rng):

@@ -17,7 +17,7 @@ from aiokafka.protocol.admin import CreateAclsRequest
 from tests.support.certificates import Certificates
 from tests.support.servers import SERVERS, Server, free_port, program, unavailable, wait_for
 from tests.support.worker import Worker
-from wearline.config import KafkaSettings
+from wearline.config.settings import KafkaSettings
 from wearline.formats.wearline import encode
 
 POM = Path(__file__).with_name("kafka-pom.xml")

@@ -8,10 +8,10 @@ from click.testing import CliRunner
 
 from tests.support.servers import data_folder
 from wearline.cli import main
-from wearline.core.curves import Survival
+from wearline.core.forecast.curves import Survival
 from wearline.files.lifetimes import Lifetimes
-from wearline_training.lifetimes.columns import Columns, screen
-from wearline_training.lifetimes.export import inputs_of
+from wearline_training.export.lifetimes import inputs_of
+from wearline_training.survival.columns import Columns, screen
 
 SCALE, SHAPE, NEWER, AN_HOUR = 1000.0, 3.0, 0.4, -0.06
 

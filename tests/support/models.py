@@ -71,7 +71,7 @@ def save_wear_bundle(folder, layout=None, hours_lost=10):
     """`wear_model` as a real bundle. Each unit of drift takes `hours_lost` off the scale."""
     from onnx import parser
 
-    from wearline.bundle import Manifest, save_bundle
+    from wearline.models.bundle import Manifest, save_bundle
 
     layout = layout or wear_layout()
     steps = ", ".join(f"{x:.6f}" for x in np.linspace(0, 2, 41))

@@ -4,8 +4,8 @@ import json
 from math import isnan
 
 from wearline.core.events import Event, Reading
-from wearline.formats.router import Router
 from wearline.formats.settings import Topic
+from wearline.mqtt.router import Router
 
 
 class Plant:

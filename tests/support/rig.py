@@ -6,10 +6,10 @@ from math import nan
 from wearline.core.engine import Engine
 from wearline.core.events import Batch
 from wearline.core.fleet import Fleet
-from wearline.core.forecast import describe
+from wearline.core.forecast.figures import describe
+from wearline.core.forecast.policy import Policy
 from wearline.core.model import Model
 from wearline.core.parts import Component
-from wearline.core.policy import Policy
 
 T0 = 1767225600.0
 HOUR, DAY = 3600.0, 86400.0

@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from tests.support.servers import free_port
 from tests.support.worker import Reader
-from wearline.catalog import load_catalog
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.events import Batch, Reading
-from wearline.formats.router import Router
-from wearline.service import Service
+from wearline.models.catalog import load_catalog
+from wearline.mqtt.router import Router
+from wearline.runtime.pipeline import Service
 from wearline.stores import open_store
 from wearline.stores.contract import ALL
 from wearline.web.server import serve

@@ -12,9 +12,9 @@ import paho.mqtt.client as paho
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.servers import Process, free_port, wait_for
-from wearline.broker import Publisher
-from wearline.config import MqttSettings
+from wearline.config.settings import MqttSettings
 from wearline.formats.wearline import encode
+from wearline.mqtt.connection import Publisher
 
 WEARLINE = [sys.executable, "-m", "wearline"]
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))

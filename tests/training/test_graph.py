@@ -2,7 +2,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from wearline_training.graph import take, trace
+from wearline_training.export.graph import take, trace
 
 TABLE = np.arange(12.0).reshape(4, 3)
 

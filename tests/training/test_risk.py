@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.cluster import KMeans
 
-from wearline_training.risk import risk_cuts
+from wearline_training.survival.risk import risk_cuts
 
 
 def test_the_cuts_are_those_of_k_means():

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.site import Site
 from tests.support.worker import http
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.errors import WearlineError
 from wearline.web.access import Access
 

@@ -13,7 +13,7 @@ from tests.support.models import batch_of, wearing
 from tests.support.servers import free_port
 from tests.support.site import AWKWARD, Site, newcomers
 from tests.support.worker import http
-from wearline.config import ComponentSettings, PolicySettings
+from wearline.config.settings import ComponentSettings, PolicySettings
 from wearline.core.engine import Engine
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, Reading, name_problem

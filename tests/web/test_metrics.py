@@ -7,7 +7,7 @@ from tests.support.models import wearing
 from tests.support.servers import ROOT
 from tests.support.site import AWKWARD, Site, newcomers
 from tests.support.worker import http
-from wearline.config import ComponentSettings, Limits
+from wearline.config.settings import ComponentSettings, Limits
 from wearline.core.events import Event
 
 

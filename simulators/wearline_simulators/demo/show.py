@@ -19,13 +19,13 @@ import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 from rich.console import Console
 
-from wearline.app import run_worker
-from wearline.broker import Publisher, address, configure
-from wearline.config import MqttSettings, PolicySettings, Settings, host_and_port, redact
+from wearline.config.settings import MqttSettings, PolicySettings, Settings, host_and_port, redact
 from wearline.core.alerts import Alert
 from wearline.core.events import Event, Reading
 from wearline.formats.wearline import encode
-from wearline.service import Service
+from wearline.mqtt.connection import Publisher, address, configure
+from wearline.runtime.pipeline import Service
+from wearline.runtime.worker import run_worker
 from wearline_simulators.demo import MODEL
 from wearline_simulators.demo.broker import HOST, bind, embedded_broker
 from wearline_simulators.demo.plant import FAILURE_COST, LEAD_TIME, PLANNED_COST, Plant

@@ -9,10 +9,10 @@ import msgspec
 import paho.mqtt.client as paho
 from paho.mqtt.enums import CallbackAPIVersion
 
-from wearline.broker import KEEPALIVE, address, configure
-from wearline.config import MqttSettings
+from wearline.config.settings import MqttSettings
 from wearline.core.alerts import Alert
 from wearline.core.outcome import Outcome
+from wearline.mqtt.connection import KEEPALIVE, address, configure
 
 
 class Watch(logging.Handler):

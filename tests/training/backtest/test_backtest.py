@@ -8,17 +8,17 @@ from click.testing import CliRunner
 from tests.support.histories import censored, cut, history_of, noise, simulate, write_files
 from wearline.cli import main
 from wearline.core.fleet import Fleet
+from wearline.core.forecast.policy import Policy
 from wearline.core.parts import Component
-from wearline.core.policy import Policy
 from wearline.files.history import History
-from wearline.replay import replay
+from wearline.history.replay import replay
 from wearline_simulators.batches import join
 from wearline_simulators.pumps import Pumps
-from wearline_training.backtest import words
-from wearline_training.backtest.page import page
-from wearline_training.backtest.policies import compare
-from wearline_training.backtest.run import backtest
-from wearline_training.report.page import render
+from wearline_training.reports.backtest import words
+from wearline_training.reports.backtest.page import page
+from wearline_training.reports.backtest.policies import compare
+from wearline_training.reports.backtest.run import backtest
+from wearline_training.reports.page import render
 from wearline_training.sensor.study import Options, prepare
 from wearline_training.sensor.train import train
 

@@ -10,14 +10,14 @@ from hypothesis import strategies as st
 from tests.support.lifetimes import AN_HOUR, NEWER, inputs, lives_of, parts, remaining
 from tests.support.servers import DEEP_QUEUE, Mosquitto, wait_for
 from tests.support.worker import Listener, Worker, publish
-from wearline.bundle import Graph, load_bundle
-from wearline.core.curves import Survival
 from wearline.core.errors import WearlineError
-from wearline_training.lifetimes import export
-from wearline_training.lifetimes.export import graph_of, inputs_of, mismatch, save_fit
+from wearline.core.forecast.curves import Survival
+from wearline.models.bundle import Graph, load_bundle
+from wearline_training.export import lifetimes as export
+from wearline_training.export.lifetimes import graph_of, inputs_of, mismatch, save_fit
 from wearline_training.lifetimes.families import FAMILIES
 from wearline_training.lifetimes.fit import Options
-from wearline_training.models.weibull import Weibull
+from wearline_training.lifetimes.models.weibull import Weibull
 
 NAMES = [
     pytest.param(name, marks=pytest.mark.skipif(bool(f.missing()), reason=f"{name} is not installed"))

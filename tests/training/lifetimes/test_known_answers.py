@@ -8,8 +8,8 @@ import pytest
 from pytest import approx
 
 from tests.support.lifetimes import analysis, flags, public, refusal, remaining, run
-from wearline.bundle import load_bundle
-from wearline.core.policy import Policy, best_cost_rate
+from wearline.core.forecast.policy import Policy, best_cost_rate
+from wearline.models.bundle import load_bundle
 
 HALF_A_PERCENT = 0.005
 

@@ -7,11 +7,11 @@ from lifelines import CoxPHFitter, KaplanMeierFitter, WeibullAFTFitter, WeibullF
 from lifelines.statistics import proportional_hazard_test
 
 from tests.support.lifetimes import AN_HOUR, NEWER, SCALE, SHAPE, bathtub, inspected, lives_of, parts
-from wearline_training.lifetimes.counting import knots_for
 from wearline_training.lifetimes.design import Design
 from wearline_training.lifetimes.families import FAMILIES
 from wearline_training.lifetimes.fit import Options, mean_lives
-from wearline_training.lifetimes.lives import Lives
+from wearline_training.survival.estimators import knots_for
+from wearline_training.survival.lives import Lives
 
 pytestmark = pytest.mark.filterwarnings("ignore:Starting with pandas")  # raised inside lifelines
 
@@ -170,7 +170,7 @@ def test_the_mixture_says_when_one_mode_would_do():
 
 def test_the_forest_tables_give_what_scikit_survival_gives():
     pytest.importorskip("sksurv")
-    from wearline_training.models.forest import Trees, grow
+    from wearline_training.lifetimes.models.forest import Trees, grow
 
     lives = lives_of(parts(200))
     x, knots = Design.of(lives, every_category=True).matrix(lives.values), knots_for(lives, 60)

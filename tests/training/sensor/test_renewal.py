@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from wearline_training.sensor.renewal import Spans, renewal
 from wearline_training.sensor.weibull import Weibull
+from wearline_training.survival.renewal import Spans, renewal
 
 TRUE = Weibull(1000, 2.5)
 LIVES = 1000 * np.random.default_rng(0).weibull(2.5, 40_000)

@@ -9,7 +9,7 @@ from wearline.core.events import Event
 from wearline.core.layout import Running
 from wearline.core.state import blank
 from wearline.files.history import History
-from wearline.replay import states
+from wearline.history.replay import states
 from wearline_simulators.batches import join
 from wearline_simulators.pumps import Pumps
 from wearline_training.sensor.study import Options, prepare

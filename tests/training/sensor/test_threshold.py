@@ -7,8 +7,8 @@ import pytest
 
 from tests.support.models import wear_model, wearing
 from tests.support.rig import Rig
+from wearline.core.forecast.policy import Policy, sensed_cost_rate
 from wearline.core.model import Curves
-from wearline.core.policy import Policy, sensed_cost_rate
 
 
 def test_a_threshold_above_the_exact_one_is_taken_only_if_it_is_clearly_cheaper():

@@ -21,19 +21,20 @@ from tests.support.histories import (
     write_files,
 )
 from tests.support.rig import Rig
-from wearline.bundle import load_bundle
 from wearline.cli import main
 from wearline.core.events import Event
-from wearline.core.forecast import has_flag
+from wearline.core.forecast.figures import has_flag
+from wearline.core.forecast.policy import Policy
 from wearline.core.model import Inputs
-from wearline.core.policy import Policy
 from wearline.files.history import History
+from wearline.models.bundle import load_bundle
 from wearline_simulators.batches import join
 from wearline_simulators.pumps import Pumps
-from wearline_training.backtest.page import page
-from wearline_training.backtest.run import backtest, record_of
-from wearline_training.report.page import render
-from wearline_training.sensor import export, fitting, network, sampling
+from wearline_training.export import sensor as export
+from wearline_training.reports.backtest.page import page
+from wearline_training.reports.backtest.run import backtest, record_of
+from wearline_training.reports.page import render
+from wearline_training.sensor import fitting, network, sampling
 from wearline_training.sensor.summary import held_out_table
 from wearline_training.sensor.train import Options, train
 

@@ -10,8 +10,8 @@ import numpy as np
 from wearline.core.arrays import Floats
 from wearline_training.lifetimes.families import FAMILIES, Family
 from wearline_training.lifetimes.fit import CannotFit, Fit, Options
-from wearline_training.lifetimes.lives import Lives
-from wearline_training.lifetimes.scores import Scored, Scorer
+from wearline_training.survival.lives import Lives
+from wearline_training.survival.scores import Scored, Scorer
 
 log = logging.getLogger("wearline")
 MOST_LIVES = 10_000

@@ -9,7 +9,7 @@ from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.model import Attribute
 from wearline.files.report import counted
 from wearline_training.lifetimes.fit import CannotFit
-from wearline_training.lifetimes.lives import Lives
+from wearline_training.survival.lives import Lives
 
 RIDGE = 0.01  # on log hazard ratios: a prior with a deviation of 10, which only a fit that separates feels
 _UNPROVEN = 1.0  # for a category without failures, whose estimate would otherwise be "never fails"

@@ -7,7 +7,7 @@ from scipy.special import ndtr
 
 from wearline.core.arrays import Floats
 from wearline_training.lifetimes.design import Design
-from wearline_training.models.weibull import interval_on_log
+from wearline_training.lifetimes.models.weibull import interval_on_log
 
 
 def ratios(design: Design, coefficients: Floats, covariance: Floats) -> list[dict[str, Any]]:

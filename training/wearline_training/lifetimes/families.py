@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from wearline_training.lifetimes.fit import Fit, Options
-    from wearline_training.lifetimes.lives import Lives
+    from wearline_training.survival.lives import Lives
 
 _EXTRAS = {"torch": ("PyTorch", "train"), "sksurv": ("scikit-survival", "forest")}
 
@@ -51,7 +51,7 @@ class Family:
 
         if why := self.refusal(lives, options):
             raise CannotFit(f"the family {self.name} cannot be fitted: {why}")
-        module = importlib.import_module(f"wearline_training.models.{self.name.replace('-', '_')}")
+        module = importlib.import_module(f"wearline_training.lifetimes.models.{self.name.replace('-', '_')}")
         fit: Fit = module.fit(lives, options)
         return fit
 

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 import numpy as np
 
 from wearline.core.arrays import Floats
-from wearline.core.curves import Survival
 from wearline.core.errors import WearlineError
+from wearline.core.forecast.curves import Survival
 from wearline.core.model import Attribute, Curves
 
 

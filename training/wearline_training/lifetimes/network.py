@@ -13,12 +13,12 @@ import numpy as np
 import torch
 
 from wearline.core.arrays import Floats
-from wearline_training.lifetimes.counting import exposure, failures_at
 from wearline_training.lifetimes.design import Design
 from wearline_training.lifetimes.fit import CannotFit
-from wearline_training.lifetimes.likelihood import estimate_weibull
-from wearline_training.lifetimes.lives import Lives
 from wearline_training.lifetimes.tabulated import Tabulated, overdue, tabulate
+from wearline_training.survival.estimators import exposure, failures_at
+from wearline_training.survival.lives import Lives
+from wearline_training.survival.weibull_fit import estimate_weibull
 
 Weights = dict[str, Any]
 _LEAST_FAILURES = 20

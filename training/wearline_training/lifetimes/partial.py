@@ -9,9 +9,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from wearline.core.arrays import Array, Floats, Indices
-from wearline_training.lifetimes.counting import Steps, failures_at
-from wearline_training.lifetimes.lives import Lives
-from wearline_training.lifetimes.newton import Slopes
+from wearline_training.survival.estimators import Steps, failures_at
+from wearline_training.survival.lives import Lives
+from wearline_training.survival.newton import Slopes
 
 _TERMS = 400_000
 

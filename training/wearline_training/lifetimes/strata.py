@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from wearline.core.arrays import Floats, Mask
-from wearline_training.graph import take
+from wearline_training.export.graph import take
 from wearline_training.lifetimes.fit import CannotFit
-from wearline_training.lifetimes.lives import Lives
+from wearline_training.survival.lives import Lives
 
 
 def strata_of(lives: Lives, name: str | None) -> list[Mask]:

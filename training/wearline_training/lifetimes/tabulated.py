@@ -9,13 +9,13 @@ import numpy as np
 
 from wearline.core.arrays import Floats
 from wearline.core.model import Attribute
-from wearline_training.graph import take
-from wearline_training.lifetimes.counting import Steps, failure_ages
+from wearline_training.export.graph import take
 from wearline_training.lifetimes.design import Design, unknown
 from wearline_training.lifetimes.fit import CannotFit, still_rising
-from wearline_training.lifetimes.likelihood import estimate_weibull
-from wearline_training.lifetimes.lives import Lives
-from wearline_training.models.weibull import weibull_hazard, weibull_wait
+from wearline_training.lifetimes.models.weibull import weibull_hazard, weibull_wait
+from wearline_training.survival.estimators import Steps, failure_ages
+from wearline_training.survival.lives import Lives
+from wearline_training.survival.weibull_fit import estimate_weibull
 
 _DONORS, _TAIL_POINTS = 16, 70
 _FIRST_LEVEL, _LAST_LEVEL = 1e-5, 30.0

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from wearline_training.lifetimes.compare import Comparison
-from wearline_training.report.page import Block, Note, Table, number
+from wearline_training.reports.page import Block, Note, Table, number
 
 _EFFECTS = 16
 

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
+from wearline_training.export.lifetimes import check_names, save_fit
 from wearline_training.lifetimes.compare import LEAST_FAILURES, Comparison, compare
-from wearline_training.lifetimes.export import check_names, save_fit
 from wearline_training.lifetimes.families import FAMILIES
 from wearline_training.lifetimes.fit import CannotFit, Options
-from wearline_training.lifetimes.lives import Lives
 from wearline_training.lifetimes.telling import comparison_blocks, fit_blocks
-from wearline_training.report.page import Block, Note, number
+from wearline_training.reports.page import Block, Note, number
+from wearline_training.survival.lives import Lives
 
 
 def train(lives: Lives, family: str, options: Options, out: Path, unit: str, component: str) -> list[Block]:

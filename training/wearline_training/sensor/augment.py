@@ -9,7 +9,7 @@ from scipy.ndimage import correlate1d
 from scipy.signal import savgol_coeffs
 
 from wearline.core.arrays import Floats
-from wearline.core.averages import hide
+from wearline.core.signals.averages import hide
 from wearline_training.sensor.traces import Landmarks, Trace
 
 _STRETCH, _MOST_STRETCH = 1.2, 0.9

@@ -8,11 +8,11 @@ from math import nan
 
 import numpy as np
 
+from wearline.core.age.clock import FIELDS, Clock, Rules, row_of
+from wearline.core.age.lifecycle import Refused, Undo, apply_event
 from wearline.core.arrays import Floats, Indices
-from wearline.core.clock import FIELDS, Clock, Rules, row_of
 from wearline.core.events import MAIN, Attributes, Batch, Event
 from wearline.core.layout import Layout
-from wearline.core.lives import Refused, Undo, apply_event
 from wearline.core.state import blank
 
 _RENEWALS = ("installed", "replaced", "failed", "retired")

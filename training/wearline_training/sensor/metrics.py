@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
-from wearline.core.curves import Survival
+from wearline.core.forecast.curves import Survival
 from wearline.core.model import Curves
 from wearline_training.sensor.lives import Life
-from wearline_training.sensor.renewal import Spans, renewal
 from wearline_training.sensor.traces import Landmarks
 from wearline_training.sensor.weibull import fit_weibull
+from wearline_training.survival.renewal import Spans, renewal
 
 LAST = 0.25  # of a typical life: the stretch before failure in which decisions are made
 _WINDOW = 0.02  # of a typical life: a failure counts as foreseen to within this

@@ -13,12 +13,12 @@ from wearline.core.layout import Layout, Running, unit_seconds
 from wearline.core.model import Attribute
 from wearline.core.state import same_unit
 from wearline.files.history import History
-from wearline_training.sensor.leaks import refuse_leaks
 from wearline_training.sensor.lives import Life, cut_lives, well_dated
 from wearline_training.sensor.sampling import life_weights
 from wearline_training.sensor.survey import survey, time_scales
 from wearline_training.sensor.traces import Trace, traces_of
 from wearline_training.sensor.weibull import fit_weibull
+from wearline_training.survival.leaks import refuse_leaks
 
 FEWEST_FAILURES = 3
 FOLDS = 5

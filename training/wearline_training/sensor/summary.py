@@ -1,7 +1,7 @@
 """What `wearline train` tells its user."""
 
-from wearline.bundle import Manifest
-from wearline_training.report.page import Block, Note, Table, number
+from wearline.models.bundle import Manifest
+from wearline_training.reports.page import Block, Note, Table, number
 from wearline_training.sensor.metrics import LAST
 from wearline_training.sensor.train import Trained
 

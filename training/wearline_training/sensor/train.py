@@ -8,23 +8,23 @@ import msgspec
 import numpy as np
 import torch
 
-from wearline.bundle import Bundle, Graph, Manifest, model_of, save_bundle
 from wearline.core.arrays import Mask
-from wearline.core.curves import Survival, risk_score
+from wearline.core.forecast.curves import Survival, risk_score
 from wearline.core.layout import Layout
 from wearline.core.model import Attribute, Inputs, Model
 from wearline.files.history import History
-from wearline_training.lifetimes.export import check_names, graph_of
-from wearline_training.models import weibull
-from wearline_training.risk import risk_cuts
+from wearline.models.bundle import Bundle, Graph, Manifest, model_of, save_bundle
+from wearline_training.export.lifetimes import check_names, graph_of
+from wearline_training.export.sensor import as_inputs, export
+from wearline_training.lifetimes.models import weibull
 from wearline_training.sensor.augment import with_outages
 from wearline_training.sensor.ensemble import Ensemble
-from wearline_training.sensor.export import as_inputs, export
 from wearline_training.sensor.fitting import Progress, fit_ensembles, real_landmarks
 from wearline_training.sensor.metrics import HeldOut, beats, tradeoff
 from wearline_training.sensor.study import Options, Study, prepare
 from wearline_training.sensor.traces import Landmarks, column_signals
 from wearline_training.sensor.weibull import fit_weibull
+from wearline_training.survival.risk import risk_cuts
 
 __all__ = ["Options", "Trained", "train"]
 

@@ -9,7 +9,7 @@ from wearline.cli._options import PATH, F, setting, together
 from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
-    from wearline.config import Settings
+    from wearline.config.settings import Settings
     from wearline.files.history import History
     from wearline.files.settings import FileSettings
 
@@ -84,7 +84,7 @@ def file_settings(settings: "Settings", options: dict[str, Any]) -> "FileSetting
 
 def check_outputs(settings: "Settings", *outputs: Path | None) -> None:
     """Refuse, before any work, to write over a file that a flag or the configuration names."""
-    from wearline.bundle import GRAPH, MANIFEST
+    from wearline.models.bundle import GRAPH, MANIFEST
 
     flags = click.get_current_context().params
     models = filter(None, (settings.model, *(component.model for component in settings.components)))

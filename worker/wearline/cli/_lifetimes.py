@@ -12,8 +12,8 @@ from wearline.core.errors import WearlineError
 if TYPE_CHECKING:
     from wearline.files.lifetimes import Lifetimes
     from wearline.files.settings import FileSettings
-    from wearline_training.lifetimes.columns import Screened
     from wearline_training.lifetimes.fit import Options
+    from wearline_training.survival.columns import Screened
 
 log = logging.getLogger("wearline")
 _COLUMNS = {
@@ -52,7 +52,7 @@ def table_options(function: F) -> F:
 
 def read_table(path: Path, files: "FileSettings", options: dict[str, Any]) -> "Lifetimes":
     from wearline.files.lifetimes import read_lifetimes
-    from wearline_training.lifetimes.columns import of_component
+    from wearline_training.survival.columns import of_component
 
     for name in ("duration", "event"):
         if not options[name]:
@@ -63,9 +63,9 @@ def read_table(path: Path, files: "FileSettings", options: dict[str, Any]) -> "L
 
 def read_lives(files: "FileSettings", options: dict[str, Any]) -> tuple["Lifetimes", "Screened", "Options"]:
     """The table, its lives with the attributes that can serve, and the options for fitting them."""
-    from wearline_training.lifetimes.columns import Columns, column_named, screen
-    from wearline_training.lifetimes.export import check_ages
+    from wearline_training.export.lifetimes import check_ages
     from wearline_training.lifetimes.fit import Options
+    from wearline_training.survival.columns import Columns, column_named, screen
 
     table, strata = read_table(options["lifetimes"], files, options), options["strata"]
     _check_one_component(table, options)
@@ -83,7 +83,7 @@ def _check_one_component(table: "Lifetimes", options: dict[str, Any]) -> None:
     """One curve through seals and bearings fits neither."""
     from wearline.files.cells import key
     from wearline.files.report import listed
-    from wearline_training.lifetimes.columns import component_column
+    from wearline_training.survival.columns import component_column
 
     named = [name for flag in ("attribute", "keep", "category", "by") for name in options.get(flag, ())]
     if (column := component_column(table)) and key(column) not in map(key, [*named, options["strata"] or ""]):

@@ -11,7 +11,7 @@ import click
 from click.core import ParameterSource
 
 if TYPE_CHECKING:
-    from wearline.config import Settings
+    from wearline.config.settings import Settings
 
 F = TypeVar("F", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path)
@@ -98,7 +98,7 @@ def choose_broker(options: dict[str, Any]) -> None:
 def settings_from(options: dict[str, Any]) -> "Settings":
     from msgspec.structs import replace
 
-    from wearline.config import PolicySettings, Settings, load_settings
+    from wearline.config.settings import PolicySettings, Settings, load_settings
 
     settings = load_settings(options.pop("config", None))
     places: dict[str, tuple[str, ...]] = {name: (name,) for name in Settings.__struct_fields__}

@@ -12,18 +12,18 @@ import msgspec
 import numpy as np
 from rich.cells import cell_len
 
-from wearline.catalog import Served
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.engine import Engine
 from wearline.core.errors import WearlineError
 from wearline.core.events import Batch
 from wearline.core.fleet import Fleet
-from wearline.core.forecast import describe
+from wearline.core.forecast.figures import describe
 from wearline.core.layout import unit_seconds
 from wearline.core.outcome import Outcome
 from wearline.files.history import History
 from wearline.files.report import counted, listed
-from wearline.replay import replay
+from wearline.history.replay import replay
+from wearline.models.catalog import Served
 
 log = logging.getLogger("wearline")
 Row = dict[str, Any]

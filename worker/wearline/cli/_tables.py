@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from wearline.config import Settings
+from wearline.config.settings import Settings
 from wearline.core.events import Attributes
 from wearline.formats.tags import Tag
 

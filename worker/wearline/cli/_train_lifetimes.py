@@ -50,7 +50,7 @@ def train_lifetimes(
 ) -> None:
     """`options` holds those of `lifetime_options`."""
     from wearline_training.lifetimes.train import train
-    from wearline_training.report.text import as_text
+    from wearline_training.reports.text import as_text
 
     if click.get_current_context().get_parameter_source("machines") is click.core.ParameterSource.COMMANDLINE:
         raise click.UsageError(

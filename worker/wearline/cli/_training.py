@@ -38,7 +38,7 @@ def training_options(function: F) -> F:
 
 
 def options_from(options: dict[str, Any], previous: "Layout | None" = None) -> "Options":
-    from wearline.catalog import parse_running
+    from wearline.models.catalog import parse_running
     from wearline_training.sensor.study import Options
 
     for name in ("rollover", "max_gap"):

@@ -12,7 +12,7 @@ from wearline_training.lifetimes.families import FAMILIES
 
 if TYPE_CHECKING:
     from wearline.core.arrays import Indices
-    from wearline_training.analysis.risk_groups import Risk
+    from wearline_training.reports.analysis.risk_groups import Risk
 
 
 @click.command()
@@ -45,12 +45,12 @@ def command(out: Path | None, scores: Path | None, as_json: bool, **options: Any
     settings = settings_from(options)
     check_outputs(settings, out, scores)
 
-    from wearline_training.analysis.record import record_of
-    from wearline_training.analysis.sections import page, summary
-    from wearline_training.analysis.study import Request, analyze
-    from wearline_training.lifetimes.columns import encode
-    from wearline_training.report.page import write_page
-    from wearline_training.report.text import as_text
+    from wearline_training.reports.analysis.record import record_of
+    from wearline_training.reports.analysis.sections import page, summary
+    from wearline_training.reports.analysis.study import Request, analyze
+    from wearline_training.reports.page import write_page
+    from wearline_training.reports.text import as_text
+    from wearline_training.survival.columns import encode
 
     policy, files = settings.policy.resolve(), file_settings(settings, options)
     table, screened, fitting = read_lives(files, options)
@@ -94,7 +94,7 @@ def _check(options: dict[str, Any]) -> None:
 
 
 def _write_scores(path: Path, rows: "Indices", risk: "Risk") -> None:
-    from wearline.core.forecast import RISK_GROUPS
+    from wearline.core.forecast.figures import RISK_GROUPS
     from wearline.files.writing import replacing, write_csv
 
     lives = zip(rows.tolist(), risk.scores.round(6).tolist(), risk.group, strict=True)

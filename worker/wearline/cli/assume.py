@@ -20,9 +20,9 @@ def command(
     shape: float, scale: float | None, b10: float | None, unit: str, component: str, out: Path
 ) -> None:
     """Write a model from an estimate, without data."""
-    from wearline_training.lifetimes.export import save_weibull
-    from wearline_training.models.weibull import Weibull, check_shape
-    from wearline_training.report.page import number
+    from wearline_training.export.lifetimes import save_weibull
+    from wearline_training.lifetimes.models.weibull import Weibull, check_shape
+    from wearline_training.reports.page import number
 
     if (scale is None) == (b10 is None):
         raise click.UsageError("give either --scale or --b10")

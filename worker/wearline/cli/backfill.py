@@ -25,10 +25,10 @@ def command(**options: Any) -> None:
 
     Run it before the worker first starts, with the worker's model and costs.
     """
-    from wearline.backfill import Backfill, refuse_future
-    from wearline.catalog import load_catalog
     from wearline.cli._replaying import Tally, check_fit
     from wearline.files.report import counted
+    from wearline.models.catalog import load_catalog
+    from wearline.runtime.backfill import Backfill, refuse_future
     from wearline.stores import open_store
 
     settings = settings_from(options)

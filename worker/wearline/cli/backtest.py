@@ -30,10 +30,10 @@ def command(out: Path | None, as_json: bool, **options: Any) -> None:
         check_outputs(settings, out)
         check_writable(out.parent)
 
-    from wearline_training.backtest import page, words
-    from wearline_training.backtest.run import backtest, record_of
-    from wearline_training.report.page import write_page
-    from wearline_training.report.text import as_text
+    from wearline_training.reports.backtest import page, words
+    from wearline_training.reports.backtest.run import backtest, record_of
+    from wearline_training.reports.page import write_page
+    from wearline_training.reports.text import as_text
     from wearline_training.sensor.train import train
 
     chosen = options_from(options)

@@ -30,9 +30,9 @@ from wearline.cli._options import (
 @config_option
 def command(**options: Any) -> None:
     """Carry readings from MQTT into Kafka, keyed by machine."""
-    from wearline.bridge import apart, run_bridge
     from wearline.cli._tables import side_tables
-    from wearline.dry_run import dry_run
+    from wearline.runtime.bridge import apart, run_bridge
+    from wearline.runtime.dry_run import dry_run
 
     listen = options["listen"] is not None  # the file's address is the worker's
     settings = settings_from(options)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from datetime import datetime
 
     from wearline.files.attributes import Machines
-    from wearline.files.lives import Life, Lives
+    from wearline.history.lifetimes import Life, Lives
 
 _DAY = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M"])
 _OWN = ("machine", "component", "duration", "event", "entry")
@@ -47,10 +47,10 @@ def command(
     from math import inf
 
     from wearline.files.history import read_history
-    from wearline.files.lives import Window, find_lives, has_meters, with_meters
     from wearline.files.report import log
     from wearline.files.times import zone_of
     from wearline.files.writing import replacing, write_csv
+    from wearline.history.lifetimes import Window, find_lives, has_meters, with_meters
 
     settings = settings_from(options)
     check_outputs(settings, out)

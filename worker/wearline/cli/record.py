@@ -21,7 +21,7 @@ from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
     from wearline.core.events import Event
-    from wearline.replies import Part, Reply
+    from wearline.runtime.replies import Part, Reply
 
 _KINDS = ("installed", "replaced", "failed", "retired", "retracted")
 
@@ -57,7 +57,7 @@ def command(wait: float, **options: Any) -> None:
       wearline record failed pump-7 --component seal --at 2026-03-01T14:30 -c wearline.toml
       wearline record retracted pump-7 --component seal --at 2026-03-01T14:30 -c wearline.toml
     """
-    from wearline.recording import Deaf, send_to_kafka, send_to_mqtt
+    from wearline.runtime.recording import Deaf, send_to_kafka, send_to_mqtt
 
     log = logging.getLogger("wearline")
     click.get_current_context().call_on_close(partial(log.setLevel, log.level))

@@ -27,9 +27,9 @@ def command(last: bool, alerts: bool, as_json: bool, as_csv: bool, out: Path | N
     """
     import msgspec
 
-    from wearline.catalog import load_catalog
     from wearline.cli import _replaying as replaying
     from wearline.files.writing import replacing, write_csv
+    from wearline.models.catalog import load_catalog
 
     if as_json and as_csv:
         raise click.UsageError("choose --json or --csv")

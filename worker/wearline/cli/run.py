@@ -48,9 +48,9 @@ from wearline.cli._options import (
 @policy_options
 def command(**options: Any) -> None:
     """Score a live stream and raise alerts."""
-    from wearline.app import run_worker
     from wearline.cli._tables import side_tables
-    from wearline.dry_run import dry_run
+    from wearline.runtime.dry_run import dry_run
+    from wearline.runtime.worker import run_worker
 
     choose_broker(options)
     settings = settings_from(options)

@@ -17,7 +17,7 @@ from wearline.cli._numbers import Finite
 from wearline.cli._options import PATH, config_option, kafka_option, mqtt_option, settings_from
 
 if TYPE_CHECKING:
-    from wearline.config import Settings
+    from wearline.config.settings import Settings
     from wearline.core.events import Batch
     from wearline_simulators.scenario import Scenario
 
@@ -152,7 +152,7 @@ def _write(folder: Path, scenario: "Scenario", steps: int) -> None:
 
 def _send_one(settings: "Settings", payload: bytes) -> None:
     from wearline.core.errors import WearlineError
-    from wearline.formats.router import Router
+    from wearline.mqtt.router import Router
     from wearline_simulators.publishing import Packer, connect
 
     decoded = Router().decode([("wearline/in/simulator", payload, False)])

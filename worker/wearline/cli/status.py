@@ -9,7 +9,7 @@ from wearline.cli._options import config_option, settings_from, store_option, ty
 from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
-    from wearline.config import Settings
+    from wearline.config.settings import Settings
     from wearline.web.client import Client
     from wearline.web.queries import Json, Queries
 

@@ -44,7 +44,7 @@ def command(out: Path, **options: Any) -> None:
         raise click.UsageError("give --readings and --events, or --lifetimes")
     _refuse(options, LIFETIME_OPTIONS, "needs --lifetimes")
 
-    from wearline_training.report.text import as_text
+    from wearline_training.reports.text import as_text
     from wearline_training.sensor.summary import summary
     from wearline_training.sensor.train import train
 
@@ -64,7 +64,7 @@ def _refuse(options: dict[str, Any], names: tuple[str, ...], why: str) -> None:
 
 
 def _previous(out: Path, options: dict[str, Any]) -> "Layout | None":
-    from wearline.bundle import MANIFEST, load_bundle
+    from wearline.models.bundle import MANIFEST, load_bundle
 
     if options["follow"]:
         _refuse(options, ("afresh",), "does not go with --follow")

@@ -11,9 +11,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from wearline.core import forecast
+from wearline.core.age.clock import Clock, Rules
 from wearline.core.arrays import Array, Mask
-from wearline.core.clock import Clock, Rules
+from wearline.core.forecast import figures as forecast
 from wearline.core.state import KINDS, PLAN, REPLACE, SENSOR, SILENT, digest
 from wearline.core.tracker import Moments
 

@@ -9,11 +9,12 @@ from math import nan
 
 import numpy as np
 
-from wearline.core import lives, timer
+from wearline.core.age import lifecycle as lives
+from wearline.core.age import timer
+from wearline.core.age.lifecycle import Notes, Refused, Undo
 from wearline.core.arrays import Indices
 from wearline.core.events import MAIN, MAX_ATTRIBUTES, Batch, Event
 from wearline.core.fleet import Fleet, Place
-from wearline.core.lives import Notes, Refused, Undo
 from wearline.core.outcome import Outcome, Rejection
 from wearline.core.packing import unpack
 from wearline.core.runs import Runs

@@ -6,10 +6,10 @@ from math import nan
 
 import numpy as np
 
+from wearline.core.age.lifecycle import Notes, Refused, Undo
 from wearline.core.arrays import Array
 from wearline.core.events import Attributes, name_problem
 from wearline.core.layout import Layout
-from wearline.core.lives import Notes, Refused, Undo
 from wearline.core.outcome import Changes, split_key
 from wearline.core.packing import pack, unpack
 from wearline.core.parts import Component, Parts

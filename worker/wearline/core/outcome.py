@@ -9,7 +9,7 @@ import numpy as np
 
 from wearline.core.alerts import Alert
 from wearline.core.arrays import Array, Indices
-from wearline.core.forecast import describe
+from wearline.core.forecast.figures import describe
 
 # A point of a part's remaining-life chart. Stored as it stands.
 POINT = np.dtype([("life", "<u4"), ("age", "<f4"), ("low", "<f4"), ("median", "<f4"), ("high", "<f4")])

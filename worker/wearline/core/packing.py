@@ -10,8 +10,8 @@ from math import inf
 
 import numpy as np
 
+from wearline.core.age.clock import FIELDS
 from wearline.core.arrays import Array, Floats
-from wearline.core.clock import FIELDS
 from wearline.core.errors import WearlineError
 from wearline.core.layout import Layout
 from wearline.core.state import blank, convert, opaque

@@ -9,10 +9,10 @@ import numpy as np
 
 from wearline.core.arrays import Array, Indices
 from wearline.core.events import MAIN, Attributes
-from wearline.core.forecast import FORECAST, Forecaster
+from wearline.core.forecast.figures import FORECAST, Forecaster
+from wearline.core.forecast.policy import Policy
 from wearline.core.model import Attribute, Model
 from wearline.core.outcome import part_key
-from wearline.core.policy import Policy
 from wearline.core.state import blank, digest, opaque
 from wearline.core.tracker import Moments, Tracker
 

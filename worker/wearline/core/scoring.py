@@ -4,12 +4,12 @@ import numpy as np
 
 from wearline.core import alerts
 from wearline.core.arrays import Array, Indices
-from wearline.core.forecast import describe
+from wearline.core.forecast.figures import describe
+from wearline.core.forecast.reasons import reasons
 from wearline.core.model import Inputs
 from wearline.core.outcome import POINT, Outcome, Scored
 from wearline.core.parts import Parts
-from wearline.core.reasons import reasons
-from wearline.core.sensors import FAULTS
+from wearline.core.signals.checks import FAULTS
 from wearline.core.state import opaque
 from wearline.core.tracker import Moments
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from wearline.core import clock
+from wearline.core.age import clock
 from wearline.core.arrays import Array, Floats
 from wearline.core.errors import WearlineError
 from wearline.core.layout import Layout, unit_seconds

@@ -5,15 +5,15 @@ from math import nan
 
 import numpy as np
 
+from wearline.core.age.clock import FIELDS, Clock, Rules, advance_plainly, row_of
+from wearline.core.age.silence import hear, is_silent
 from wearline.core.arrays import Array, Floats, Indices, Mask
-from wearline.core.averages import Channels, average, hide
-from wearline.core.clock import FIELDS, Clock, Rules, advance_plainly, row_of
 from wearline.core.events import Batch
 from wearline.core.layout import Layout
 from wearline.core.runs import Runs
-from wearline.core.sensors import Checks, screen
-from wearline.core.silence import hear, is_silent
-from wearline.core.spikes import Spikes
+from wearline.core.signals.averages import Channels, average, hide
+from wearline.core.signals.checks import Checks, screen
+from wearline.core.signals.spikes import Spikes
 
 USAGE, INSTALLED, TIME, METER = (FIELDS[name] for name in ("usage", "installed", "time", "meter"))
 RUNNING, ASSUMED, START_TIME = (FIELDS[name] for name in ("running", "assumed", "start_time"))

@@ -6,7 +6,7 @@ import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch
-from wearline.core.forecast import rfc3339
+from wearline.core.forecast.figures import rfc3339
 from wearline.files.readings import Entries, read_entries
 from wearline.files.report import counted, listed, too_many
 from wearline.files.settings import FileSettings

@@ -11,7 +11,7 @@ from aiokafka import errors
 from aiokafka.conn import create_conn
 from aiokafka.protocol.metadata import MetadataRequest
 
-from wearline.config import KafkaSettings, host_and_port, redact, secret, tls_context
+from wearline.config.settings import KafkaSettings, host_and_port, redact, secret, tls_context
 from wearline.core.errors import WearlineError
 
 _TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)

@@ -10,7 +10,7 @@ from typing import Any, Self, TypeVar
 
 from aiokafka import AIOKafkaProducer
 
-from wearline.config import KafkaSettings
+from wearline.config.settings import KafkaSettings
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, Reading
 from wearline.kafka.cluster import FAILURES, Cluster

@@ -7,7 +7,7 @@ from functools import lru_cache
 from aiokafka.partitioner import murmur2
 
 from wearline.core.events import Event, Reading
-from wearline.formats.router import Rejected
+from wearline.formats.decoded import Rejected
 from wearline.formats.wearline import encode
 
 PACK = 2**18  # the bytes of a packed record, and of a batch of records

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
-from wearline.config import KafkaSettings
+from wearline.config.settings import KafkaSettings
 from wearline.kafka.cluster import FAILURES, Cluster
 
 _PATIENCE = 20.0

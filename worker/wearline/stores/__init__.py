@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from wearline.config import Settings, redact
+from wearline.config.settings import Settings, redact
 from wearline.core.errors import WearlineError
 from wearline.stores.contract import Store
 

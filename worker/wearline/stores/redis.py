@@ -15,7 +15,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from wearline.config import RedisSettings, check_password, redact, secret, tls_context
+from wearline.config.settings import RedisSettings, check_password, redact, secret, tls_context
 from wearline.core.errors import WearlineError
 from wearline.stores.contract import (
     CHART_BYTES,

@@ -6,7 +6,7 @@ import ipaddress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from wearline.config import Settings, secret
+from wearline.config.settings import Settings, secret
 from wearline.core.errors import WearlineError
 
 

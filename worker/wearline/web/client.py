@@ -7,7 +7,7 @@ from urllib.parse import urlencode, urlsplit
 
 import msgspec
 
-from wearline.config import host_and_port, redact
+from wearline.config.settings import host_and_port, redact
 from wearline.core.errors import WearlineError
 from wearline.web.access import local_url
 from wearline.web.queries import Json, Query

@@ -6,20 +6,20 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from wearline.core.age.lifecycle import Notes
 from wearline.core.arrays import Array, Floats
-from wearline.core.curves import Survival
 from wearline.core.errors import WearlineError
 from wearline.core.fleet import Fleet
-from wearline.core.lives import Notes
+from wearline.core.forecast.curves import Survival
+from wearline.core.forecast.policy import Policy
+from wearline.core.forecast.reasons import reasons
 from wearline.core.outcome import POINT, part_key
 from wearline.core.parts import Parts
-from wearline.core.policy import Policy
-from wearline.core.reasons import reasons
-from wearline.core.sensors import FAULTS
+from wearline.core.signals.checks import FAULTS
 from wearline.core.tracker import METER, Moments
-from wearline.service import Service
+from wearline.runtime.pipeline import Service
+from wearline.stores.codec import stored_layouts
 from wearline.stores.contract import CHARTS, NOTES, PARTS
-from wearline.stores.fleet import stored_layouts
 from wearline.web.queries import Json
 
 _POINTS = 81

@@ -8,10 +8,10 @@ import numpy as np
 from prometheus_client.core import GaugeMetricFamily, Metric
 
 from wearline.core.arrays import Array, Indices
-from wearline.core.forecast import ACTIONS, FLAGS, FORECAST, has_flag
+from wearline.core.forecast.figures import ACTIONS, FLAGS, FORECAST, has_flag
 from wearline.core.parts import Parts
 from wearline.core.state import opaque
-from wearline.service import Service
+from wearline.runtime.pipeline import Service
 from wearline.web.ranking import RANKS, URGENT_KINDS, alert_kind, by_urgency
 
 _PART_GAUGES = {

@@ -12,7 +12,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 
 from wearline.core.state import KINDS
-from wearline.service import Service
+from wearline.runtime.pipeline import Service
 from wearline.stores.contract import OUTBOX, StoreDown
 from wearline.web.fleet_metrics import fleet_metrics
 

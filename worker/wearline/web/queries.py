@@ -10,7 +10,7 @@ import numpy as np
 from wearline.core.arrays import Indices
 from wearline.core.errors import WearlineError
 from wearline.core.events import name_problem
-from wearline.core.forecast import FORECAST, describe
+from wearline.core.forecast.figures import FORECAST, describe
 from wearline.core.outcome import part_key, split_key
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Pairs, Store
 from wearline.web.ranking import URGENT_KINDS, Ranked, Ranking, Rankings, by_urgency

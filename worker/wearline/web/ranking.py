@@ -12,7 +12,7 @@ import numpy as np
 
 from wearline.core.arrays import Array, Indices, Mask
 from wearline.core.events import MAIN
-from wearline.core.forecast import ACTIONS, FORECAST
+from wearline.core.forecast.figures import ACTIONS, FORECAST
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Store
 
 T = TypeVar("T")

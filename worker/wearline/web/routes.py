@@ -13,7 +13,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from wearline.service import Service
+from wearline.runtime.pipeline import Service
 from wearline.stores.contract import StoreDown
 from wearline.web import metrics
 from wearline.web.access import Access

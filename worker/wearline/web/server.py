@@ -11,9 +11,9 @@ from contextlib import closing, contextmanager
 
 from aiohttp import web
 
-from wearline.config import Settings, host_and_port
+from wearline.config.settings import Settings, host_and_port
 from wearline.core.errors import WearlineError
-from wearline.service import Service
+from wearline.runtime.pipeline import Service
 from wearline.web.access import Access, local_url
 from wearline.web.routes import Routes
 

@@ -6,7 +6,7 @@ import io
 from collections.abc import Iterable, Iterator
 from operator import itemgetter
 
-from wearline.core.forecast import FIGURES
+from wearline.core.forecast.figures import FIGURES
 from wearline.files.report import inert
 from wearline.web.queries import Json
 

@@ -1,0 +1,1 @@
+"""From fitted models to ONNX graphs and bundles."""

@@ -1,0 +1,125 @@
+"""A study as plain data: what `--json` prints, and what the report's tables are made from."""
+
+from dataclasses import asdict, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from wearline_training.lifetimes.models.weibull import life_interval
+from wearline_training.reports.analysis import statistics
+from wearline_training.reports.analysis.costs import age_interval
+from wearline_training.reports.analysis.groups import Group
+from wearline_training.reports.analysis.statistics import Record
+from wearline_training.reports.analysis.study import Study
+from wearline_training.survival.estimators import at_risk
+
+_STEPS = 200
+
+
+def record_of(study: Study) -> Record:
+    """Every number is finite or None."""
+    lives, policy, estimate = study.lives, study.request.policy, study.overall.weibull.estimate
+    record = {"unit": study.request.unit or None, **_group(study.overall), "policy": asdict(policy)}
+    record["replacement"]["age_interval"] = estimate and age_interval(estimate, policy)
+    model = "weibull-mixture" if study.follows_two_modes else "weibull"
+    record["recommendation"] = {"model": model, **asdict(study.advice.replacement)}
+    two = study.two_modes
+    record["mixture"] = two and two.fit.notes | {
+        "replacement": asdict(two.case.replacement),
+        "regret": two.regret,
+    }
+    record["groups"] = [
+        {"by": by, "name": g.name, **_group(g)} for by, groups in study.groups.items() for g in groups
+    ]
+    record["at"] = [{"values": case.name, "replacement": asdict(case.replacement)} for case in study.cases]
+    record["failures_within_horizon"] = _expected_failures(study)
+    record |= _tests(study)
+    numbers = statistics.numbers_of(lives, study.request.duration)
+    record["distributions"] = {name: statistics.distribution(x, lives.weight) for name, x in numbers.items()}
+    record["correlations"] = statistics.correlations(numbers, lives.weight)
+    record |= {
+        "cox": study.cox and study.cox.notes,
+        "aft": study.aft and study.aft.notes,
+        "risk": _risk(study),
+    }
+    if comparison := study.comparison:
+        record["models"] = {name: result.metrics for name, result in comparison.results.items()}
+        record["comparison"] = {
+            "method": comparison.method,
+            "chosen": comparison.chosen if comparison.results else None,
+            "left_out": comparison.left_out,
+            "losses": {name: result.losses for name, result in comparison.results.items() if result.losses},
+        }
+    record |= {"columns_left_out": study.screened.left_out, "skipped": study.skipped}
+    plain: Record = msgspec.json.decode(msgspec.json.encode(record, enc_hook=lambda array: array.tolist()))
+    return plain
+
+
+def _group(group: Group) -> Record:
+    fit, seen = group.weibull, group.observed
+    weibull = fit.notes | {"mean": fit.mean}
+    for name, share in (("b10", 0.1), ("median", 0.5)):
+        weibull |= {
+            name: fit.life(share),
+            f"{name}_interval": fit.estimate and life_interval(fit.estimate, share),
+        }
+    curve: Any = None
+    if seen:
+        steps = np.unique(np.linspace(0, len(seen.ages) - 1, _STEPS).round().astype(int))
+        curve = {"median": seen.median, "age": seen.ages[steps], "at_risk": watched(group, seen.ages[steps])}
+        curve |= dict(zip(("survival", "low", "high"), seen.survival[:, steps], strict=True))
+        curve["nelson_aalen"] = seen.cumulative_hazard[0, steps]
+    sizes = {"lives": _count(group.lives.count), "failures": _count(group.lives.failures)}
+    return sizes | {"weibull": weibull, "replacement": asdict(group.replacement), "kaplan_meier": curve}
+
+
+def _count(weight: float) -> float:
+    return int(weight) if weight.is_integer() else weight
+
+
+def watched(group: Group, ages: Any) -> Any:
+    """The numbers at risk. At age 0 they are the lives watched from new."""
+    return at_risk(replace(group.lives, duration=group.lives.upper), np.maximum(ages, 1e-300))
+
+
+def _expected_failures(study: Study) -> float | None:
+    horizon, alive = study.request.policy.horizon, study.lives.take(~study.lives.failed)
+    if not horizon or not len(alive):
+        return None
+    total = study.risk.fit.cumulative_hazard(alive.values, alive.duration[:, None] + [0, horizon])
+    return float(alive.weight @ -np.expm1(total[:, 0] - total[:, 1]))
+
+
+def _tests(study: Study) -> Record:
+    lives, groups = study.lives, study.groups
+    splits = {name: list(parts.values()) for name, parts in statistics.categories_of(lives).items()}
+    splits |= {by: [group.lives for group in parts] for by, parts in groups.items()}
+    within = [(None, study.overall), *((by, group) for by, parts in groups.items() for group in parts)]
+    ranked = {} if "logrank" in study.skipped else groups
+    return {
+        "logrank": [{"by": by} | test for by, parts in ranked.items() for test in statistics.log_rank(parts)],
+        "chi_squared": [
+            test for name, parts in splits.items() for test in statistics.chi_squared(name, parts)
+        ],
+        "mann_whitney": [
+            {"by": by, "group": by and group.name} | test
+            for by, group in within
+            for test in statistics.mann_whitney(group.lives)
+        ],
+    }
+
+
+def _risk(study: Study) -> Record:
+    risk, groups = study.risk, {}
+    for name, rows in risk.members().items():
+        lives = study.lives.take(rows)
+        groups[name] = {
+            "lives": _count(lives.count),
+            "failures": _count(lives.failures),
+            "scores": risk.scores[rows[[0, -1]]],
+            "ages": [risk.age[rows].min(), risk.age[rows].max()],
+            "remaining_mean": np.average(risk.remaining[rows], weights=lives.weight),
+        }
+    model = "weibull-aft" if study.aft else "weibull-mixture" if study.two_modes else "weibull"
+    return {"model": model, "cuts": risk.cuts, "groups": groups}

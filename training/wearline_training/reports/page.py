@@ -1,0 +1,93 @@
+"""A report as data, and its one HTML file."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from math import isfinite
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from wearline.files.writing import replacing
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells are text, numbers, or None for a dash. The first `labels` columns are aligned left."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+    caption: str = ""
+    labels: int = 1
+    marked: int | None = None  # the row to stand out
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Made by `plots.picture`."""
+
+    source: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class Note:
+    """A caveat that must not be missed."""
+
+    text: str
+
+
+Block = str | Table | Picture | Note
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    headline: str  # the recommendation, in one sentence
+    figures: Sequence[tuple[str, str]]  # a few key values, each with its label
+    lead: Sequence[Block]
+    sections: Sequence[Section]
+
+
+def number(value: Any, digits: int = 3) -> str:
+    """A cell as people write it: a few significant digits, and a dash for nothing."""
+    if isinstance(value, str):
+        return value
+    if value is None or not isfinite(value):
+        return "–"
+    if value == int(value) and abs(value) < 1e12:
+        return f"{int(value):,}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:#,.{digits}g}".rstrip(".")
+
+
+def _flags(text: str) -> Markup:
+    """Escapes the text, then keeps each --flag on one line."""
+    return Markup(re.sub(r"(?<![^\s(])--[a-z][a-z-]*", r"<code>\g<0></code>", str(escape(text))))
+
+
+def render(page: Page) -> str:
+    environment = Environment(
+        loader=PackageLoader("wearline_training.reports"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"number": number, "flags": _flags, "kind": lambda block: type(block).__name__}
+    return environment.get_template("page.html").render(page=page, version=version("wearline"))
+
+
+def write_page(path: Path, page: Page) -> None:
+    """An existing file is replaced only by a whole report."""
+    with replacing(path) as file:
+        file.write(render(page))

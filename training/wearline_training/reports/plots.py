@@ -1,0 +1,81 @@
+"""The reports' plots: one style, embedded as images."""
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from cycler import cycler
+from matplotlib.figure import Figure
+
+from wearline_training.reports.page import Picture
+
+# Okabe and Ito's colours, which most colour-blind readers can tell apart, and three more.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#8c6d31", "#444444")
+INK, GREY = "#1c2430", "#6b7686"
+_STYLE: Any = {
+    "text.parse_math": False,  # a name with two dollar signs is not a formula
+    "svg.fonttype": "none",  # the browser has fonts for scripts that matplotlib lacks
+    "svg.hashsalt": "wearline",
+    "font.size": 9.5,
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#b8c0cc",
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.titlesize": 10,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.formatter.useoffset": False,
+    "figure.constrained_layout.h_pad": 0.06,
+    "figure.constrained_layout.wspace": 0.05,
+    "grid.color": "#eceff3",
+    "legend.frameon": False,
+    "lines.linewidth": 1.7,
+    "text.color": INK,
+    "axes.labelcolor": INK,
+    "xtick.color": GREY,
+    "ytick.color": GREY,
+}
+
+
+@contextmanager
+def canvas(
+    rows: int = 1, columns: int = 1, height: float = 3.4, **options: Any
+) -> Iterator[tuple[Figure, Any]]:
+    """A page-wide figure and its axes as a flat list. Draw, and call `picture`, inside the block."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure((9.2, height), layout="constrained")
+        yield figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
+
+
+def label(text: object, most: int = 32) -> str:
+    """A user's text, fit for a legend or an axis."""
+    shown = "".join(c if c.isprintable() else " " for c in str(text))
+    if len(shown) > most:  # long names often differ only at the end
+        shown = f"{shown[: most - most // 3 - 1]}…{shown[-(most // 3) :]}"
+    return " " + shown if shown.startswith("_") else shown  # a legend hides labels that start so
+
+
+def log_axis(axes: Any, which: str) -> None:
+    """A logarithmic "x" or "y" axis with plain numbers; matplotlib's own labels there are formulas."""
+    getattr(axes, f"set_{which}scale")("log")
+    axis, (low, high) = getattr(axes, f"{which}axis"), getattr(axes, f"get_{which}lim")()
+    if high < 4 * low:
+        axis.set_major_locator(matplotlib.ticker.MaxNLocator(6))
+    elif high < 300 * low:
+        axis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
+    axis.set_major_formatter(lambda value, _: f"{value:g}")
+    axis.set_minor_formatter(lambda value, _: "")
+
+
+def picture(figure: Figure, caption: str) -> Picture:
+    """As an image, in which a browser runs nothing and fetches nothing."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return Picture("data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode(), caption)

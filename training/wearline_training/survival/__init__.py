@@ -1,0 +1,1 @@
+"""Survival analysis that all training shares: lives, the Weibull, estimators, scores, and checks of columns."""

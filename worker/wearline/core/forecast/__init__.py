@@ -1,0 +1,1 @@
+"""From a part's state to its forecast: survival curves, their figures, the reasons and the decision."""

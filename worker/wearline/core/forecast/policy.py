@@ -1,0 +1,98 @@
+"""The decision: when is replacing cheaper than running on?"""
+
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+
+from wearline.core.arrays import Floats
+from wearline.core.errors import WearlineError
+from wearline.core.forecast.curves import Survival
+from wearline.core.model import Model
+
+_NO_GAIN = 1e-7  # as a share of what a failure costs extra
+
+
+@dataclass(frozen=True)
+class Policy:
+    """Costs are in any one currency, times in the model's unit. A threshold that is crossed means `replace`."""
+
+    planned_cost: float = 1.0
+    failure_cost: float = 5.0
+    lead_time: float = 0.0
+    horizon: float | None = None  # None: a tenth of the model's mean life
+    min_remaining: float | None = None  # on the median
+    max_failure_probability: float | None = None  # within the horizon
+    max_hazard: float | None = None
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            may_be_zero = name == "lead_time"
+            if value is not None and not (isfinite(value) and (value > 0 or (may_be_zero and value == 0))):
+                wanted = "0 or more" if may_be_zero else "above 0"
+                raise WearlineError(f"{name} must be a finite number {wanted}, not {value:g}")
+        if self.max_failure_probability is not None and self.max_failure_probability >= 1:
+            raise WearlineError("max_failure_probability must be below 1: write 20% as 0.2")
+
+    def horizon_for(self, mean_life: float) -> float:
+        return self.horizon or mean_life / 10
+
+
+def best_cost_rate(new: Survival, policy: Policy) -> Floats:
+    """The long-run cost rate of the best age replacement, or of running to failure if that is cheaper."""
+    cost = policy.planned_cost + (policy.failure_cost - policy.planned_cost) * new.failing.cumsum(axis=0)
+    rates = cost / np.maximum(new.lived.cumsum(axis=0), 1e-30)
+    best: Floats = rates.min(axis=0)
+    return best
+
+
+def held_out_rate(model: Model, policy: Policy) -> float:
+    """The best cost rate that a sensor model reached; without a record, as if it foresaw every failure."""
+    extra = policy.failure_cost - policy.planned_cost
+    if extra <= 0 or not model.tradeoff:
+        return policy.planned_cost / model.mean_life
+    failed, used = np.array(model.tradeoff).T
+    return float(((policy.planned_cost + extra * failed) / used).min())
+
+
+def sensed_cost_rate(model: Model, policy: Policy) -> float:
+    """The cost rate to hold a sensor model's forecasts against.
+
+    That is the long-run rate of acting on the model, if its hazards are exact. They are noisy, and the first
+    excess raises an alert, so the rate is raised to the threshold that was clearly cheaper on held-out lives.
+    """
+    extra, rate = policy.failure_cost - policy.planned_cost, held_out_rate(model, policy)
+    if extra <= 0 or not (model.tradeoff and model.thresholds):
+        return rate
+    failed, used = np.array(model.tradeoff).T
+    rates = np.maximum(extra * np.array(model.thresholds), rate)
+    # The further a threshold lies above the exact one, the more failures the held-out lives may have hidden.
+    failed = failed + model.doubt * np.log(rates / rate)
+    return float(rates[((policy.planned_cost + extra * failed) / used).argmin()])
+
+
+def replace_in(survival: Survival, cost_rate: Floats | float, policy: Policy) -> Floats:
+    """The τ ≥ lead time that minimises (cf − cp)·(1 − S(τ)) − g·∫S, or NaN if none beats running to failure.
+
+    The whole curve is searched, because a hazard that is high now may fall before it rises again.
+    """
+    extra = policy.failure_cost - policy.planned_cost
+    if extra <= 0:
+        return np.full(len(survival.parts), np.nan, np.float32)
+    # Given survival to the lead time, or a part sure to fail before then would seem to have nothing to gain.
+    curve = survival.after(policy.lead_time)
+    limit = np.asarray(cost_rate / extra, np.float32)  # the hazard at which running on breaks even
+    gain = curve.failing - limit * curve.lived
+    for point in range(len(gain) - 2, -1, -1):  # what replacing at each point saves over never replacing
+        gain[point] += gain[point + 1]
+    point = gain.argmax(axis=0)
+
+    # The hazard crosses the limit between the middles of the two cells that meet at the best point.
+    parts, last = curve.parts, len(gain) - 1
+    before, after = np.maximum(point - 1, 0), np.minimum(point + 1, last)
+    at = survival.grid[point, parts]
+    left, right = (survival.grid[before, parts] + at) / 2, (at + survival.grid[after, parts]) / 2
+    low, high = curve.hazard[before, parts], curve.hazard[point, parts]
+    share = np.clip(limit - low, 0, np.maximum(high - low, 0)) / np.maximum(high - low, 1e-30)
+    best = np.maximum(left + share * (right - left), policy.lead_time)
+    return np.where(gain[point, parts] > _NO_GAIN, best, np.nan)

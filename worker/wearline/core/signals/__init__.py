@@ -1,0 +1,1 @@
+"""From raw values to averages: the checks, the spike filter and the averages themselves."""

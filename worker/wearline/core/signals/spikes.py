@@ -1,0 +1,105 @@
+"""Which usable values to believe. A `replace` alert lasts a life, so one glitch must not reach the averages.
+
+Each sensor has a *level*: its latest believed value, less its reference.
+- A leap from the level is a spike until it has lasted, not counting the values that fall back.
+  Real wear, however fast, is only delayed.
+- A sensor that leaps by not following a condition shows a spike in that condition. It skews them all, so all wait.
+- An exact repeat from a sensor that should be lively is no news: it stands for the level. So a sensor that sticks
+  at its rail is never believed, and one that freezes while the load moves does not seem to drift.
+"""
+
+from math import inf
+
+import numpy as np
+
+from wearline.core.arrays import Array, Floats, Mask
+from wearline.core.layout import Layout
+from wearline.core.runs import Runs
+from wearline.core.signals.checks import Screened
+
+_DELAY = 1 / 30  # of a life, at the pace of the training data
+_FEWEST, _MOST = 3, 8  # values that a leap must last
+_GROWTH = np.float32(0.5)  # wear and its noise grow together, so a level may always move by this share
+_FAINT = np.float32(1e-3)  # the weight of a doubtful value when there is no better: any other outweighs it
+_WILD = 10  # jumps from healthy, beyond which a doubtful value is worse than none
+_HELD, _ABSENT = 0.999, 1.5  # steps after which a lively condition's last value is out of date
+
+
+class Spikes:
+    def __init__(self, layout: Layout, coefficients: Floats) -> None:
+        """`coefficients` are each signal's on the layout's terms."""
+        signals = layout.signals
+        roles = np.array([signal.role for signal in signals], str)
+        lively = np.array([signal.repeats is not None for signal in signals], np.bool_)
+        lasts = [layout.life * _DELAY / signal.step for signal in signals]
+        self._lasts = np.clip(np.round(lasts), _FEWEST, _MOST).astype(np.int8)
+        self._jump = np.array([signal.jump or inf for signal in signals], np.float32)
+        self._sensors, self._conditions = roles == "sensor", np.flatnonzero(roles == "condition")
+        self._lively, self._lively_conditions = lively & self._sensors, lively & (roles == "condition")
+        self._slopes = coefficients[: len(self._conditions)].astype(np.float32)
+        self._averaged = roles != "attribute"
+        self._youth = np.array([signal.step for signal in signals]) * (self._lasts + 1)
+        # The age by which a new part's first values have had time to last, unless readings are very sparse.
+        self.youth = min(float(self._youth.max(initial=0)), layout.life * _DELAY)
+
+    def weigh(
+        self, records: Array, runs: Runs, values: Floats, usable: Mask, screened: Screened, age: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """All (n, signals): the share of its weight that each value gets, what to average, and the level."""
+        held, absent = (steps[:, self._lively_conditions] for steps in (screened.held, screened.absent))
+        blind = np.asarray(((held >= _HELD) | (absent >= _ABSENT)).any(axis=1))  # then no sensor can be read
+        stale = ((screened.held > 0) & self._lively) | (blind[:, None] & self._sensors)
+        young = age[:, None] < self._youth
+        # The level may be that of the part before. A new part's healthy value is never a leap from it.
+        exempt = young & (np.abs(values) <= self._jump)
+        doubted, level = self._follow(records, runs, values, usable & ~stale, ~exempt, screened.change)
+        trust = (usable & ~doubted).astype(np.float32)
+        if len(self._conditions):  # when most sensors leap at once, the condition is the likelier culprit
+            suspect = blind | (2 * np.count_nonzero(doubted, axis=1) > self._sensors.sum())
+            trust[np.ix_(suspect, self._conditions)] *= _FAINT
+        unsettled = usable & (np.isnan(level) | (young & (level != values)))
+        if not unsettled.any():
+            return trust, level, level
+        trust[unsettled] = _FAINT * (~stale & (np.abs(values) <= _WILD * self._jump))[unsettled]
+        return trust, np.where(unsettled, values, level), level
+
+    def _follow(
+        self, records: Array, runs: Runs, values: Floats, news: Mask, checked: Mask, moved: Floats
+    ) -> tuple[Mask, Floats]:
+        """The values that are doubted, and the level after each. Strikes rise with a leap and ebb without."""
+        level, checked = runs.hold(values, news, records["level"]), news & checked
+        doubted = checked & self._leaps(values, runs.before(level, records["level"]))
+        if doubted.any() or records["strikes"].any():
+            strikes = np.empty(values.shape, np.int8)
+            previous, count = records["level"], records["strikes"].view(np.int8)
+            for rows, n in runs.rounds:
+                leap = checked[rows] & self._leaps(values[rows], previous[:n])
+                if len(self._conditions) and (odd := np.flatnonzero(leap.any(axis=1))).size:
+                    skewed = odd[self._skewed(values[rows][odd], previous[odd], leap[odd])]
+                    leap[skewed] = news[rows][skewed] & self._averaged
+                change = 2 * leap.view(np.int8) - news[rows].view(np.int8)
+                with np.errstate(invalid="ignore", over="ignore"):
+                    change -= leap & (moved[rows] * np.sign(values[rows] - previous[:n]) < -self._jump)
+                count = strikes[rows] = np.minimum(np.maximum(count[:n] + change, 0), self._lasts)
+                doubted[rows] = leap & (count < self._lasts)
+                previous = level[rows] = np.where(news[rows] ^ doubted[rows], values[rows], previous[:n])
+            records["strikes"] = strikes[runs.last]
+        records["level"] = level[runs.last]
+        return doubted, level
+
+    def _skewed(self, values: Floats, level: Floats, leap: Mask) -> Mask:
+        """The readings in which half of the leaps or more come of not following a change of conditions."""
+        with np.errstate(invalid="ignore", over="ignore"):
+            change = values - level
+            expected = change[:, self._conditions] @ self._slopes
+            undone = -expected * np.sign(change) > np.abs(change) / 2
+        skewed: Mask = 2 * np.count_nonzero(undone & leap, axis=1) >= np.count_nonzero(leap, axis=1)
+        return skewed
+
+    def _leaps(self, values: Floats, level: Floats) -> Mask:
+        """With no level yet, a value is held against the healthy one."""
+        level = np.where(np.isnan(level), np.float32(0), level)
+        size = np.abs(level)
+        # A spike too small to be doubted may have become the level. The way back from it is no leap.
+        back = (size <= 2 * self._jump) & (np.abs(values) < size / 2)
+        return (np.abs(values - level) > np.maximum(self._jump, _GROWTH * size)) & ~back

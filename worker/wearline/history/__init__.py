@@ -1,0 +1,1 @@
+"""Recorded history through the engine: replay, and the lives that it holds."""

@@ -1,0 +1,1 @@
+"""Model bundles: their format, the catalog of those in use, and reloading."""

@@ -1,0 +1,77 @@
+"""The components that the settings call for, each with its bundle loaded."""
+
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from wearline.config.settings import ComponentSettings, Settings
+from wearline.core.errors import WearlineError
+from wearline.core.events import name_problem
+from wearline.core.layout import Layout, Running
+from wearline.core.parts import Component
+from wearline.models.bundle import Manifest, load_bundle
+
+
+@dataclass(frozen=True)
+class Served:
+    component: Component
+    manifest: Manifest
+    folder: Path
+
+
+def entries(settings: Settings) -> list[ComponentSettings]:
+    """`model` comes last, so it serves the machines that no entry of its component's name claims."""
+    return [*settings.components, *([ComponentSettings(model=settings.model)] if settings.model else [])]
+
+
+def load_catalog(settings: Settings) -> list[Served]:
+    if not entries(settings):
+        raise WearlineError("no model: pass --model DIR, or list [[components]] in the configuration")
+    catalog: list[Served] = []
+    for entry in entries(settings):
+        bundle = load_bundle(entry.model)
+        name = bundle.manifest.component if entry.name is None else entry.name
+        if problem := name_problem(name):
+            raise WearlineError(f"the component's name {problem}")
+        for earlier in (served.component for served in catalog):
+            if earlier.name == name and earlier.machines == ("*",) and not earlier.where:
+                raise WearlineError(
+                    f"{entry.model} would serve no machine, because an earlier model serves every {name!r}: "
+                    "give each component a `name`, or limit the earlier one with `machines` or `where`"
+                )
+        model = replace(bundle.model, layout=_adjusted(bundle.model.layout, entry, settings))
+        where = {attribute: str(value) for attribute, value in entry.where.items()}
+        component = Component(model, settings.policy.resolve(entry), name, entry.machines, where)
+        catalog.append(Served(component, bundle.manifest, entry.model))
+    known = {name for served in catalog for name in served.manifest.layout.names}
+    if unknown := sorted(settings.signals.keys() - known):
+        raise WearlineError(f"[signals] names {unknown[0]!r}, which no model reads")
+    return catalog
+
+
+def _adjusted(layout: Layout, entry: ComponentSettings, settings: Settings) -> Layout:
+    signals = []
+    for signal in layout.signals:
+        checks = (
+            msgspec.structs.asdict(settings.signals[signal.name]) if signal.name in settings.signals else {}
+        )
+        signals.append(
+            replace(signal, **{name: value for name, value in checks.items() if value is not None})
+        )
+    return replace(
+        layout,
+        signals=tuple(signals),
+        running=parse_running(entry.running) if entry.running else layout.running,
+        rollover=entry.rollover or layout.rollover,
+        max_gap=entry.max_gap or layout.max_gap,
+    )
+
+
+def parse_running(text: str) -> Running:
+    """`speed > 100`, or the name of a signal that is above 0 while the machine runs."""
+    match = re.fullmatch(r"\s*([^<>=]*[^<>=\s])\s*(?:>\s*([-+]?\d*\.?\d+(?:[eE][-+]?\d+)?)\s*)?", text)
+    if not match:
+        raise WearlineError(f"cannot read the running condition {text!r}: write it like 'speed > 100'")
+    return Running(match[1], float(match[2] or 0))

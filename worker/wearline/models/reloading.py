@@ -1,0 +1,56 @@
+"""Loading a new model without a restart."""
+
+import logging
+from pathlib import Path
+
+from wearline.core.errors import WearlineError
+from wearline.models.bundle import GRAPH, MANIFEST
+from wearline.models.catalog import entries, load_catalog
+from wearline.runtime.pipeline import Service
+from wearline.stores.contract import Fenced, StoreDown
+
+log = logging.getLogger(__name__)
+
+
+def _signature(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+class Reloader:
+    """A chore for the service's tick. It acts once the bundles' files have changed and then held still."""
+
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._files = [
+            entry.model / name for entry in entries(service.settings) for name in (GRAPH, MANIFEST)
+        ]
+        self._tried = self._seen = self._look()
+
+    def _look(self) -> list[tuple[int, ...]]:
+        return [_signature(path) for path in self._files]
+
+    def request(self) -> None:
+        self._tried = []
+
+    def __call__(self) -> None:
+        before, self._seen = self._seen, self._look()
+        if self._seen != before or self._seen == self._tried:
+            return
+        service = self._service
+        try:
+            service.swap(load_catalog(service.settings))
+        except StoreDown:
+            return  # try again at the next tick
+        except Fenced:
+            raise
+        except WearlineError as error:
+            log.error("refused the new model, and kept the old one: %s", error)
+            service.counts.reloads["refused"] += 1
+        else:
+            log.info("loaded the new model")
+            service.counts.reloads["loaded"] += 1
+        self._tried = self._seen

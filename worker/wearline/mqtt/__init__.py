@@ -1,0 +1,1 @@
+"""MQTT: the connection, the source with its topic routes, and the sink."""

@@ -1,0 +1,147 @@
+"""From a broker's messages to readings and events, and the messages that are neither."""
+
+import logging
+import time
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from wearline.core.events import Event, Reading
+from wearline.formats import wearline
+from wearline.formats.decoded import MAX_MESSAGE, Decoded, Present, Rejected
+from wearline.formats.items import Item, Malformed, Receipt
+from wearline.formats.rounds import Fragment, Rounds
+from wearline.formats.settings import INPUT, REPLIES, Topic
+from wearline.formats.tags import Tag
+from wearline.mqtt.routes import Routes
+
+if TYPE_CHECKING:
+    from wearline.config.settings import Settings
+
+_BEAT = 0.25  # seconds between looks at the values that wait for the rest of their reading
+_FILTERS, _MAX_FILTERS = b"filters", 200
+
+log = logging.getLogger(__name__)
+
+Message = tuple[str, bytes, bool]  # the topic, the payload, and whether the broker had retained it
+
+
+class Router:
+    def __init__(
+        self,
+        topics: Sequence[Topic] = (),
+        tags: Mapping[str, Tag] | None = None,
+        memory: Mapping[bytes, bytes] | None = None,
+        max_message: int = MAX_MESSAGE,
+        outputs: Sequence[str] = (),
+        own: str = INPUT,
+    ) -> None:
+        """Topics under `own` carry Wearline's payload. Those under `outputs` are ours, and are never read."""
+        memory = memory or {}
+        self._receipt, self._present, self._max_message = Receipt(), Present(), max_message
+        self.routes = Routes(topics, tags or {}, memory, self._receipt, own, (*outputs, REPLIES), max_message)
+        self.filters = self.routes.filters  # what to subscribe to
+        # A broker's session keeps the subscriptions of earlier settings, which would bring a second copy.
+        earlier = memory.get(_FILTERS, f"{INPUT}/#".encode()).decode().split("\0")
+        self.dropped = [text for text in earlier if text not in self.filters][:_MAX_FILTERS]
+        used = self.filters + self.dropped
+        self._unsaved = {} if set(used) == set(earlier) else {_FILTERS: "\0".join(used).encode()}
+        self._rounds = Rounds(memory)
+        self._clock, self._looked = 0.0, time.monotonic()
+        self._overdue: list[str] = []
+        self._lost: list[str] = []
+
+    @classmethod
+    def of(
+        cls, settings: "Settings", tags: Mapping[str, Tag] | None, memory: Mapping[bytes, bytes] | None = None
+    ) -> "Router":
+        mqtt = settings.mqtt
+        return cls(
+            mqtt.topics,
+            tags,
+            memory,
+            settings.limits.message_bytes,
+            (mqtt.alerts, mqtt.forecasts),
+            mqtt.input,
+        )
+
+    def decode(self, messages: Sequence[Message], signals: tuple[str, ...] = ()) -> Decoded:
+        """Never raises: whatever cannot be used is rejected with its reason. Knowing the `signals` saves time."""
+        decoded, receipt = Decoded(), self._receipt
+        receipt.signals = signals
+        receipt.begin()
+        self._release(decoded)
+        route = None if self.routes.plain else self.routes.decode
+        latest = self._present.latest()
+        keep: Callable[..., None] = (
+            (lambda item: self._gather(item, decoded)) if route else decoded.items.append
+        )
+        for topic, payload, receipt.retained in messages:
+            items: Sequence[Item | Fragment]
+            try:
+                if len(payload) > self._max_message:
+                    raise Malformed(f"the message is larger than {self._max_message:,} bytes")
+                items = route(topic, payload) if route else wearline.decode(payload, receipt)
+            except Malformed as error:
+                items = [error]
+            except Exception as error:  # a decoder's own fault must not stop the stream either
+                log.exception("cannot decode a message on %r", topic)
+                items = [Malformed(f"cannot be decoded: {type(error).__name__}")]
+            for item in items:
+                if isinstance(item, Malformed):
+                    decoded.rejected.append(Rejected(topic, str(item), payload))
+                elif item.time > latest:
+                    reason = f"its time is {item.time - receipt.now:,.0f} seconds in the future"
+                    decoded.rejected.append(Rejected(topic, reason, payload))
+                else:
+                    keep(item)
+        self._collect(decoded, latest)
+        return decoded
+
+    def _gather(self, item: Reading | Event | Fragment, decoded: Decoded) -> None:
+        if isinstance(item, Fragment):
+            decoded.items += self._rounds.add(item, self._clock)
+            return
+        if isinstance(item, Reading) or item.kind != "described":  # values that came first go first
+            decoded.items += self._rounds.close(item.machine)
+        decoded.items.append(item)
+
+    def _release(self, decoded: Decoded) -> None:
+        for machine in self._overdue:
+            decoded.items += self._rounds.close(machine)
+        decoded.items += [Event(machine, "offline") for machine in self._lost]
+        self._overdue, self._lost = [], []
+
+    def _collect(self, decoded: Decoded, latest: float) -> None:
+        decoded.take_asked(self._receipt, latest)
+        decoded.memory, self._unsaved = self._unsaved | self._rounds.changes(), {}
+        if sparkplug := self.routes.sparkplug:
+            decoded.memory |= sparkplug.births.changes()
+            decoded.requests, sparkplug.requests = sparkplug.requests, []
+
+    def flush(self) -> Decoded:
+        """The values that still wait for the rest of their reading."""
+        self._overdue = list(self._rounds.open)
+        return self.decode([])
+
+    def ticking(
+        self, handle: Callable[[list[Message], float], None], tick: Callable[[float], float]
+    ) -> Callable[[float], float]:
+        """A source's timer that also hands over an empty batch whenever `decode` has something overdue."""
+
+        def timer(listening_since: float) -> float:
+            if self._look():
+                handle([], time.monotonic())
+            wait = tick(listening_since)
+            return min(wait, _BEAT) if self._rounds.open else wait
+
+        return timer
+
+    def _look(self) -> bool:
+        if (now := time.monotonic()) - self._looked < _BEAT:
+            return False
+        # One beat, however long it took: while we were not reading, the rest of a round could not reach us.
+        self._clock, self._looked = self._clock + _BEAT, now
+        self._overdue = self._rounds.overdue(self._clock)
+        if sparkplug := self.routes.sparkplug:
+            self._lost += sparkplug.overdue(time.time())
+        return bool(self._overdue or self._lost or self._unsaved)

@@ -1,0 +1,33 @@
+"""Whether a worker is ready and alive."""
+
+import logging
+import time
+
+log = logging.getLogger(__name__)
+
+_STALLED = 120.0
+
+
+class Health:
+    """Ready while no part of the worker reports a problem; alive while its main loop turns."""
+
+    def __init__(self) -> None:
+        self.problems: dict[str, str] = {"source": "starting", "state": "starting"}
+        self._beat = time.monotonic()
+
+    def report(self, part: str, problem: str | None) -> None:
+        """Logs each change once. None clears the part's problem."""
+        before = self.problems.get(part)
+        if problem is None:
+            if self.problems.pop(part, "starting") != "starting":
+                log.info("%s: working again", part)
+        elif problem != before:
+            self.problems[part] = problem
+            log.warning("%s: %s", part, problem)
+
+    def beat(self) -> None:
+        self._beat = time.monotonic()
+
+    @property
+    def alive(self) -> bool:
+        return time.monotonic() - self._beat < _STALLED
