@@ -1,4 +1,6 @@
+import logging
 import os
+from textwrap import dedent
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # tests run side by side
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
@@ -46,3 +48,15 @@ def wear_bundle(tmp_path_factory):
     folder = tmp_path_factory.mktemp("wear")
     save_wear_bundle(folder)
     return folder
+
+
+@pytest.fixture
+def write(tmp_path, caplog):
+    """Writes a file and returns its path. What the reader reports is in `caplog.text`."""
+    caplog.set_level(logging.INFO, "wearline")
+
+    def write(text, name="table.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(dedent(text).lstrip("\n").encode(encoding))
+        return tmp_path / name
+
+    return write

@@ -20,7 +20,6 @@ from tests.benchmarks.usual import Usual
 from wearline.core.forecast.curves import Survival
 from wearline.core.forecast.policy import replace_in
 from wearline.core.model import Inputs
-from wearline.core.tracker import INSTALLED, USAGE
 
 
 class Forecasts(BatchingSink):
@@ -47,8 +46,8 @@ class Forecasts(BatchingSink):
         self._done[0] += batch.size
 
     def _score(self, states):
-        usual, installed = self._usual, states["clock"][:, INSTALLED]
-        age, first = states["clock"][:, USAGE] - installed, states["first_usage"] - installed
+        usual, installed = self._usual, states["installed"]
+        age, first = states["usage"] - installed, states["first_usage"] - installed
         averages = np.concatenate((states["baseline"][:, None], states["averages"]), axis=1, dtype="f4")
         inputs = Inputs(age, first.astype("f4"), averages, np.zeros((len(states), 0), "f4"))
         survival = Survival.of(usual.model.predict(inputs))
@@ -74,7 +73,7 @@ def main(tally, broker, topic, model, store):
         stored = None if "event" in message else kept.get_bytes("state")
         state = np.frombuffer(bytearray(stored or usual.blank.tobytes()), usual.blank.dtype)[0]
         if "event" in message:
-            state["clock"][[USAGE, INSTALLED]] = message["meter"]
+            state["usage"] = state["installed"] = message["meter"]
         else:
             usual.update(state, message)
         kept.set_bytes("state", stored := state.tobytes())

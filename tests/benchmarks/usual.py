@@ -16,7 +16,6 @@ from wearline.core.model import Inputs
 from wearline.core.signals.averages import Channels
 from wearline.core.signals.checks import Checks
 from wearline.core.state import blank
-from wearline.core.tracker import INSTALLED, USAGE
 from wearline.models.bundle import load_bundle
 
 
@@ -34,7 +33,7 @@ class Usual:
         stored = None if "event" in message else self.redis.get(key)
         state = np.frombuffer(bytearray(stored or self.blank.tobytes()), self.blank.dtype)[0]
         if "event" in message:
-            state["clock"][[USAGE, INSTALLED]] = message["meter"]
+            state["usage"] = state["installed"] = message["meter"]
             self.redis.set(key, state.tobytes())
             return 0
         self.update(state, message)
@@ -49,9 +48,15 @@ class Usual:
     def update(self, state, message):
         checks, channels, meter = self.checks, self.channels, message["meter"]
         values = np.array([message["values"].get(name, np.nan) for name in self.names])
-        usable = (message["time"] > state["time"]) & (values >= checks.low) & (values <= checks.high)
-        weight = np.where(usable, np.minimum(meter - state["usage"], channels.baseline), 0)[channels.source]
-        state["time"][usable], state["usage"][usable], state["clock"][USAGE] = message["time"], meter, meter
+        usable = (message["time"] > state["last_time"]) & (values >= checks.low) & (values <= checks.high)
+        weight = np.where(usable, np.minimum(meter - state["last_usage"], channels.baseline), 0)[
+            channels.source
+        ]
+        state["last_time"][usable], state["last_usage"][usable], state["usage"] = (
+            message["time"],
+            meter,
+            meter,
+        )
         state["first_usage"] = np.fmin(state["first_usage"], meter)
 
         centred = values - channels.intercept
@@ -68,7 +73,7 @@ class Usual:
         state["baseline"][early] = state["averages"][0, early]
 
     def score(self, state):
-        age, first = np.array([state["clock"][USAGE], state["first_usage"]]) - state["clock"][INSTALLED]
+        age, first = np.array([state["usage"], state["first_usage"]]) - state["installed"]
         averages = np.vstack((state["baseline"], state["averages"]), dtype="f4")[None]
         inputs = Inputs(np.array([age]), np.array([first], "f4"), averages, np.zeros((1, 0), "f4"))
         survival = Survival.of(self.model.predict(inputs))

@@ -46,9 +46,11 @@ def measure(store, machines):
     with Site(MODEL, store) as site:
         for batch in Pumps(machines=machines, worn=True).steps(2):
             for piece in batch.split(4096):
-                site.service.apply_batch(piece)
-        print(f"{machines:,} machines and {len(site.service.open_alerts):,} open alerts in {site.store.name}")
-        lock = site.service.lock = TimedLock()
+                site.pipeline.apply_batch(piece)
+        print(
+            f"{machines:,} machines and {len(site.worker.outbox.open_alerts()):,} open alerts in {site.store.name}"
+        )
+        lock = site.pipeline._lock = TimedLock()
         report("scrape", site.url + "/metrics")
         print(f"  {'of which holding the lock':<34}{1000 * statistics.median(lock.held):>8.0f} ms CPU")
         reuse, ranking._REUSE = ranking._REUSE, 0

@@ -12,7 +12,7 @@ from pytest import approx
 from scipy import stats
 
 from tests.support.lifetimes import AN_HOUR, NEWER, analysis, bathtub, flags, inspected, parts, refusal, run
-from wearline_training.reports.page import Page, write_page
+from wearline_training.reports.page import Page, render
 from wearline_training.reports.plots import label
 
 FRAME = parts(300)
@@ -232,9 +232,9 @@ def test_a_mistake_gets_one_message_and_leaves_the_files_alone(tmp_path, monkeyp
     assert table[1].read_bytes() == before
 
 
-def test_a_flag_in_a_report_is_set_as_code_and_other_markup_stays_text(tmp_path):
-    write_page(tmp_path / "r.html", Page("", "", "", [], ["Drop <b> (--ignore)"], []))
-    assert "Drop &lt;b&gt; (<code>--ignore</code>)" in (tmp_path / "r.html").read_text("utf-8")
+def test_a_flag_in_a_report_is_set_as_code_and_other_markup_stays_text():
+    page = render(Page("", "", "", [], ["Drop <b> (`ignore=`)"], []))
+    assert "Drop &lt;b&gt; (<code>--ignore</code>)" in page
 
 
 def test_long_names_stay_apart_in_a_legend():

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from tests.support.lifetimes import NEWER, flags, inspected, parts, refusal, remaining, run
-from wearline.cli._lifetimes import unit_in
+from wearline.api.life_tables import unit_in
 from wearline.models.bundle import load_bundle
 
 FRAME = parts(200)

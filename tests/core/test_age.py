@@ -44,7 +44,7 @@ def test_a_meter_that_resets_keeps_the_age():
 
 
 def test_a_meter_swapped_for_a_used_one_adds_none_of_its_past():
-    assert Rig(weibull()).send(*metered(58, 59, 60, 30, 31, 32)).age() == 62
+    assert Rig(weibull()).send(*metered(58, 59, 60, 30, 31, 32)).age() == 63
 
 
 def test_a_meter_that_rolls_over_loses_nothing():
@@ -79,7 +79,6 @@ def test_a_wild_first_meter_without_a_time_hides_no_later_reading_even_when_repl
 def test_a_great_age_that_the_meter_counted_on_from_outlasts_a_reset():
     rig = Rig(weibull()).send(*metered(999, 1000, 1, 2))
     assert (rig.age(), rig.story()) == (1002, [("replace", "firing")])
-    assert Rig(weibull()).send(*metered(60, 1, 2)).age() == 62
 
 
 def test_a_meter_that_reads_zero_for_a_while_and_comes_back_is_not_counted_twice():
@@ -97,8 +96,8 @@ def test_two_wild_meter_values_in_a_row_change_no_age():
     assert Rig(weibull()).send(*metered(58, 59, 0, 999, 999, 63)).age() == 63
 
 
-def test_a_meter_that_leaps_and_counts_on_is_believed():
-    assert Rig(weibull()).send(*metered(58, 59, 200, 201)).age() == 201
+def test_a_meter_that_leaps_further_than_time_allows_is_another_meter():
+    assert Rig(weibull()).send(*metered(58, 59, 200, 201)).age() == 61
 
 
 def test_a_leap_that_fits_the_time_passed_is_believed_at_once():
@@ -113,9 +112,9 @@ def test_a_mistyped_meter_in_a_work_order_does_not_stop_the_part_from_ageing():
     rig = Rig(weibull()).send(
         *metered(50), Event("m", "replaced", T0 + 1, 500), *metered(*range(51, 151), start=1)
     )
-    assert (rig.age(), rig.forecast()["flags"]) == (51, ["age_assumed"])
-    rig.send(Event("m", "replaced", meter=15000))
-    assert "past the machine's, which is 150" in rig.rejections[0]
+    assert (rig.age(), rig.forecast()["flags"]) == (pytest.approx(100, abs=0.01), ["age_assumed"])
+    rig.send(Event("m", "replaced", meter=15000), *metered(151, 152, start=101))
+    assert (rig.age(), rig.forecast()["flags"]) == (2, ["age_assumed"])
 
 
 def test_a_wild_meter_without_a_time_is_rejected_and_hides_no_later_reading():

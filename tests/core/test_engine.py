@@ -111,7 +111,7 @@ def test_every_output_is_finite_or_null(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS[:4])
-def test_many_clocks_at_once_keep_the_time_of_each_alone(seed):
+def test_many_machines_at_once_age_as_each_does_alone(seed):
     chance, rounds, meters = random.Random(seed), [], [0.0] * 60
     for hour in range(0, 400, 8):
         rounds.append([])
@@ -128,7 +128,8 @@ def test_many_clocks_at_once_keep_the_time_of_each_alone(seed):
         for part in range(0, len(readings), 20):
             alone.send(*readings[part : part + 20], now=T0 + start * 20 * HOUR)
         for machine in map(str, range(60)):
-            np.testing.assert_array_equal(together.record(machine)["clock"], alone.record(machine)["clock"])
+            for name in ("position", "usage", "installed", "time", "pace", "running"):
+                np.testing.assert_array_equal(together.record(machine)[name], alone.record(machine)[name])
 
 
 def test_a_record_comes_back_from_the_store_bit_for_bit():

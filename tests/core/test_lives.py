@@ -140,5 +140,5 @@ def test_machines_past_the_limit_are_refused_and_the_rest_are_served():
     rig = Rig(weibull())
     rig.fleet._max_machines = 2
     rig.send(*(Reading(name, nan, 1, {}) for name in "abc"), Event("d", "installed", meter=0))
-    assert (rig.fleet.machines, rig.readings) == ({"a", "b"}, {"applied": 2, "rejected": 1})
+    assert (set(rig.fleet.machines), rig.readings) == ({"a", "b"}, {"applied": 2, "rejected": 1})
     assert all("limit of 2 machines" in reason for reason in rig.rejections)

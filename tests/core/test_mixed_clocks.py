@@ -8,6 +8,8 @@ from tests.support.models import weibull
 from tests.support.rig import DAY, HOUR, T0, Rig
 from wearline.core.events import Event, Reading
 from wearline.core.parts import Component
+from wearline.stores.codec import fleet_commit
+from wearline.stores.contract import FORECASTS, PARTS
 
 
 def at(hour):
@@ -29,17 +31,17 @@ def live(rig, *timeline):
     return rig
 
 
-@pytest.mark.parametrize(("unit", "age"), [("hours", 12), ("cycles", 10)])
-def test_a_dated_installation_is_not_given_the_past_of_an_untimed_meter(unit, age):
+@pytest.mark.parametrize("unit", ["hours", "cycles"])
+def test_a_dated_installation_is_not_given_the_past_of_an_untimed_meter(unit):
     rig = Rig(weibull(unit=unit))
     live(rig, (0, event("installed", 0)), (2, read(meter=5000)), (12, read(meter=5010)))
-    assert (rig.age(), rig.forecast()["flags"], rig.alerts) == (age, [], [])
+    assert (rig.age(), rig.forecast()["flags"], rig.alerts) == (12, [], [])
 
 
-@pytest.mark.parametrize("second", [{"meter": 500}, {}])
-def test_each_event_before_the_first_meter_counts_whatever_the_unit(second):
+@pytest.mark.parametrize(("second", "age"), [({"meter": 500}, 10), ({}, 510 - 500 * 100 / 101)])
+def test_each_event_before_the_first_meter_counts_whatever_the_unit(second, age):
     rig = Rig(weibull(unit="cycles")).send(event("installed", 0, 0), event("failed", 100, **second))
-    assert rig.send(read(101, 500), read(102, 510)).age() == 10
+    assert rig.send(read(101, 500), read(102, 510)).age() == pytest.approx(age)
 
 
 def test_an_event_with_only_a_meter_renews_a_part_that_the_timer_ages():
@@ -68,7 +70,7 @@ def test_an_event_with_a_time_and_meter_zero_begins_a_life_whatever_the_meter_do
 
     rig = live(Rig(weibull(200)), (0, event("installed", 0, 0)), *(reading(k, k) for k in range(1, 61)))
     live(rig, (61, event("replaced", hour, 0)), reading(62, meters[0]), reading(63, meters[1]))
-    assert rig.age() == pytest.approx(3, abs=0.11)
+    assert rig.age() == pytest.approx(3 if meters[0] == 2 else 63 - hour, abs=0.11)
 
 
 def test_an_early_event_that_comes_late_is_not_taken_for_a_new_meter():
@@ -161,7 +163,7 @@ def test_a_machine_installed_by_its_meter_that_never_reports_is_silent_after_a_d
 
 def test_a_refused_event_adds_no_machine():
     rig = Rig(weibull()).send(event("replaced", 0, component="belt"))
-    assert (rig.fleet.machines, rig.fleet.notes, rig.fleet.changes().keys) == (set(), {}, [])
+    assert (rig.fleet.machines, PARTS in rig.stored()) == ({}, False)
 
 
 @pytest.mark.parametrize("component", ["bearing", "seal"])
@@ -174,4 +176,5 @@ def test_a_retraction_finds_its_component(component):
 def test_a_part_that_returns_to_its_first_model_is_stored_once():
     rig = Rig(Component(weibull(), where={"type": "pump"}), Component(weibull(1000))).send(read(0, 9))
     rig.send(*(Event("m", "described", attributes={"type": kind}) for kind in ("pump", "fan")))
-    assert [bool(forecast) for forecast in rig.fleet.changes().forecasts] == [True]
+    keys, forecasts = fleet_commit(rig.fleet).writes[FORECASTS]
+    assert (len(keys), all(forecasts)) == (1, True)

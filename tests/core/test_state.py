@@ -7,14 +7,13 @@ from tests.support.models import wear_layout, wear_model, wearing
 from tests.support.rig import Rig
 from wearline.core.errors import WearlineError
 from wearline.core.layout import Signal
+from wearline.stores.codec import restore
+from wearline.stores.contract import PARTS
 
 
 def handed_over(rig, layout, restart=False, **policy):
     """A rig for another layout, with the first one's state."""
-    changes, new = rig.fleet.changes(), Rig(wear_model(layout), **policy)
-    new.fleet.layouts |= rig.fleet.layouts
-    new.fleet.restore([list(zip(changes.keys, changes.records, strict=True))], restart)
-    return new
+    return Rig(wear_model(layout), **policy).take_over(rig, restart)
 
 
 def test_a_retrained_model_finds_the_averages_that_it_would_have_kept_itself():
@@ -75,6 +74,6 @@ def test_an_alert_that_new_costs_uphold_is_latched_again():
 
 
 def test_a_damaged_record_is_refused():
-    changes = Rig(wear_model()).send(*wearing("m", 5)).fleet.changes()
+    ((key, record),) = Rig(wear_model()).send(*wearing("m", 5)).stored()[PARTS].items()
     with pytest.raises(WearlineError, match="damaged"):
-        Rig(wear_model()).fleet.restore([[(changes.keys[0], changes.records[0][:-8])]])
+        restore(Rig(wear_model()).fleet, lambda table: [[(key, record[:-8])]] if table == PARTS else [])

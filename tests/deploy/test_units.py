@@ -22,7 +22,7 @@ MANIFESTS = {
 
 def test_systemd_has_no_complaint_about_the_unit(tmp_path):
     text = (DEPLOY / "systemd/wearline.service").read_text()
-    unit = tmp_path / "wearline.runtime.pipeline"
+    unit = tmp_path / "wearline.service"
     unit.write_text(text.replace("/opt/wearline/bin", str(Path(sys.executable).parent)))
     done = subprocess.run([program("systemd-analyze"), "verify", unit], capture_output=True, text=True)
     assert done.returncode == 0 and "wearline" not in done.stderr, done.stderr

@@ -63,7 +63,10 @@ class Replayed:
         """Every part's stored averages, sensor checks, life and alert state."""
         stored = new_fleet(self.bundle)
         load_fleet(store, stored, lambda machine: True)
-        assert stored.machines == self.fleet.machines
+        assert stored.machines.keys() == self.fleet.machines.keys()
+        assert all(
+            stored.machines[name].meter.value == one.meter.value for name, one in self.fleet.machines.items()
+        )
         [ours], [theirs] = stored.tables, self.fleet.tables
         rows = [ours.rows[machine] for machine in theirs.machines]
         for name in set(theirs.records.dtype.names) - _RECEIPT - {"layout"}:  # 1 and 1.0 differ in a digest

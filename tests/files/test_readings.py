@@ -72,7 +72,7 @@ def test_off_is_zero_in_a_switch_and_missing_among_numbers(write, caplog):
 
 def test_unknown_quality_codes_are_asked_about(write):
     path = write("machine,meter,v,quality\nA,1,5,100\nA,2,6,0\n")
-    with pytest.raises(WearlineError, match=r"'quality' says '100', '0'.*--good-quality"):
+    with pytest.raises(WearlineError, match=r"'quality' says '100', '0'.*good_quality="):
         readings(path)
     assert [row[3]["v"] for row in readings(path, good_quality=(100,))] == [5, inf]
     assert [row[3]["v"] for row in readings(path, ignore=("quality",))] == [5, 6]

@@ -74,7 +74,7 @@ def test_a_gzipped_file_gives_the_clean_result(tmp_path):
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_another_encoding_is_asked_for_and_then_read(write, encoding):
     path = write(CLEAN, encoding=encoding)
-    with pytest.raises(WearlineError, match=f"not UTF-8.*--encoding {encoding}"):
+    with pytest.raises(WearlineError, match=f"not UTF-8.*encoding=.{encoding}"):
         readings(path)
     assert readings(path, encoding=encoding) == EXPECTED
 
@@ -100,7 +100,7 @@ def test_a_workbook_gives_the_clean_result(tmp_path):
 
 def test_two_sheets_that_fit_need_a_choice(tmp_path):
     path = workbook(tmp_path / "r.xlsx", "2025", "2026")
-    with pytest.raises(WearlineError, match="2025, 2026 all fit; choose one with --sheet"):
+    with pytest.raises(WearlineError, match="2025, 2026 all fit; choose one with `sheet=`"):
         readings(path)
     assert readings(path, sheet="2026") == EXPECTED
 
@@ -130,26 +130,26 @@ def test_parquet_gives_the_clean_result(tmp_path, kind):
     [
         (
             "machine,time,v\nA,01/02/2026,1\n",
-            "row 2: '01/02/2026' may be day first or month first.*--date-order",
+            "row 2: '01/02/2026' may be day first or month first.*date_order=",
         ),
         ("machine,time,v\nA,13.02.2026,1\nA,03/04/2026,1\n", "row 3: '03/04/2026' may be day first"),
         ("machine,time,v\nA,13/02/2026,1\nA,02/14/2026,1\n", "the dates mix orders"),
         (
             "machine;meter;v\nA;1.234;1\n",
-            "row 2: 'meter' is 1.234, which may be 1234 or a fraction.*--decimal",
+            "row 2: 'meter' is 1.234, which may be 1234 or a fraction.*decimal=",
         ),
-        ('machine,meter,v\nA,1,"1,234"\n', "row 2: 'v' is 1,234.*--decimal"),
+        ('machine,meter,v\nA,1,"1,234"\n', "row 2: 'v' is 1,234.*decimal="),
         ("machine,time,v\nA,1.76723E+12,1\n", "row 2: the time is not a full date"),
-        ("machine,time,v\nA,1,1\nA,2,1\n", "row 2: .*--column meter=NAME"),
+        ("machine,time,v\nA,1,1\nA,2,1\n", "row 2: .*column=.meter=NAME"),
         ("machine,time,v\nA,12:30.0,1\n", "row 2: the time is not a full date"),
         ("machine,time,v\nA,5 Jan 2026 06:00 CST,1\n", "row 2: the time is not a full date"),
         ("machine,meter,v\nA,1,2,5\nA,2,2,6\nA,3,3\n", "row 2: more cells than the header"),
         ("machine,meter,v\nA,1,1\n,2,1\n,3,1\n", "row 3: the machine is empty in most rows"),
         ("machine,meter,v,V\nA,1,1,2\n", "two columns are called 'V'"),
         ('machine,meter,v\n"A,1,1\nA,2,1\n', "row 2: a quote opens here"),
-        ("unit,meter,v\nA,1,1\n", "no column 'machine', only unit, meter, v.*--column machine=NAME"),
+        ("unit,meter,v\nA,1,1\n", "no column 'machine', only unit, meter, v.*column=.machine=NAME"),
         ("machine,cycle,v\nA,1,1\n", "no column 'time' or 'meter'"),
-        ("machine,meter,kind,value\nA,1,x,1\nA,1,y,2\n", "row 3: .*--column signal=NAME"),
+        ("machine,meter,kind,value\nA,1,x,1\nA,1,y,2\n", "row 3: .*column=.signal=NAME"),
         ("machine,date,hour\n" + "".join(f"A,2026-01-01,{n}\n" for n in range(3)), "exported in full"),
         ("machine,meter,v\n", "no rows under the header"),
         ("", "the file is empty"),
@@ -199,7 +199,7 @@ def test_no_locales_numbers_are_misread(tmp_path_factory, numbers, places, marks
     try:
         found = readings(path)
     except WearlineError as error:
-        assert "--decimal" in str(error)
+        assert "decimal=" in str(error)
         found = readings(path, decimal=marks[0])
     assert [row[3]["v"] for row in found] == pytest.approx(values, rel=1e-6)
 
@@ -222,7 +222,7 @@ def test_no_locales_dates_are_misread(tmp_path_factory, days, style):
     try:
         found = readings(path)
     except WearlineError as error:
-        assert f"--date-order {style[1]}" in str(error)
+        assert f'date_order="{style[1]}"' in str(error)
         found = readings(path, date_order=style[1])
     assert [row[1] for row in found] == [at(f"{day} 00:00") for day in sorted(days)]
 

@@ -16,7 +16,7 @@ from wearline.core.events import Event
 from wearline.formats.decoded import Decoded, Rejected
 from wearline.models import bundle
 from wearline.models.catalog import load_catalog
-from wearline.runtime.pipeline import Service
+from wearline.runtime.assembly import assemble
 from wearline.stores import contract, open_store
 
 HERE = Path(__file__).parent
@@ -30,10 +30,10 @@ HISTORY = [
 
 
 def serving(model, store):
-    service = Service(Settings(model=model), store, load_catalog(Settings(model=model)))
-    service.sinks = ["log"]
-    service.own([contract.ALL])
-    return service
+    worker = assemble(Settings(model=model), store, load_catalog(Settings(model=model)))
+    worker.outbox.sinks = {"log": ""}
+    worker.pipeline.own([contract.ALL])
+    return worker.pipeline
 
 
 def restore(folder, url):

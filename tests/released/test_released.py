@@ -16,6 +16,7 @@ from wearline.core.outcome import POINT, part_key
 from wearline.formats.decoded import Decoded
 from wearline.models import bundle
 from wearline.stores import contract, open_store
+from wearline.stores.codec import load_fleet
 
 SAMPLES = sorted(folder.name for folder in HERE.glob("state-*"))
 
@@ -23,6 +24,11 @@ SAMPLES = sorted(folder.name for folder in HERE.glob("state-*"))
 def stored_forecast(store, machine):
     (blob,) = store.get(contract.FORECASTS, [part_key(machine, "main")])
     return describe(machine, "main", np.frombuffer(blob, FORECAST)[0])
+
+
+def stored_attributes(store, machine):
+    load_fleet(store, fleet := Rig(wear_model()).fleet, lambda name: True)
+    return fleet.attributes(machine, "main")
 
 
 def assert_alike(store, rig):
@@ -41,9 +47,9 @@ def test_a_worker_carries_on_from_a_stored_sample(sample, store_url):
     restore(HERE / sample, store_url)
     unbroken = Rig(wear_model()).send(*HISTORY)
     with closing(open_store(Settings(store=store_url))) as store:
-        service = serving(HERE / sample / "model", store)
+        pipeline = serving(HERE / sample / "model", store)
         assert_alike(store, unbroken)
-        assert service.fleet.attributes("worn") == {"site": "north", "power": 7.5}
+        assert stored_attributes(store, "worn") == {"site": "north", "power": 7.5}
         assert store.get(contract.MEMORY, [b"k"]) == [b"v"]
         assert json.loads(store.rejected(1)[0])["reason"] == "a reason"
         assert (
@@ -55,8 +61,9 @@ def test_a_worker_carries_on_from_a_stored_sample(sample, store_url):
             *wearing("renewed", 5, 53, time=T0),
             Event("worn", "failed", meter=105),
         ]
-        service.apply(Decoded([*HISTORY, *later]))
+        pipeline.apply(Decoded([*HISTORY, *later]))
         assert_alike(store, unbroken.send(*later))
-        sent = [json.loads(text) for _, text in store.page(contract.OUTBOX + "log", b"", 10)]
+        entries = [json.loads(text) for _, text in store.page(contract.OUTBOX + "log", b"", 10)]
+        sent = list({(alert["id"], alert["status"]): alert for alert in entries}.values())  # at least once
         assert [(alert["kind"], alert["status"]) for alert in sent] == unbroken.story()
         assert [alert["id"] for alert in sent[:2]] == [alert["id"] for alert in sent[2:]]

@@ -14,13 +14,13 @@ from wearline.core.events import Batch
 from wearline.delivery.outbox import waiting
 from wearline.models.catalog import load_catalog
 from wearline.runtime import backfill
-from wearline.runtime.pipeline import Service
+from wearline.runtime.assembly import assemble
 from wearline.stores import contract, open_store
 
 # Both wear out; only `renewed` is then replaced.
 READINGS = wearing("worn", 110, time=T0) + wearing("renewed", 110, time=T0)
 READINGS += wearing("renewed", 20, start=110, installed=110, time=T0)
-TABLES = ("PARTS", "FORECASTS", "CHARTS", "NOTES", "ALERTS", "SERVED")
+TABLES = ("PARTS", "FORECASTS", "CHARTS", "METERS", "LOGS", "ALERTS", "SERVED")
 
 
 @pytest.fixture
@@ -42,10 +42,10 @@ def serve(url, model, readings=()):
     """Be the worker for a moment, with one sink. Returns what that sink is sent."""
     settings = Settings(store=url, model=model)
     with closing(open_store(settings)) as store:
-        service = Service(settings, store, load_catalog(settings))
-        service.sinks, service.addresses = ["log"], {"log": ""}
-        service.own([contract.ALL], alone=True)
-        service.apply_batch(Batch.of(readings, service.fleet.signals))
+        worker = assemble(settings, store, load_catalog(settings))
+        worker.outbox.sinks = {"log": ""}
+        worker.pipeline.own([contract.ALL], alone=True)
+        worker.pipeline.apply_batch(Batch.of(readings, worker.pipeline.signals()))
         entries = [entry for page in waiting(store, "log", lambda machine: True) for entry in page]
         if entries:
             store.remove(contract.OUTBOX + "log", [key for key, _ in entries])
@@ -94,7 +94,7 @@ def test_a_sink_that_was_served_before_hears_the_net_change_once(files, store_ur
 def test_an_interrupted_backfill_loses_no_alert(files, store_url, wear_bundle, monkeypatch):
     serve(store_url, wear_bundle)
     with monkeypatch.context() as patch:
-        patch.setattr("wearline.cli._replaying.Tally.add", stop_once_alerted)
+        patch.setattr("wearline.history.tally.Tally.add", stop_once_alerted)
         invoke("backfill", *files, "--store", store_url, ok=False)
     invoke("backfill", *files, "--store", store_url)
     assert serve(store_url, wear_bundle) == [("worn", "firing")]

@@ -71,6 +71,7 @@ def test_what_is_sent_while_the_worker_is_stopped_is_waiting_for_it(tmp_path, we
 
 def test_a_retained_replacement_resets_once_over_two_restarts(tmp_path, mosquitto, wear_bundle):
     with Worker(tmp_path, "--model", wear_bundle, "--mqtt", mosquitto.url) as worker:
+        publish(mosquitto.url, [Event("m", "installed", meter=0)])
         publish(mosquitto.url, [Event("m", "replaced", meter=10)], "wearline/in/events", retain=True)
         for start in (10, 20, 30):
             publish(mosquitto.url, wearing("m", 10, start, 10))
@@ -109,7 +110,7 @@ def test_a_bad_start_gets_one_clear_message(tmp_path, wear_bundle, arguments, me
 
 
 def test_the_worker_loads_no_training_library():
-    code = "import sys, wearline.app, wearline.cli.run; print(*sys.modules)"
+    code = "import sys, wearline.runtime.worker, wearline.cli.run; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "onnxruntime" in modules
     assert not {"torch", "pandas", "lifelines", "onnx"} & set(modules)

@@ -1,4 +1,4 @@
-"""A service with its sinks in this process, fed directly."""
+"""A pipeline with its sinks in this process, fed directly."""
 
 from contextlib import closing, contextmanager
 from math import nan
@@ -10,7 +10,7 @@ from wearline.core.events import Batch, Event
 from wearline.delivery.courier import Delivery
 from wearline.delivery.receivers import receivers
 from wearline.models.catalog import load_catalog
-from wearline.runtime.pipeline import Service
+from wearline.runtime.assembly import assemble
 from wearline.stores import open_store
 from wearline.stores.contract import ALL, OUTBOX
 
@@ -19,15 +19,16 @@ from wearline.stores.contract import ALL, OUTBOX
 def delivering(bundle, store_url, **settings):
     settings = Settings(model=bundle, store=str(store_url), **settings)
     with closing(open_store(settings)) as store:
-        service = Service(settings, store, load_catalog(settings))
+        worker = assemble(settings, store, load_catalog(settings))
 
         def apply(items):
-            return service.apply_batch(Batch.of(items, service.fleet.signals)).alerts
+            return worker.pipeline.apply_batch(Batch.of(items, worker.pipeline.signals())).alerts
 
-        with Delivery(service, receivers(settings, store)):
-            service.own([ALL])
+        with Delivery(worker.outbox, receivers(settings, store), worker.counts) as delivery:
+            worker.pipeline.on_commit(delivery.on_commit)
+            worker.pipeline.own([ALL])
             yield SimpleNamespace(
-                counts=service.counts.deliveries,
+                counts=worker.counts.deliveries,
                 wear_out=lambda machine: apply(wearing(machine, 105)),  # fires `plan`, then `replace`
                 replace=lambda machine: apply([Event(machine, "replaced", nan, 105.0)]),  # resolves both
                 waiting=lambda sink="webhook": store.count(OUTBOX + sink),

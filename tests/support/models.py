@@ -71,7 +71,7 @@ def save_wear_bundle(folder, layout=None, hours_lost=10):
     """`wear_model` as a real bundle. Each unit of drift takes `hours_lost` off the scale."""
     from onnx import parser
 
-    from wearline.models.bundle import Manifest, save_bundle
+    from wearline.models.bundle import Manifest, make_bundle
 
     layout = layout or wear_layout()
     steps = ", ".join(f"{x:.6f}" for x in np.linspace(0, 2, 41))
@@ -101,4 +101,6 @@ def save_wear_bundle(folder, layout=None, hours_lost=10):
         }}""")
     examples = Inputs(np.zeros(1), np.zeros(1, "f4"), np.zeros((1, *shape), "f4"), np.zeros((1, 0), "f4"))
     manifest = Manifest(family="test", layout=layout, mean_life=100.0)
-    return save_bundle(folder, manifest, graph.SerializeToString(), examples)
+    bundle = make_bundle(manifest, graph.SerializeToString(), examples)
+    bundle.save(folder)
+    return bundle

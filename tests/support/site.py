@@ -1,4 +1,4 @@
-"""A service and its web server in this process, fed by hand instead of by a broker."""
+"""A pipeline and its web server in this process, fed by hand instead of by a broker."""
 
 import json
 from contextlib import ExitStack, closing
@@ -13,7 +13,7 @@ from wearline.config.settings import Settings
 from wearline.core.events import Batch, Reading
 from wearline.models.catalog import load_catalog
 from wearline.mqtt.router import Router
-from wearline.runtime.pipeline import Service
+from wearline.runtime.assembly import assemble
 from wearline.stores import open_store
 from wearline.stores.contract import ALL
 from wearline.web.server import serve
@@ -33,11 +33,11 @@ class Site(Reader):
     def __enter__(self):
         with ExitStack() as stack:
             self.store = stack.enter_context(closing(open_store(self.settings)))
-            self.service = Service(self.settings, self.store, load_catalog(self.settings))
-            self.service.sinks = ["log"]
-            stack.enter_context(serve(self.service))
-            self.service.own([self._shard], self._owns)
-            self.service.health.report("source", None)
+            self.worker = assemble(self.settings, self.store, load_catalog(self.settings))
+            self.pipeline, self.worker.outbox.sinks = self.worker.pipeline, {"log": ""}
+            stack.enter_context(serve(self.worker.view))
+            self.pipeline.own([self._shard], self._owns)
+            self.worker.health.report("source", None)
             self._stack = stack.pop_all()
         return self
 
@@ -45,12 +45,12 @@ class Site(Reader):
         self._stack.close()
 
     def send(self, *items):
-        self.service.apply_batch(Batch.of(items, self.service.fleet.signals))
+        self.pipeline.apply_batch(Batch.of(items, self.pipeline.signals()))
 
     def receive(self, payload, topic="wearline/in/test"):
         """A message, as a broker would hand it over."""
         payload = payload if isinstance(payload, bytes) else json.dumps(payload).encode()
-        self.service.apply(Router().decode([(topic, payload, False)]))
+        self.pipeline.apply(Router().decode([(topic, payload, False)]))
 
     def machine(self, name, query=""):
         return self.get(f"/api/machines/{quote(name, safe='')}{query}")

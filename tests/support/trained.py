@@ -17,12 +17,8 @@ from tests.support.servers import ROOT, data_folder
 
 _MAKERS = (
     "examples/cmapss.py",
-    "training/wearline_training/sensor/*.py",
-    "training/wearline_training/graph.py",
-    "worker/wearline/bundle.py",
-    "worker/wearline/replay.py",
-    *(f"worker/wearline/core/{name}.py" for name in ("averages", "layout", "model", "sensors", "tracker")),
-    "worker/wearline/cli/*train*.py",
+    "training/**/*.py",
+    "worker/**/*.py",
 )
 
 

@@ -57,7 +57,7 @@ def test_everything_but_the_probes_needs_the_token(locked):
 
 
 def test_only_the_token_shows_why_a_worker_is_not_ready(locked):
-    locked.service.health.report("store", "cannot use redis://inner-host")
+    locked.worker.health.report("store", "cannot use redis://inner-host")
     status, body = http(locked.url + "/readyz")
     assert (status, "store" in body, "inner-host" in body) == (503, True, False)
     assert "inner-host" in http(locked.url + "/readyz", {"Authorization": f"Bearer {TOKEN}"})[1]

@@ -133,7 +133,7 @@ def test_any_worker_shows_and_explains_the_whole_fleet_but_exports_only_its_own(
 def test_uncommitted_changes_do_not_show(site):
     site.send(*wearing("m", 50))
     before = site.machine("m", "?explain=true")
-    fleet = site.service.fleet
+    fleet = site.pipeline._fleet
     Engine(fleet).step(batch_of(fleet, wearing("m", 50, start=50) + wearing("new", 5)), float("nan"))
     assert site.machine("m", "?explain=true") == before
     assert names(site.get("/api/machines")) == ["m"]

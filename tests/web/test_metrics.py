@@ -48,7 +48,7 @@ def test_series_go_when_a_machine_retires_or_its_shard_is_released(site):
     site.send(Event("retired", "retired", meter=105.0))
     assert exported(site) == {"kept"}
     assert (site.metric("wearline_machines"), site.metric("wearline_open_alerts")) == (1, 0)
-    site.service.release()
+    site.pipeline.release()
     assert exported(site) == set()
     assert site.metric("wearline_ready") == 0
 
@@ -90,16 +90,16 @@ def test_the_latest_readings_time_does_not_depend_on_its_place_in_a_batch(site):
 
 
 def test_latencies_add_up_across_scrapes(site):
-    site.service.counts.latencies.extend([0.01, 0.011])
+    site.worker.counts.latencies.extend([0.01, 0.011])
     site.samples()
-    site.service.counts.latencies.append(100.0)
+    site.worker.counts.latencies.append(100.0)
     buckets = {s.labels["le"]: s.value for s in site.samples() if "le" in s.labels}
     assert [buckets[bound] for bound in ("0.005", "0.01", "60.0", "+Inf")] == [0, 1, 2, 3]
     assert site.metric("wearline_commit_latency_seconds_sum") == pytest.approx(100.021)
 
 
 def test_the_docs_list_exactly_the_metrics(site):
-    counts = site.service.counts
+    counts = site.worker.counts
     counts.consumer_lag, counts.broker_dropped, counts.newest = {0: 1}, 0, 1.0
     served = set(re.findall(r"# TYPE wearline_(\w+)", http(site.url + "/metrics")[1]))
     text = (

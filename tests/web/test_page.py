@@ -156,7 +156,7 @@ def test_with_a_token_the_page_follows_the_fleet_and_says_when_it_cannot(page, w
         page.wait(".part .pill", ["Replace"])
         page.click(".row-link")
         site.send(Event("..", "retired", meter=105.0))
-        site.service.health.report("source", "the broker is away")
+        site.worker.health.report("source", "the broker is away")
         page.wait("#banner", lambda texts: texts and "the broker is away" in texts[0])
         page.wait(".part .empty", ["No machine named .. is in service."])
     page.wait("#state", ["No connection"])

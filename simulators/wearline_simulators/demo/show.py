@@ -24,7 +24,7 @@ from wearline.core.alerts import Alert
 from wearline.core.events import Event, Reading
 from wearline.formats.wearline import encode
 from wearline.mqtt.connection import Publisher, address, configure
-from wearline.runtime.pipeline import Service
+from wearline.runtime.assembly import Assembly
 from wearline.runtime.worker import run_worker
 from wearline_simulators.demo import MODEL
 from wearline_simulators.demo.broker import HOST, bind, embedded_broker
@@ -62,10 +62,10 @@ def run_demo(options: Options) -> None:
             playing: list[Future[None]] = []
             attached = hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN
 
-            def begin(service: Service) -> None:
+            def begin(worker: Assembly) -> None:
                 if attached:  # to a worker it means "reload", but the demo must go with its terminal
                     signal.signal(signal.SIGHUP, lambda number, frame: show.over.set())
-                playing.append(pool.submit(show.play, service))
+                playing.append(pool.submit(show.play, worker))
 
             try:
                 run_worker(settings, started=begin)
@@ -82,19 +82,19 @@ class _Show:
         self._deadline, self._drawn = inf, 0.0
         self.over = threading.Event()
 
-    def play(self, service: Service) -> None:
+    def play(self, worker: Assembly) -> None:
         try:
-            service.listeners.append(self._watch.on_commit)
+            worker.pipeline.on_commit(self._watch.on_commit)
             with self._screen:
-                self._screen.introduce(_page(service.settings.listen), _command(service.settings.mqtt))
-                self._wait(lambda: not service.health.problems and self._watch.subscribed.is_set())
+                self._screen.introduce(_page(worker.settings.listen), _command(worker.settings.mqtt))
+                self._wait(lambda: not worker.health.problems and self._watch.subscribed.is_set())
                 self._deadline = time.monotonic() + (self._options.duration or inf)
-                self._run_plant(service)
+                self._run_plant(worker)
                 self._screen.draw(self._watch.forecasts)
         finally:
-            service.stop.set()
+            worker.health.stop.set()
 
-    def _run_plant(self, service: Service) -> None:
+    def _run_plant(self, worker: Assembly) -> None:
         stamps, interval = Stamps(), STEP / self._options.speed
         self._send(self._plant.history(stamps.next()))
         due = time.monotonic()
@@ -102,7 +102,7 @@ class _Show:
         def is_due() -> bool:
             return time.monotonic() >= due
 
-        while not service.stop.is_set() and not self._ended():
+        while not worker.health.stop.is_set() and not self._ended():
             self._send(self._plant.step(stamps.next()))
             due = max(due + interval, time.monotonic())
             self._wait(is_due)

@@ -75,12 +75,11 @@ def test_an_alert_inside_the_lead_time_is_a_missed_failure(study):
 
 
 def test_a_folds_fixed_age_does_not_depend_on_its_own_lives(study):
-    shorter = [
-        replace(x, end=x.end / 2) if k == 0 else x for x, k in zip(study.lives, study.fold, strict=True)
-    ]
+    duration = study.table.duration / np.where(study.fold == 0, 2, 1)
+    shorter = replace(study.table, duration=duration, upper=duration)
     never = np.full(300, np.inf)
     before, after = (
-        compare(x, never, Policy(), True, 0).fixed_ages for x in (study, replace(study, lives=shorter))
+        compare(x, never, Policy(), True, 0).fixed_ages for x in (study, replace(study, table=shorter))
     )
     assert before[0] == after[0] == pytest.approx(100, rel=0.25) and before[1:] != after[1:]
 

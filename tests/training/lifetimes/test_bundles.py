@@ -14,10 +14,10 @@ from wearline.core.errors import WearlineError
 from wearline.core.forecast.curves import Survival
 from wearline.models.bundle import Graph, load_bundle
 from wearline_training.export import lifetimes as export
-from wearline_training.export.lifetimes import graph_of, inputs_of, mismatch, save_fit
+from wearline_training.export.lifetimes import bundle_of, graph_of, inputs_of, mismatch
 from wearline_training.lifetimes.families import FAMILIES
 from wearline_training.lifetimes.fit import Options
-from wearline_training.lifetimes.models.weibull import Weibull
+from wearline_training.survival.weibull import Weibull
 
 NAMES = [
     pytest.param(name, marks=pytest.mark.skipif(bool(f.missing()), reason=f"{name} is not installed"))
@@ -34,7 +34,9 @@ def trained(tmp_path_factory):
     for name, family in FAMILIES.items():
         if not family.missing():
             fit = family.fit(lives, Options())
-            found[name] = fit, save_fit(folder / name, name, fit, lives, "days", name).model, folder / name
+            bundle = bundle_of(name, fit, lives, "days", name)
+            bundle.save(folder / name)
+            found[name] = fit, bundle.model, folder / name
     return found
 
 
@@ -80,7 +82,7 @@ def test_the_graph_matches_the_fitted_model_at_any_age_and_with_gaps(trained, na
 def test_a_graph_that_differs_from_its_model_is_not_written(tmp_path, monkeypatch):
     monkeypatch.setattr(export, "graph_of", lambda fit: graph_of(replace(fit, scale=fit.scale * 1.01)))
     with pytest.raises(WearlineError, match="differs from the fitted one"):
-        export.save_weibull(tmp_path / "model", 100, 2)
+        export.weibull_bundle(100, 2).save(tmp_path / "model")
     assert not (tmp_path / "model").exists()
 
 

@@ -6,8 +6,8 @@ from tests.support.lifetimes import bathtub, inspected, lives_of, parts
 from wearline_training.lifetimes.compare import compare
 from wearline_training.lifetimes.families import FAMILIES
 from wearline_training.lifetimes.fit import Options
-from wearline_training.lifetimes.models.weibull import Weibull
 from wearline_training.survival.scores import Scorer, concordance
+from wearline_training.survival.weibull import Weibull
 
 QUICK = ["weibull", "weibull-aft", "weibull-ph", "kaplan-meier", "cox", "aalen"]
 

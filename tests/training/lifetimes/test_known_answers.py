@@ -96,7 +96,7 @@ def test_the_analysis_and_the_bundle_agree_with_published_fits(tmp_path, name, m
 def test_forgetting_late_entry_steepens_the_shape_and_is_pointed_out():
     found = analysis(*public("power_transformer"))
     assert found["weibull"]["shape"] == approx(4.119, abs=5e-4)
-    assert "--entry" in found["columns_left_out"]["entry"]
+    assert "`entry=`" in found["columns_left_out"]["entry"]
 
 
 def test_the_maintenance_statistics():

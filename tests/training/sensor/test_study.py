@@ -13,7 +13,7 @@ from wearline.history.replay import states
 from wearline_simulators.batches import join
 from wearline_simulators.pumps import Pumps
 from wearline_training.sensor.study import Options, prepare
-from wearline_training.sensor.weibull import fit_weibull
+from wearline_training.survival.weibull import fit_weibull
 
 LIVES = simulate(sudden, 30)
 
@@ -57,7 +57,7 @@ def test_one_machine_with_many_lives_is_split_by_life_and_told_so():
 def test_the_weibull_allows_for_censoring_and_late_entry():
     rng = np.random.default_rng(0)
     lives = [cut(life, rng.uniform(0, 150), rng.uniform(160, 300)) for life in simulate(noise, 1200)]
-    fit = fit_weibull(study_of([life for life in lives if len(life[0]) > 1]).lives)
+    fit = fit_weibull(study_of([life for life in lives if len(life[0]) > 1]).table)
     assert (fit.scale, fit.shape) == (pytest.approx(200, rel=0.04), pytest.approx(3, rel=0.12))
 
 
@@ -99,7 +99,7 @@ def test_a_condition_that_arrives_apart_from_its_sensor_is_still_regressed_out()
 
 def test_conditions_that_were_not_named_are_hinted_at():
     history = History(join(list(Pumps(6).steps(600))), {})
-    assert "--conditions" in prepare(history, Options()).remarks[0]
+    assert "`conditions=`" in prepare(history, Options()).remarks[0]
     assert not prepare(history, Options(conditions=("load",))).remarks
     assert not study_of(simulate(bearing, 10)).remarks
 
@@ -156,7 +156,7 @@ LEAKS = {
 
 @pytest.mark.parametrize("leak", LEAKS)
 def test_a_column_that_gives_away_the_answer_is_refused_by_name(leak):
-    with pytest.raises(WearlineError, match=r"'x 1' gives away .* --ignore 'x 1'"):
+    with pytest.raises(WearlineError, match=r"'x 1' gives away .* `ignore=.x 1.`"):
         study_of(censored(with_column(LIVES, "x 1", LEAKS[leak]), 0.3))
 
 
@@ -167,7 +167,7 @@ def test_a_noisy_copy_of_the_answer_is_refused_by_its_name():
 
 
 def test_an_attribute_that_is_the_age_at_failure_is_refused():
-    with pytest.raises(WearlineError, match="'lasted' gives away the age at failure"):
+    with pytest.raises(WearlineError, match="'lasted' gives away the duration"):
         study_of(LIVES, {f"m{k}": {"lasted": float(round(life[2]))} for k, life in enumerate(LIVES)})
 
 
@@ -185,7 +185,7 @@ def test_too_few_failures_are_refused_with_advice():
 def test_failures_of_another_component_point_to_its_flag():
     batch = history_of(LIVES).batch
     batch = replace(batch, events=[(at, replace(e, component="seal")) for at, e in batch.events])
-    with pytest.raises(WearlineError, match="--component with one of seal"):
+    with pytest.raises(WearlineError, match="`component=` with one of seal"):
         prepare(History(batch, {}), Options())
     assert len(prepare(History(batch, {}), Options(component="Seal")).lives) == len(LIVES)
 
@@ -198,5 +198,5 @@ def test_failures_of_unknown_machines_point_to_the_names():
 
 
 def test_an_unknown_condition_is_refused_with_the_signals_listed():
-    with pytest.raises(WearlineError, match="--conditions names 'speed', but the readings have a, b"):
+    with pytest.raises(WearlineError, match="`conditions=` names 'speed', but the readings have a, b"):
         study_of(LIVES, conditions=("speed",))

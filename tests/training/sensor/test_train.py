@@ -26,6 +26,7 @@ from wearline.core.events import Event
 from wearline.core.forecast.figures import has_flag
 from wearline.core.forecast.policy import Policy
 from wearline.core.model import Inputs
+from wearline.delivery.wording import summary
 from wearline.files.history import History
 from wearline.models.bundle import load_bundle
 from wearline_simulators.batches import join
@@ -34,7 +35,7 @@ from wearline_training.export import sensor as export
 from wearline_training.reports.backtest.page import page
 from wearline_training.reports.backtest.run import backtest, record_of
 from wearline_training.reports.page import render
-from wearline_training.sensor import fitting, network, sampling
+from wearline_training.sensor import fitting, network, study
 from wearline_training.sensor.summary import held_out_table
 from wearline_training.sensor.train import Options, train
 
@@ -102,7 +103,7 @@ def test_a_worn_part_gets_an_alert_that_names_the_signals_and_their_drift(traine
     assert len(alerts) == len(WORN)
     for alert in alerts:
         age, signals, _ = WORN[int(alert.machine[1:])]
-        assert alert.reasons and alert.reasons[0]["signal"] in alert.summary
+        assert alert.reasons and alert.reasons[0]["signal"] in summary(alert)
         for reason in alert.reasons:
             values = signals[reason["signal"]][age <= alert.forecast["age"]]
             assert reason["drift"] == pytest.approx(values[-2:].mean() - values[:12].mean(), abs=0.5)
@@ -254,7 +255,7 @@ def test_a_bad_flag_gets_one_message(tmp_path, monkeypatch, flags, message):
 
 
 def test_a_sample_of_a_large_fleet_keeps_its_rare_failures_and_its_odds(quick, monkeypatch):
-    monkeypatch.setattr(sampling, "MOST_LIVES", 100)
+    monkeypatch.setattr(study, "_MOST_LIVES", 100)
     lives = [cut(life, stop=280) for life in simulate(bearing, 1200)]
     failures = sum(end is not None for _, _, end in lives)
     trained = train(history_of(lives), Options())

@@ -1,6 +1,5 @@
 """From a fitted model to a bundle."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,32 +10,32 @@ from wearline.core.events import MAIN, name_problem
 from wearline.core.forecast.curves import risk_score
 from wearline.core.layout import Layout, Signal
 from wearline.core.model import Attribute, Inputs
-from wearline.models.bundle import Bundle, Graph, Manifest, save_bundle
+from wearline.models.bundle import Bundle, Graph, Manifest, make_bundle
 from wearline_training.export.graph import trace
 from wearline_training.lifetimes.design import plausible
 from wearline_training.lifetimes.fit import Fit, mean_lives, remaining_life
-from wearline_training.lifetimes.models.weibull import Weibull, check_shape
+from wearline_training.lifetimes.models.weibull import check_shape
 from wearline_training.survival.lives import Lives
 from wearline_training.survival.risk import risk_cuts
+from wearline_training.survival.weibull import Weibull
 
 LIVES = (1e-12, 1e18)  # the mean lives that a bundle's float32 holds with room to spare
 _PARTS = 1000
 _TOLERANCE = 1e-3
 
 
-def save_weibull(
-    folder: Path, scale: float, shape: float, unit: str = "hours", component: str = MAIN, assumed: bool = True
+def weibull_bundle(
+    scale: float, shape: float, unit: str = "hours", component: str = MAIN, assumed: bool = True
 ) -> Bundle:
     """An age-only bundle from two numbers."""
     check_shape(shape)
     notes: dict[str, Any] = {"scale": scale, "shape": shape}
     if assumed:
         notes["assumed"] = "The shape and the scale were given, not fitted."
-    return save_fit(folder, "weibull", Weibull(scale, shape, notes), None, unit, component)
+    return bundle_of("weibull", Weibull(scale, shape, notes), None, unit, component)
 
 
-def save_fit(
-    folder: Path,
+def bundle_of(
     family: str,
     fit: Fit,
     lives: Lives | None,
@@ -66,7 +65,7 @@ def save_fit(
         metrics=metrics or {},
         notes=size | fit.notes,
     )
-    return save_bundle(folder, manifest, graph, examples)
+    return make_bundle(manifest, graph, examples)
 
 
 def _signal(attribute: Attribute, mean_life: float) -> Signal:

@@ -7,7 +7,7 @@ import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.model import Attribute
-from wearline.files.report import counted
+from wearline.core.words import counted
 from wearline_training.lifetimes.fit import CannotFit
 from wearline_training.survival.lives import Lives
 
@@ -72,7 +72,7 @@ class Design:
         if (free := int((self.ridge < _SHRINKAGE).sum())) >= lives.failures:
             raise CannotFit(
                 f"{lives.failures:g} failures cannot settle {counted(max(free, 1), 'effect')}: "
-                "choose fewer columns with --attribute, or use the family weibull"
+                "choose fewer columns with `attribute=`, or use the family weibull"
             )
 
     def describe(self, term: int) -> dict[str, Any]:
@@ -91,7 +91,7 @@ class Design:
         text = (
             f"The fit separates on {names}: the values all but fix the order of failures, or repeat another "
             "column. A small penalty keeps the effects finite; trust their direction, not their size. Drop a "
-            "column with --ignore if it repeats another or is only known after the failure."
+            "column with `ignore=` if it repeats another or is only known after the failure."
         )
         return [text] if names else []
 

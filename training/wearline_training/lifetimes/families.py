@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
+from wearline.core.errors import WearlineError
+
 if TYPE_CHECKING:
     from wearline_training.lifetimes.fit import Fit, Options
     from wearline_training.survival.lives import Lives
@@ -35,7 +37,7 @@ class Family:
         for option in ("shape", "strata", "robust"):
             if getattr(options, option) not in (None, False) and option not in self.options:
                 return (
-                    f"it cannot use --{option}; {_those(option in f.options for f in FAMILIES.values())} can"
+                    f"it cannot use `{option}=`; {_those(option in f.options for f in FAMILIES.values())} can"
                 )
         if not self.intervals and lives.interval.any():
             those = _those(f.intervals for f in FAMILIES.values())
@@ -76,3 +78,9 @@ FAMILIES = {
         Family("survival-dnn", library="torch", failures=100),
     )
 }
+
+
+def family_named(name: str) -> Family:
+    if name.casefold() not in FAMILIES:
+        raise WearlineError(f"`family=` must be one of {', '.join(FAMILIES)}, not {name!r}")
+    return FAMILIES[name.casefold()]

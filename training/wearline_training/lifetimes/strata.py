@@ -21,7 +21,7 @@ def strata_of(lives: Lives, name: str | None) -> list[Mask]:
         if not lives.failed[group].any():
             raise CannotFit(
                 f"{name!r} has no failures among {category!r}, so that stratum has no curve: merge it with a "
-                "similar category, or leave out --strata"
+                "similar category, or leave out `strata=`"
             )
     return groups
 

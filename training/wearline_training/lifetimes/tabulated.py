@@ -12,9 +12,9 @@ from wearline.core.model import Attribute
 from wearline_training.export.graph import take
 from wearline_training.lifetimes.design import Design, unknown
 from wearline_training.lifetimes.fit import CannotFit, still_rising
-from wearline_training.lifetimes.models.weibull import weibull_hazard, weibull_wait
 from wearline_training.survival.estimators import Steps, failure_ages
 from wearline_training.survival.lives import Lives
+from wearline_training.survival.weibull import weibull_hazard, weibull_wait
 from wearline_training.survival.weibull_fit import estimate_weibull
 
 _DONORS, _TAIL_POINTS = 16, 70

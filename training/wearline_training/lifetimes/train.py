@@ -1,8 +1,7 @@
 """From lives to a bundle, choosing the family if asked to."""
 
-from pathlib import Path
-
-from wearline_training.export.lifetimes import check_names, save_fit
+from wearline.models.bundle import Bundle
+from wearline_training.export.lifetimes import bundle_of, check_names
 from wearline_training.lifetimes.compare import LEAST_FAILURES, Comparison, compare
 from wearline_training.lifetimes.families import FAMILIES
 from wearline_training.lifetimes.fit import CannotFit, Options
@@ -11,8 +10,10 @@ from wearline_training.reports.page import Block, Note, number
 from wearline_training.survival.lives import Lives
 
 
-def train(lives: Lives, family: str, options: Options, out: Path, unit: str, component: str) -> list[Block]:
-    """Writes the bundle, and returns what to tell the user."""
+def train(
+    lives: Lives, family: str, options: Options, unit: str, component: str
+) -> tuple[Bundle, list[Block]]:
+    """The bundle, and what to tell the user."""
     check_names(unit, component)
     comparison = None
     if family == "auto":
@@ -24,13 +25,13 @@ def train(lives: Lives, family: str, options: Options, out: Path, unit: str, com
     if comparison and family in comparison.results:
         metrics = comparison.results[family].metrics | {"method": comparison.method}
         blocks += comparison_blocks(comparison)
-    manifest = save_fit(out, family, fit, lives, unit, component, metrics).manifest
+    bundle = bundle_of(family, fit, lives, unit, component, metrics)
     blocks += fit_blocks(fit.notes, unit)
     if lives.failures < LEAST_FAILURES and "assumed" not in fit.notes:
         blocks.append(
             Note(
                 f"{lives.failures:g} failures are too few to compare or test models, and they leave the shape "
-                "uncertain. If you know it from similar parts, give it with --shape."
+                "uncertain. If you know it from similar parts, give it with `shape=`."
             )
         )
     basis = (
@@ -38,9 +39,9 @@ def train(lives: Lives, family: str, options: Options, out: Path, unit: str, com
         if fit.attributes
         else "age alone"
     )
-    return [
+    return bundle, [
         *blocks,
-        f"Wrote {out}: {family} on {basis}, with a mean life of {number(manifest.mean_life)} {unit}.",
+        f"The model is {family} on {basis}, with a mean life of {number(bundle.manifest.mean_life)} {unit}.",
     ]
 
 
@@ -49,7 +50,7 @@ def choose(lives: Lives, options: Options) -> tuple[str, Comparison | None]:
     able = [name for name, family in FAMILIES.items() if not family.refusal(lives, options)]
     if not able:
         raise CannotFit(
-            "no family can use these options together on this table: name one with --family to see why"
+            "no family can use these options together on this table: name one with `family=` to see why"
         )
     if lives.failures < LEAST_FAILURES:
         return able[0], None

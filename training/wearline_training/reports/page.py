@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from math import isfinite
-from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from wearline.files.writing import replacing
+from wearline.core.words import as_flags
 
 
 @dataclass(frozen=True)
@@ -71,8 +70,8 @@ def number(value: Any, digits: int = 3) -> str:
 
 
 def _flags(text: str) -> Markup:
-    """Escapes the text, then keeps each --flag on one line."""
-    return Markup(re.sub(r"(?<![^\s(])--[a-z][a-z-]*", r"<code>\g<0></code>", str(escape(text))))
+    """Escapes the text, and shows each setting as its flag, on one line."""
+    return Markup(re.sub(r"(?<![^\s(])--[a-z][a-z-]*", r"<code>\g<0></code>", str(escape(as_flags(text)))))
 
 
 def render(page: Page) -> str:
@@ -85,9 +84,3 @@ def render(page: Page) -> str:
     )
     environment.filters |= {"number": number, "flags": _flags, "kind": lambda block: type(block).__name__}
     return environment.get_template("page.html").render(page=page, version=version("wearline"))
-
-
-def write_page(path: Path, page: Page) -> None:
-    """An existing file is replaced only by a whole report."""
-    with replacing(path) as file:
-        file.write(render(page))

@@ -12,7 +12,7 @@ from wearline_training.sensor.network import Layers, Lesson, fit_nets
 from wearline_training.sensor.relevance import Relevance
 from wearline_training.sensor.study import Study
 from wearline_training.sensor.traces import Landmarks, Trace, landmarks_of
-from wearline_training.sensor.weibull import fit_weibull
+from wearline_training.survival.weibull import fit_weibull
 
 Progress = Callable[[str, float], None]  # what is going on, and the share of the whole that is done
 
@@ -53,7 +53,7 @@ def fit_ensembles(study: Study, real: Landmarks, seed: int, progress: Progress) 
     trials = _trials(study, features, nets, rng)
     # A fold's own lives have no say in its model's blend.
     blends = [fit_blend(trials[:fold] + trials[fold + 1 :], failures) for fold in range(len(teachers))]
-    reach = max(1.5 * max(life.end for life in study.lives), 3 * fit_weibull(study.lives).mean)
+    reach = max(1.5 * max(life.end for life in study.lives), 3 * fit_weibull(study.table).mean)
     return [Ensemble(*parts, reach) for parts in zip(features, nets, blends, strict=True)]
 
 

@@ -1,6 +1,5 @@
 """How good forecasts were on held-out lives, censored ones included."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -9,10 +8,10 @@ import numpy as np
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.forecast.curves import Survival
 from wearline.core.model import Curves
-from wearline_training.sensor.lives import Life
 from wearline_training.sensor.traces import Landmarks
-from wearline_training.sensor.weibull import fit_weibull
-from wearline_training.survival.renewal import Spans, renewal
+from wearline_training.survival.lives import Lives
+from wearline_training.survival.renewal import renewal
+from wearline_training.survival.weibull import fit_weibull
 
 LAST = 0.25  # of a typical life: the stretch before failure in which decisions are made
 _WINDOW = 0.02  # of a typical life: a failure counts as foreseen to within this
@@ -78,21 +77,21 @@ class HeldOut:
         }
 
 
-def tradeoff(held: HeldOut, lives: Sequence[Life], weight: Floats, chosen: Mask) -> dict[str, Any]:
+def tradeoff(held: HeldOut, lives: Lives, weight: Floats, chosen: Mask) -> dict[str, Any]:
     """What came of replacing the chosen lives at each of a range of hazards, as the manifest records it."""
-    tail = fit_weibull([life for life, wanted in zip(lives, chosen, strict=True) if wanted])
+    tail = fit_weibull(lives.take(chosen))
     chosen = chosen & (weight > 0)
-    spans = Spans.of(lives).take(chosen)
+    sample = lives.take(chosen)
     thresholds, pairs = (_HAZARDS / tail.mean).tolist(), []
     for limit in thresholds[:-1]:
         due, crossed = np.full(len(lives), np.inf), held.hazard >= limit
         np.minimum.at(due, held.life[crossed], held.age[crossed])
-        outcome = renewal(spans, due[chosen], tail, weight[None, chosen].astype(float))
+        outcome = renewal(sample, due[chosen], tail, weight[None, chosen].astype(float))
         pairs.append((float(outcome.failing[0]), float(outcome.used[0])))
     return {
         "tradeoff": (*pairs, (1.0, tail.mean)),  # the last stands for running to failure
         "thresholds": tuple(thresholds),
-        "doubt": _DOUBT / int(spans.failed.sum()),
+        "doubt": _DOUBT / int(sample.failed.sum()),
     }
 
 

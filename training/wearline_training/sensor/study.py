@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from wearline.core.arrays import Floats, Indices
 from wearline.core.errors import WearlineError
@@ -12,19 +13,21 @@ from wearline.core.events import MAIN, Batch
 from wearline.core.layout import Layout, Running, unit_seconds
 from wearline.core.model import Attribute
 from wearline.core.state import same_unit
+from wearline.core.words import listed
 from wearline.files.history import History
-from wearline_training.sensor.lives import Life, cut_lives, well_dated
-from wearline_training.sensor.sampling import life_weights
+from wearline.history.lives import Life, cut_lives
 from wearline_training.sensor.survey import survey, time_scales
 from wearline_training.sensor.traces import Trace, traces_of
-from wearline_training.sensor.weibull import fit_weibull
+from wearline_training.survival.columns import describe
 from wearline_training.survival.leaks import refuse_leaks
+from wearline_training.survival.lives import Lives
+from wearline_training.survival.weibull import fit_weibull
 
 FEWEST_FAILURES = 3
 FOLDS = 5
 MOST_CONDITIONS = 8
 MOST_SIGNALS = 1000
-_MOST_CATEGORIES = 30
+_MOST_LIVES = 1500  # that the nets learn from: so many that failed, and as many censored
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Options:
 class Study:
     layout: Layout
     lives: list[Life]
+    table: Lives  # the same, in columns
     weight: Floats  # (lives,) how many each stands for in learning
     traces: list[Trace]  # one for each life that has a weight
     attributes: tuple[Attribute, ...]
@@ -60,26 +64,30 @@ def prepare(history: History, options: Options) -> Study:
     batch = history.batch
     metered = bool((~np.isnan(batch.meter)).any())
     clock = _clock(batch, options, metered)
-    found = cut_lives(batch, history.attributes, clock, options.component)
-    lives = well_dated(found)
+    cut = cut_lives(batch, history.attributes, clock, [options.component])
+    found = [life for life in cut.lives if len(life.rows) and life.end > life.entry]
+    lives = _well_dated(found)
     _check_failures(batch, lives, options.component)
-    conditions = [_column(batch, name, "--conditions") for name in dict.fromkeys(options.conditions)]
+    conditions = [_column(batch, name, "`conditions=`") for name in dict.fromkeys(options.conditions)]
     if len(conditions) > MOST_CONDITIONS or len(batch.signals) > MOST_SIGNALS:
         raise WearlineError(
             f"a model takes at most {MOST_SIGNALS:,} signals, of which {MOST_CONDITIONS} may be conditions"
         )
-    attributes = _attributes(lives)
+    columns = _attribute_columns(lives)
+    refuse_leaks(batch, lives, columns)
+    described = (describe(str(name), column, np.ones(len(lives))) for name, column in columns.items())
+    attributes = tuple(attribute for attribute in described if attribute.categories != ())
     facts = np.array(
         [[a.encode(life.attributes.get(a.name)) for a in attributes] for life in lives], np.float32
     )
-    refuse_leaks(batch, lives, attributes, facts)
 
-    mean_life = fit_weibull(lives).mean
+    table = Lives.watched(lives)
+    mean_life = fit_weibull(table).mean
     layout = time_scales(clock, lives, mean_life, options.previous)
     layout = survey(batch, lives, layout, conditions)
     remarks = _remarks(batch, layout, conditions, len(found) - len(lives))
     rng = np.random.default_rng(options.seed)
-    fold, weight = _folds(lives, rng, remarks), life_weights(lives, rng)
+    fold, weight = _folds(lives, rng, remarks), table.draw(_MOST_LIVES, _MOST_LIVES, rng).astype(np.float32)
     drawn = {number: lives[number] for number in np.flatnonzero(weight).tolist()}
     if len(drawn) < len(lives):
         remarks.append(
@@ -89,64 +97,66 @@ def prepare(history: History, options: Options) -> Study:
     if not conditions and _move_together(traces):
         remarks.append(
             "Most signals rise and fall together between readings. If load, speed or the like is the cause, "
-            "name those signals with --conditions: the forecasts will be sharper."
+            "name those signals with `conditions=`: the forecasts will be sharper."
         )
-    return Study(layout, lives, weight, traces, attributes, facts, fold, metered, remarks)
+    return Study(layout, lives, table, weight, traces, attributes, facts, fold, metered, remarks)
 
 
 def _clock(batch: Batch, options: Options, metered: bool) -> Layout:
     previous = options.previous
     unit = (options.unit or (previous.unit if previous else "hours")).strip()
     if not unit or len(unit.encode()) > 12 or not unit.isprintable():
-        raise WearlineError("--unit must be a word of at most 12 letters, such as hours or cycles")
+        raise WearlineError("`unit=` must be a word of at most 12 letters, such as hours or cycles")
     if not metered and unit_seconds(unit) is None:
         raise WearlineError(
             f"the readings have no meter, so age is elapsed time and cannot be in {unit}: "
-            "add a `meter` column, or pass --unit hours"
+            'add a `meter` column, or pass `unit="hours"`'
         )
     running = options.running
     if running:
-        running = replace(running, signal=_column(batch, running.signal, "--running"))
-    clock = Layout(unit, _rough_life(batch, unit), (), 0.0, (), running, options.rollover, options.max_gap)
+        running = replace(running, signal=_column(batch, running.signal, "`running=`"))
+    clock = Layout(unit, life=1.0, running=running, rollover=options.rollover, max_gap=options.max_gap)
     if previous and not same_unit(previous, clock):
         raise WearlineError(
-            f"the model to follow counts in {previous.unit}, not {unit}: change --unit, or pass --afresh"
+            f"the model to follow counts in {previous.unit}, not {unit}: change `unit=`, or pass `afresh=`"
         )
     return clock
 
 
-def _rough_life(batch: Batch, unit: str) -> float:
-    """The clock tells a meter's jitter from its reset by the typical life, which is not known yet."""
-    usage = batch.meter
-    if np.isnan(usage).all():
-        usage = batch.time / (unit_seconds(unit) or 1)
-    order = np.argsort(batch.machine, kind="stable")
-    order = order[~np.isnan(usage[order])]
-    steps = np.diff(usage[order])[np.diff(batch.machine[order]) == 0]
-    if not (steps > 0).any():
-        return 1.0
-    total = np.minimum(steps[steps > 0], np.quantile(steps[steps > 0], 0.99)).sum()
-    ends = sum(event.kind in ("failed", "replaced") for _, event in batch.events)
-    return float(total / max(ends, len(batch.machines)))
+def _well_dated(lives: Sequence[Life]) -> list[Life]:
+    """The lives whose ages can be believed, if enough of them failed to stand for all.
+
+    With no known installation, a clock counts from first sight, and a meter may count earlier parts too.
+    """
+    known = [life for life in lives if not life.assumed]
+    if sum(life.failed for life in known) < max(5, sum(life.failed for life in lives) / 4):
+        return list(lives)
+    oldest = max(life.end for life in known)
+    return [life for life in lives if not life.assumed or 0 < life.entry < oldest]
 
 
 def _column(batch: Batch, name: str, flag: str) -> str:
     for signal in sorted(batch.signals, key=lambda signal: signal != name):
         if signal.casefold() == name.casefold():
             return signal
-    listed = ", ".join(batch.signals[:30]) or "no signal"
-    raise WearlineError(f"{flag} names {name!r}, but the readings have {listed}")
+    raise WearlineError(
+        f"{flag} names {name!r}, but the readings have {listed(batch.signals, 30) or 'no signal'}"
+    )
 
 
 def _check_failures(batch: Batch, lives: Sequence[Life], component: str) -> None:
     count = sum(life.failed for life in lives)
     if count >= FEWEST_FAILURES:
         return
-    listed = Counter((e.component or component) for _, e in batch.events if e.kind == "failed")
-    ours = sum(n for name, n in listed.items() if name.casefold() == component.casefold())
+    failures = Counter((e.component or MAIN) for _, e in batch.events if e.kind == "failed")
+    ours = sum(n for name, n in failures.items() if name.casefold() == component.casefold())
     advice = "Until there are more, `wearline assume` makes a model from a known or estimated life"
-    if others := [name for name in listed if name.casefold() != component.casefold()]:
-        advice = f"The events name other components: pass --component with one of {', '.join(others[:10])}"
+    if others := [name for name in failures if name.casefold() != component.casefold()]:
+        advice = (
+            f"The failures are those of other components: pass `component=` with one of {listed(others, 10)}"
+        )
+        if MAIN in others:
+            advice += f". A failure that names no component is {MAIN}'s"
     elif ours >= FEWEST_FAILURES:
         advice = (
             f"The events list {ours}: check that both files use the same machine names, times and meters, "
@@ -158,22 +168,15 @@ def _check_failures(batch: Batch, lives: Sequence[Life], component: str) -> None
     )
 
 
-def _attributes(lives: Sequence[Life]) -> tuple[Attribute, ...]:
-    """Those that differ between lives. A category needs three lives, which also keeps out serial numbers."""
-    attributes = []
-    for name in dict.fromkeys(name for life in lives for name in life.attributes):
-        given = [value for life in lives if (value := life.attributes.get(name, "")) != ""]
-        numbers = np.array([Attribute(name).encode(value) for value in given])
-        if len(set(given)) < 2:
-            continue
-        if np.isfinite(numbers).all():
-            low, high = float(numbers.min()), float(numbers.max())
-            attributes.append(Attribute(name, None, low - (high - low) / 2, high + (high - low) / 2))
-            continue
-        counts = Counter(str(value) for value in given).most_common(_MOST_CATEGORIES)
-        if categories := tuple(sorted(category for category, count in counts if count >= 3)):
-            attributes.append(Attribute(name, categories))
-    return tuple(attributes)
+def _attribute_columns(lives: Sequence[Life]) -> pd.DataFrame:
+    """The attributes that differ between lives, as a table of lifetimes has them: numbers, or else text."""
+    columns = {}
+    for name, column in pd.DataFrame([dict(life.attributes) for life in lives]).items():
+        numbers = pd.to_numeric(column, errors="coerce").astype(float)
+        text = column.map(str, na_action="ignore").astype(object)
+        if column.nunique(dropna=False) > 1 and column.count():
+            columns[name] = numbers if numbers.count() == column.count() else text
+    return pd.DataFrame(columns)
 
 
 def _remarks(batch: Batch, layout: Layout, conditions: Sequence[str], undated: int) -> list[str]:

@@ -10,7 +10,7 @@ from scipy.ndimage import median_filter
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch
 from wearline.core.layout import Layout, Signal
-from wearline_training.sensor.lives import Life
+from wearline.history.lives import Life
 
 _BASELINE = 0.1  # these are shares of a typical life
 _FASTEST, _SLOWEST = 1 / 64, 1 / 3

@@ -15,8 +15,8 @@ from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch
 from wearline.core.layout import Layout, Signal
 from wearline.core.model import Inputs
+from wearline.history.lives import Life
 from wearline.history.replay import states
-from wearline_training.sensor.lives import Life
 from wearline_training.sensor.turns import side_by_side
 
 _BINS = 5  # in the fastest time scale

@@ -13,18 +13,17 @@ from wearline.core.forecast.curves import Survival, risk_score
 from wearline.core.layout import Layout
 from wearline.core.model import Attribute, Inputs, Model
 from wearline.files.history import History
-from wearline.models.bundle import Bundle, Graph, Manifest, model_of, save_bundle
+from wearline.models.bundle import Bundle, Graph, Manifest, make_bundle, model_of
 from wearline_training.export.lifetimes import check_names, graph_of
 from wearline_training.export.sensor import as_inputs, export
-from wearline_training.lifetimes.models import weibull
 from wearline_training.sensor.augment import with_outages
 from wearline_training.sensor.ensemble import Ensemble
 from wearline_training.sensor.fitting import Progress, fit_ensembles, real_landmarks
 from wearline_training.sensor.metrics import HeldOut, beats, tradeoff
 from wearline_training.sensor.study import Options, Study, prepare
 from wearline_training.sensor.traces import Landmarks, column_signals
-from wearline_training.sensor.weibull import fit_weibull
 from wearline_training.survival.risk import risk_cuts
+from wearline_training.survival.weibull import fit_weibull
 
 __all__ = ["Options", "Trained", "train"]
 
@@ -52,8 +51,13 @@ class Trained:
     held_out: HeldOut  # of the final model's family
     examples: Inputs
 
+    def bundle(self) -> Bundle:
+        return make_bundle(self.final.manifest, self.final.graph, self.examples)
+
     def save(self, folder: Path) -> Bundle:
-        return save_bundle(folder, self.final.manifest, self.final.graph, self.examples)
+        bundle = self.bundle()
+        bundle.save(folder)
+        return bundle
 
 
 def train(history: History, options: Options, progress: Progress = lambda stage, share: None) -> Trained:
@@ -65,23 +69,23 @@ def train(history: History, options: Options, progress: Progress = lambda stage,
     rng = np.random.default_rng(options.seed)
     real = real_landmarks(study)
     checked = real.take(rng.permutation(len(real))[:_CHECKED])
-    teachers = [study.fold != fold for fold in range(study.folds + 1)]
+    training_masks = [study.fold != fold for fold in range(study.folds + 1)]
 
-    chosen = [_age_only(study, lives, options) for lives in teachers]
+    chosen = [_age_only(study, lives, options) for lives in training_masks]
     held_out = by_age = _held_out(study, chosen, real)
     metrics: dict[str, Any] = {"folds": study.folds, "age_only": by_age.figures(study.layout.life)}
     if ensembles := fit_ensembles(study, real, options.seed, progress):
         progress("Exporting", 0.95)
-        examples = with_outages(checked, 0.3, rng).inputs
+        examples = with_outages(checked.take(np.arange(len(checked))), 0.3, rng).inputs  # on a copy
         learnt = [
             _sensor_model(simple, ensemble, study, real.inputs.take(lives[real.life]), examples)
-            for simple, ensemble, lives in zip(chosen, ensembles, teachers, strict=True)
+            for simple, ensemble, lives in zip(chosen, ensembles, training_masks, strict=True)
         ]
         by_sensors = _held_out(study, learnt, real)
         metrics["sensors"] = by_sensors.figures(study.layout.life)
-        better = [beats(by_sensors, by_age, lives) for lives in teachers]
+        better = [beats(by_sensors, by_age, lives) for lives in training_masks]
         for k in np.flatnonzero(better):
-            chosen[k] = learnt[k].but(**tradeoff(by_sensors, study.lives, study.weight, teachers[k]))
+            chosen[k] = learnt[k].but(**tradeoff(by_sensors, study.table, study.weight, training_masks[k]))
         held_out = by_sensors if better[-1] else by_age
 
     examples = as_inputs(checked.inputs, study.layout)
@@ -92,17 +96,17 @@ def train(history: History, options: Options, progress: Progress = lambda stage,
 
 def _age_only(study: Study, lives: Mask, options: Options) -> Candidate:
     """It keeps every signal, unused, so that a later model finds each machine's history in the store."""
-    taught = [life for life, chosen in zip(study.lives, lives, strict=True) if chosen]
+    taught = study.table.take(lives)
     fit = fit_weibull(taught)
     manifest = Manifest(
         family="weibull",
         component=options.component,
         layout=replace(study.layout, signals=tuple(replace(s, used=False) for s in study.layout.signals)),
         mean_life=fit.mean,
-        max_age=max(life.end for life in taught),
+        max_age=taught.oldest,
         notes={"scale": fit.scale, "shape": fit.shape},
     )
-    return Candidate(manifest, graph_of(weibull.Weibull(fit.scale, fit.shape)))
+    return Candidate(manifest, graph_of(fit))
 
 
 def _sensor_model(

@@ -1,6 +1,5 @@
 """Which columns can serve as attributes. An export's other columns would fit well and forecast badly."""
 
-import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -11,12 +10,13 @@ import pandas as pd
 from wearline.core.arrays import Floats, Indices
 from wearline.core.errors import WearlineError
 from wearline.core.model import Attribute
+from wearline.core.words import listed, natural_order
 from wearline.files.cells import key
 from wearline.files.lifetimes import Lifetimes
-from wearline.files.report import listed
 from wearline_training.lifetimes.design import WILD, unknown
+from wearline_training.survival.leaks import numeric, rank_correlation
 from wearline_training.survival.lives import Lives
-from wearline_training.survival.suspects import holds_codes, numeric, rank_correlation, stray_ages, suspicion
+from wearline_training.survival.suspects import holds_codes, stray_ages, suspicion
 
 MAX_CATEGORIES, MIN_LIVES, MAX_TERMS = 40, 3, 300
 
@@ -77,13 +77,13 @@ def of_component(table: Lifetimes, component: str | None) -> Lifetimes:
 
 def screen(table: Lifetimes, columns: Columns) -> Screened:
     frame, lives = table.attributes, encode(table, ())
-    only = [column_named(frame, name, "--attribute") for name in columns.only]
-    coded = [column_named(frame, name, "--category") for name in columns.categories]
-    named = only + coded + [column_named(frame, name, "--keep") for name in columns.kept]
+    only = [column_named(frame, name, "`attribute=`") for name in columns.only]
+    coded = [column_named(frame, name, "`category=`") for name in columns.categories]
+    named = only + coded + [column_named(frame, name, "`keep=`") for name in columns.kept]
     attributes, left_out, cautions = [], {}, []
     for name in (name for name in map(str, frame) if not only or name in named):
         column = as_text(frame[name]) if name in coded or holds_codes(name, frame[name]) else frame[name]
-        attribute = _describe(name, column, lives.weight)
+        attribute = describe(name, column, lives.weight)
         suspect = None if name in named else suspicion(name, frame[name], lives)
         if why := _constant(column) or suspect or _too_scattered(attribute, column, lives.weight):
             if name in named:
@@ -95,7 +95,7 @@ def screen(table: Lifetimes, columns: Columns) -> Screened:
     if (terms := sum(len(a.categories or "1") for a in attributes)) > MAX_TERMS:
         raise WearlineError(
             f"the attributes have {terms:,} numbers and categories, and the limit is {MAX_TERMS}: "
-            "choose among them with --attribute"
+            "choose among them with `attribute=`"
         )
     return Screened(encode(table, tuple(attributes)), left_out, cautions, stray_ages(lives, table.rows))
 
@@ -106,7 +106,7 @@ def encode(table: Lifetimes, attributes: tuple[Attribute, ...]) -> Lives:
     values = np.empty((len(lives), len(attributes)))
     for place, attribute in enumerate(attributes):
         codes, distinct = pd.factorize(
-            table.attributes[column_named(table.attributes, attribute.name, "--test")]
+            table.attributes[column_named(table.attributes, attribute.name, "`test=`")]
         )
         values[:, place] = np.array([*map(attribute.encode, distinct), np.nan])[codes]
     values[unknown(attributes, values)] = np.nan
@@ -117,12 +117,8 @@ def as_text(column: "pd.Series[Any]") -> "pd.Series[Any]":
     return column.map("{:.15g}".format, na_action="ignore").astype(object) if numeric(column) else column
 
 
-def natural_order(name: str) -> list[Any]:
-    """Sorts line 2 before line 10."""
-    return [float(part) if at % 2 else part.casefold() for at, part in enumerate(re.split(r"([0-9]+)", name))]
-
-
-def _describe(name: str, column: "pd.Series[Any]", weight: Floats) -> Attribute:
+def describe(name: str, column: "pd.Series[Any]", weight: Floats) -> Attribute:
+    """A category needs a few lives, which also keeps out serial numbers."""
     if numeric(column):
         return Attribute(name, None, *_range(column.dropna().to_numpy()))
     counts = pd.Series(weight).groupby(column).sum().sort_values(ascending=False, kind="stable")
@@ -179,10 +175,10 @@ def _cautions(attribute: Attribute, column: "pd.Series[Any]", lives: Lives, rows
         if lives.failures and column[lives.failed].nunique() == 1:
             found.append(
                 f"{name!r} has one value among all the failures, so a fit separates there and a penalty sets "
-                "how long the other parts last. Drop it with --ignore, or wait for failures."
+                "how long the other parts last. Drop it with `ignore=`, or wait for failures."
             )
         if rank_correlation(column, lives) > 0.9:
-            found.append(f"{name!r} follows the duration. If it grows with age, drop it with --ignore.")
+            found.append(f"{name!r} follows the duration. If it grows with age, drop it with `ignore=`.")
         return found
     if rare := sorted(set(column.dropna()) - set(attribute.categories), key=natural_order):
         found.append(

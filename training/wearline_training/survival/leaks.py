@@ -4,18 +4,21 @@ A measurement has noise and a computed column has none, so the tests ask for an 
 """
 
 import re
-import shlex
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import isotonic_regression
+from scipy.special import chdtrc
 from scipy.stats import spearmanr
 
 from wearline.core.arrays import Floats
 from wearline.core.errors import WearlineError
 from wearline.core.events import Batch
-from wearline.core.model import Attribute
-from wearline_training.sensor.lives import Life
+from wearline.files.cells import words_in
+from wearline.history.lives import Life
+from wearline_training.survival.lives import Lives
 
 _ROWS = 20_000
 _SPAN = "(life|useful|time|cycles|hours|days)"
@@ -23,10 +26,16 @@ _TELLING = re.compile(
     rf"(?<![a-z])(rul|ttf)(?![a-z])|^remaining$|remaining.?{_SPAN}|{_SPAN}.?(left|remaining|(to|until).?fail)",
     re.I,
 )
+# Facts that are given before a part runs, however well they foretell its life.
+_GIVEN = re.compile(
+    "(supplier|vendor|manufacturer|provider|brand|make|model|batch|lot|design|generation|material|site|plant"
+    "|line|load|stress|temperature|voltage)(id|name|code|no)?"
+)
 _ANSWERS = ("the remaining life", "the share of life used", "the age at failure", "the meter at failure")
 
 
-def refuse_leaks(batch: Batch, lives: Sequence[Life], attributes: Sequence[Attribute], facts: Floats) -> None:
+def refuse_leaks(batch: Batch, lives: Sequence[Life], attributes: pd.DataFrame) -> None:
+    """Of a history: its signals, and its attributes, which have a row for each life."""
     failed = [life for life in lives if life.failed]
     stride = 1 + sum(len(life.rows) for life in failed) // _ROWS
     kept = [np.arange(len(life.rows))[::-stride] for life in failed]
@@ -38,14 +47,14 @@ def refuse_leaks(batch: Batch, lives: Sequence[Life], attributes: Sequence[Attri
         name: _answer_in(name, batch.values[rows, column].astype(float), answers, age)
         for column, name in enumerate(batch.signals)
     }
-    for column, attribute in enumerate(attributes):
-        if answer := _outcome_in(facts[:, column].astype(float), lives):
-            found[attribute.name] = answer
+    table = Lives.watched(lives)
+    found |= {str(name): attribute_leak(str(name), column, table) for name, column in attributes.items()}
     if leaks := {name: answer for name, answer in found.items() if answer}:
         listed = "; ".join(f"the column {name!r} gives away {answer}" for name, answer in leaks.items())
+        settings = [f'`ignore="{name}"`' for name in leaks]
         raise WearlineError(
             f"{listed}. A running machine cannot report that, so the model would look perfect and be useless. "
-            f"Remove it, or pass {shlex.join(word for name in leaks for word in ('--ignore', name))}"
+            f"Remove it, or pass {' '.join(settings)}"
         )
 
 
@@ -69,17 +78,46 @@ def _answer_in(name: str, values: Floats, answers: Sequence[Floats], age: Floats
     return None
 
 
-def _outcome_in(values: Floats, lives: Sequence[Life]) -> str | None:
-    failed, end = np.array([life.failed for life in lives]), np.array([life.end for life in lives])
-    known = np.isfinite(values)
-    ended = values[known & failed]
-    if len(np.unique(ended)) >= 5 and _linear_misfit(ended, end[known & failed]) < 1e-4:
-        return _ANSWERS[2]
-    if min(len(ended), int((~failed).sum())) >= 10:
-        others = values[~failed]
-        if np.isnan(others).all() or (not np.ptp(ended) and ended[0] not in others):
-            return "which lives failed"
-    return None
+def attribute_leak(name: str, column: "pd.Series[Any]", lives: Lives) -> str | None:
+    """What an attribute gives away, if anything. It has a value for each life."""
+    if _GIVEN.fullmatch("".join(words_in(name))):
+        return None
+    if _tells_duration(column, lives):
+        return "the duration"
+    return "whether the part failed" if _tells_outcome(column, lives) else None
+
+
+def numeric(column: "pd.Series[Any]") -> bool:
+    return column.dtype.kind == "f"
+
+
+def rank_correlation(column: "pd.Series[Any]", lives: Lives) -> float:
+    """With the duration; 0 where it cannot be told."""
+    pairs = pd.DataFrame({"value": column, "age": lives.upper}).dropna()
+    if not numeric(column) or len(pairs) < 8 or pairs.nunique().min() < 2:
+        return 0.0
+    return float(np.corrcoef(pairs.rank().to_numpy().T)[0, 1])
+
+
+def _tells_duration(column: "pd.Series[Any]", lives: Lives) -> bool:
+    """It grows with age, or falls in step with it as a start date does. A stress shortens life along a curve."""
+    rank = rank_correlation(column, lives)
+    if abs(rank) <= 0.98:
+        return False
+    return rank > 0 or column.corr(pd.Series(lives.upper).replace(np.inf, np.nan)) < -0.98 or rank < -0.999
+
+
+def _tells_outcome(column: "pd.Series[Any]", lives: Lives) -> bool:
+    """As a column filled in afterwards does: the cause of failure, or the cost of the repair."""
+    failures = int(lives.failed.sum())
+    if (scarcer := min(failures, len(lives) - failures)) < 3:
+        return False
+    varied = column.nunique() > (10 if numeric(column) else len(lives) / 4)
+    kind = column.fillna(0) != 0 if varied else column
+    outcomes = pd.Series(lives.failed).groupby(kind, dropna=False).agg(["sum", "size"])
+    exceptions = np.minimum(outcomes["sum"], outcomes["size"] - outcomes["sum"]).sum()
+    # A clean split has a chi-squared of one for each life. Few lives among many values split so by chance.
+    return bool(exceptions <= 0.05 * scarcer and chdtrc(len(outcomes) - 1, len(lives)) < 0.01)
 
 
 def _linear_misfit(values: Floats, answer: Floats) -> float:

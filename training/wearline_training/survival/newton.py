@@ -38,7 +38,7 @@ def maximise(likelihood: Callable[[Floats], Slopes], start: Floats, ridge: Float
                 return point, covariance
             break
         point, (value, gradient, information) = point + step, trial
-    raise CannotFit("the fit does not converge: use fewer attributes, or the family weibull with --shape")
+    raise CannotFit("the fit does not converge: use fewer attributes, or the family weibull with `shape=`")
 
 
 def _inverse(information: Floats) -> Floats:

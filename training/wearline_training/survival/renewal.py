@@ -4,33 +4,14 @@ Under a policy, a life ends in a planned replacement or in a failure. One that w
 censored. The Aalen-Johansen estimator gives the share of each ending, and the mean life used.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import gammaincc
 
 from wearline.core.arrays import Floats, Mask
-from wearline_training.sensor.lives import Life
-from wearline_training.sensor.weibull import Weibull
-
-
-@dataclass(frozen=True)
-class Spans:
-    """One entry a life."""
-
-    entry: Floats
-    end: Floats
-    failed: Mask
-
-    @classmethod
-    def of(cls, lives: Sequence[Life]) -> "Spans":
-        return cls(
-            *(np.array([getattr(life, name) for life in lives]) for name in ("entry", "end", "failed"))
-        )
-
-    def take(self, rows: Mask) -> "Spans":
-        return Spans(self.entry[rows], self.end[rows], self.failed[rows])
+from wearline_training.survival.lives import Lives
+from wearline_training.survival.weibull import Weibull, weibull_hazard
 
 
 @dataclass(frozen=True)
@@ -45,20 +26,20 @@ class Renewal:
         return (planned_cost + (failure_cost - planned_cost) * self.failing) / self.used
 
 
-def failures(spans: Spans, due: Floats) -> Mask:
+def failures(lives: Lives, due: Floats) -> Mask:
     """A replacement that is due at the moment of failure comes too late."""
-    return spans.failed & (due >= spans.end)
+    return lives.failed & (due >= lives.duration)
 
 
-def renewal(spans: Spans, due: Floats, tail: Weibull, weights: Floats | None = None) -> Renewal:
+def renewal(lives: Lives, due: Floats, tail: Weibull, weights: Floats | None = None) -> Renewal:
     """`due` is the age at which each life would be replaced, or infinity. `weights` are (weightings, lives).
 
     Lives that outlast the data run to failure along `tail` if the policy never replaces; else they are replaced then.
     """
     weights = np.ones((1, len(due))) if weights is None else weights
-    seen = due >= spans.entry  # else the policy would have replaced it before it was first seen
-    stop, failed = np.minimum(due, spans.end), failures(spans, due)
-    ended = seen & (failed | (due <= spans.end))
+    seen = due >= lives.entry  # else the policy would have replaced it before it was first seen
+    stop, failed = np.minimum(due, lives.duration), failures(lives, due)
+    ended = seen & (failed | (due <= lives.duration))
     ages = np.unique(np.r_[stop[ended], stop.max()])
 
     def until(values: Floats, counted: Mask, side: str) -> Floats:
@@ -67,7 +48,7 @@ def renewal(spans: Spans, due: Floats, tail: Weibull, weights: Floats | None = N
         totals = np.pad(weights[:, order].cumsum(axis=1), ((0, 0), (1, 0)))
         return totals[:, np.searchsorted(values[order], ages, "left" if side == "before" else "right")]
 
-    at_risk = np.maximum(until(spans.entry, seen, "to") - until(stop, seen, "before"), 1e-9)
+    at_risk = np.maximum(until(lives.entry, seen, "to") - until(stop, seen, "before"), 1e-9)
     ending, failing = (
         np.diff(until(stop, kind, "to"), prepend=0) / at_risk for kind in (ended, failed & seen)
     )
@@ -80,5 +61,5 @@ def renewal(spans: Spans, due: Floats, tail: Weibull, weights: Floats | None = N
 
 
 def _mean_beyond(weibull: Weibull, age: float) -> float:
-    reached = min(float(weibull.cumulative_hazard(age)), 50.0)
+    reached = min(float(weibull_hazard(age, weibull.scale, weibull.shape)), 50.0)
     return float(weibull.mean * gammaincc(1 / weibull.shape, reached) * np.exp(reached))

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
 
 from wearline.core.arrays import Indices
 from wearline.core.errors import WearlineError
+from wearline.core.words import listed
 from wearline.files.cells import words_in
 from wearline.files.dates import moment
 from wearline.files.repeats import identifies, numbered
-from wearline.files.report import listed
+from wearline_training.survival.leaks import attribute_leak, numeric
 from wearline_training.survival.lives import Lives
 
 _CODES = {"id", "code", "type", "model", "no", "nr", "number", "line", "batch", "lot", "site", "plant"}
@@ -33,15 +33,7 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,4}[./-](\d{1,2}|[A-Za-z]{3})[./-]\d{2,
 _ROLES = dict.fromkeys(("entry", "entryage", "entrytime", "ageatentry"), "entry")
 _ROLES |= dict.fromkeys(("count", "qty", "quantity"), "weight")
 # Settled before the part ran, however well they tell its fate.
-_GIVEN = re.compile(
-    "(supplier|vendor|manufacturer|provider|brand|make|model|batch|lot|design|generation|material|site|plant"
-    "|line|load|stress|temperature|voltage)(id|name|code|no)?"
-)
-_KEEP = "If it is known while the part runs and bears on its life, name it with --keep"
-
-
-def numeric(column: "pd.Series[Any]") -> bool:
-    return column.dtype.kind == "f"
+_KEEP = "If it is known while the part runs and bears on its life, name it with `keep=`"
 
 
 def _whole(column: "pd.Series[Any]") -> bool:
@@ -58,18 +50,17 @@ def suspicion(name: str, column: "pd.Series[Any]", lives: Lives) -> str | None:
     words, known = words_in(name), column.dropna()
     varied = known.nunique() > min(8, len(known) / 2)
     if numeric(column) and (role := _ROLES.get("".join(words))):
-        return f"it looks like the column for --{role}, which changes the fit. Give it there, or with --keep"
+        return (
+            f"it looks like the column for `{role}=`, which changes the fit. Give it there, or with `keep=`"
+        )
     if _dated(words, known, varied):
         return "it holds dates, which do not recur. For a generation of parts, add a column that names it"
     counting = _whole(column) and len(known) > 9 and known.is_unique and np.ptp(known) < len(known) * 1.02
     named = (varied and identifies(name)) or (numbered(name) and known.nunique() > max(8, len(known) / 2))
     if counting or (named and (_whole(column) or not numeric(column))):
         return f"it identifies rows or machines. {_KEEP}"
-    if _GIVEN.fullmatch("".join(words)):
-        return None
-    if _tells_duration(column, lives):
-        return f"it gives away the duration. {_KEEP}"
-    return f"it gives away whether the part failed. {_KEEP}" if _tells_outcome(column, lives) else None
+    answer = attribute_leak(name, column, lives)
+    return answer and f"it gives away {answer}. {_KEEP}"
 
 
 def _dated(words: list[str], known: "pd.Series[Any]", varied: bool) -> bool:
@@ -85,35 +76,6 @@ def _dated(words: list[str], known: "pd.Series[Any]", varied: bool) -> bool:
         return True
     named = _DATE_WORDS & set(words) or _WHEN & set(words[-1:])
     return bool(named and some.map("{:.15g}".format).map(is_date).mean() > 0.8)
-
-
-def rank_correlation(column: "pd.Series[Any]", lives: Lives) -> float:
-    """With the duration; 0 where it cannot be told."""
-    pairs = pd.DataFrame({"value": column, "age": lives.upper}).dropna()
-    if not numeric(column) or len(pairs) < 8 or pairs.nunique().min() < 2:
-        return 0.0
-    return float(np.corrcoef(pairs.rank().to_numpy().T)[0, 1])
-
-
-def _tells_duration(column: "pd.Series[Any]", lives: Lives) -> bool:
-    """It grows with age, or falls in step with it as a start date does. A stress shortens life along a curve."""
-    rank = rank_correlation(column, lives)
-    if abs(rank) <= 0.98:
-        return False
-    return rank > 0 or column.corr(pd.Series(lives.upper).replace(np.inf, np.nan)) < -0.98 or rank < -0.999
-
-
-def _tells_outcome(column: "pd.Series[Any]", lives: Lives) -> bool:
-    """As a column filled in afterwards does: the cause of failure, or the cost of the repair."""
-    failures = int(lives.failed.sum())
-    if (scarcer := min(failures, len(lives) - failures)) < 3:
-        return False
-    varied = column.nunique() > (10 if numeric(column) else len(lives) / 4)
-    kind = column.fillna(0) != 0 if varied else column
-    outcomes = pd.Series(lives.failed).groupby(kind, dropna=False).agg(["sum", "size"])
-    exceptions = np.minimum(outcomes["sum"], outcomes["size"] - outcomes["sum"]).sum()
-    # A clean split has a chi-squared of one for each life. Few lives among many values split so by chance.
-    return bool(exceptions <= 0.05 * scarcer and chdtrc(len(outcomes) - 1, len(lives)) < 0.01)
 
 
 def stray_ages(lives: Lives, rows: Indices) -> list[str]:

@@ -12,7 +12,7 @@ from wearline_training.survival.newton import Slopes, maximise
 MIN_FAILURES = 3
 SHAPES = (0.1, 1000.0)  # outside these a life spans more orders of magnitude than a bundle can hold, or none
 _ADVICE = (
-    "Give the shape with --shape K (1 for random failures, 2 to 4 for wear), and only the scale is fitted"
+    "Give the shape with `shape=K` (1 for random failures, 2 to 4 for wear), and only the scale is fitted"
 )
 
 

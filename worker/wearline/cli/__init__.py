@@ -9,13 +9,17 @@ from typing import Any
 
 import click
 
+from wearline.api.extras import naming_extras
 from wearline.core.errors import WearlineError
+from wearline.core.words import as_flags
 
 # The matrices are small, so more BLAS threads only spin. This must precede the import of numpy.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-_EXTRAS = {"amqtt": "demo", "torch": "train", "sksurv": "forest", "sklearn": "forest"}
-_EXTRAS |= dict.fromkeys(("jinja2", "lifelines", "matplotlib", "onnx", "scipy"), "analyze")
+
+def _with_flags(record: logging.LogRecord) -> bool:
+    record.msg, record.args = as_flags(record.getMessage()), ()
+    return True
 
 
 class _Commands(click.Group):
@@ -30,16 +34,10 @@ class _Commands(click.Group):
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            return super().invoke(ctx)
+            with naming_extras():
+                return super().invoke(ctx)
         except WearlineError as error:
-            raise click.ClickException(str(error)) from error
-        except ModuleNotFoundError as error:
-            package = (error.name or "").partition(".")[0]
-            if package not in _EXTRAS:
-                raise
-            raise click.ClickException(
-                f'this needs {package}. In the Wearline checkout, run: pip install ".[{_EXTRAS[package]}]"'
-            ) from error
+            raise click.ClickException(as_flags(str(error))) from error
 
 
 @click.group(
@@ -50,3 +48,4 @@ def main() -> None:
     """Says when replacing a part is cheaper than running it."""
     logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s")
     logging.getLogger("wearline").setLevel(logging.INFO)
+    logging.getLogger("wearline").addFilter(_with_flags)

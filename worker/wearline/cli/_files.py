@@ -1,7 +1,7 @@
 """Options of the commands that read users' tables."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,10 +10,7 @@ from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
     from wearline.config.settings import Settings
-    from wearline.files.history import History
-    from wearline.files.settings import FileSettings
 
-_PLAIN = ("timezone", "date_order", "decimal", "sheet", "encoding", "left_out", "good_quality")
 _OUTPUTS = ("out", "scores", "left_out")
 _NOT_TEXT = (".xlsx", ".xls", ".parquet", ".gz", ".pdf")
 
@@ -56,32 +53,6 @@ def file_options(function: F) -> F:
     return decorated
 
 
-def file_settings(settings: "Settings", options: dict[str, Any]) -> "FileSettings":
-    """The `[files]` section under the flags, which it removes from `options`. Call it once a command."""
-    from msgspec.structs import replace
-
-    from wearline.files.report import start_list
-
-    columns: dict[str, tuple[str, ...]] = {}
-    for pair in options.pop("column", ()):
-        name, _, column = (part.strip() for part in pair.partition("="))
-        if not name or not column:
-            raise click.BadParameter(
-                f"{pair!r} is not NAME=COLUMN, such as machine=Asset", param_hint="--column"
-            )
-        columns[name] = (*columns.get(name, ()), column)
-    files = replace(
-        settings.files,
-        columns={**settings.files.columns, **columns},
-        ignore=(*settings.files.ignore, *options.pop("ignore", ())),
-        tags=options.pop("tags", None) or settings.tags or settings.files.tags,
-        **{name: value for name in _PLAIN if (value := options.pop(name, None))},
-    )
-    if files.left_out:
-        start_list(files.left_out)
-    return files
-
-
 def check_outputs(settings: "Settings", *outputs: Path | None) -> None:
     """Refuse, before any work, to write over a file that a flag or the configuration names."""
     from wearline.models.bundle import GRAPH, MANIFEST
@@ -103,11 +74,3 @@ def check_outputs(settings: "Settings", *outputs: Path | None) -> None:
         if path.suffix.lower() in _NOT_TEXT:
             raise WearlineError(f"cannot write {path}: the output is plain text, so give it another ending")
         used.append(path)
-
-
-def history_from(settings: "Settings", options: dict[str, Any]) -> "History":
-    """For a command with `history_options` and `file_options`, after `settings_from`."""
-    from wearline.files.history import read_history
-
-    files = file_settings(settings, options)
-    return read_history(options.pop("readings"), options.pop("events"), settings.machines, files)

@@ -7,7 +7,7 @@ from rich.console import Console, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from wearline.core.alerts import rounded
+from wearline.core.words import rounded
 
 Json = dict[str, Any]
 View = Iterator[RenderableType]

@@ -4,18 +4,12 @@ import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from math import isfinite
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 import click
 
 from wearline.cli._options import F, together
 from wearline.core.errors import WearlineError
-
-if TYPE_CHECKING:
-    from wearline.core.layout import Layout
-    from wearline_training.sensor.study import Options
 
 
 def training_options(function: F) -> F:
@@ -35,25 +29,6 @@ def training_options(function: F) -> F:
         ),
     )(function)
     return decorated
-
-
-def options_from(options: dict[str, Any], previous: "Layout | None" = None) -> "Options":
-    from wearline.models.catalog import parse_running
-    from wearline_training.sensor.study import Options
-
-    for name in ("rollover", "max_gap"):
-        if (value := options[name]) is not None and not (isfinite(value) and value > 0):
-            raise WearlineError(f"--{name.replace('_', '-')} must be a finite number above 0, not {value:g}")
-    return Options(
-        unit=options["unit"],
-        conditions=tuple(filter(None, map(str.strip, (options["conditions"] or "").split(",")))),
-        component=options["component"] or "main",
-        running=parse_running(options["running"]) if options["running"] else None,
-        rollover=options["rollover"],
-        max_gap=options["max_gap"],
-        seed=options["seed"],
-        previous=previous,
-    )
 
 
 def check_writable(folder: Path) -> None:

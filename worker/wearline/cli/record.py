@@ -21,7 +21,8 @@ from wearline.core.errors import WearlineError
 
 if TYPE_CHECKING:
     from wearline.core.events import Event
-    from wearline.runtime.replies import Part, Reply
+    from wearline.runtime.replies import Reply
+    from wearline.runtime.standing import Standing
 
 _KINDS = ("installed", "replaced", "failed", "retired", "retracted")
 
@@ -205,6 +206,6 @@ def _report(event: "Event", reply: "Reply") -> None:
     _show_undo(event)
 
 
-def _is_latest(event: "Event", part: "Part") -> bool:
+def _is_latest(event: "Event", part: "Standing") -> bool:
     kind, time, meter = part.latest or ("", None, None)
     return kind == event.kind and (time == event.time or meter == event.meter)

@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from wearline.cli._files import check_outputs, file_options, history_from, history_options
+import wearline
+from wearline.cli._files import check_outputs, file_options, history_options
 from wearline.cli._options import PATH, config_option, model_option, policy_options, settings_from
 
 
@@ -29,24 +30,21 @@ def command(last: bool, alerts: bool, as_json: bool, as_csv: bool, out: Path | N
 
     from wearline.cli import _replaying as replaying
     from wearline.files.writing import replacing, write_csv
-    from wearline.models.catalog import load_catalog
 
     if as_json and as_csv:
         raise click.UsageError("choose --json or --csv")
     if last and alerts:
         raise click.UsageError("choose --last or --alerts")
     settings = settings_from(options)
-    catalog = load_catalog(settings)
     check_outputs(settings, out)
     as_json |= bool(out and not as_csv and out.suffix.lower() in (".json", ".jsonl"))
     table = not (as_json or as_csv or out)
     with replacing(out) if out else nullcontext(sys.stdout) as file:
-        run = replaying.Replay(settings, catalog, history_from(settings, options))
-        rows = run.alerts() if alerts else run.last() if last or table else run.every()
+        run = wearline.replay(None, config=settings, **options)
+        rows = run.each_alert() if alerts else run.each_last() if last or table else run.each_forecast()
         if table:
             (replaying.show_alerts if alerts else replaying.show_forecasts)(list(rows))
         elif as_json:
             file.writelines(msgspec.json.encode(row).decode() + "\n" for row in rows)
         else:
             write_csv(file, map(replaying.flat, rows))
-    run.tally.report()

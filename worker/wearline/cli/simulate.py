@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.core import ParameterSource
 
-from wearline.cli._files import file_options, file_settings
+from wearline.cli._files import file_options
 from wearline.cli._numbers import Finite
 from wearline.cli._options import PATH, config_option, kafka_option, mqtt_option, settings_from
 
@@ -95,9 +95,11 @@ def command(**options: Any) -> None:
     if options["send"] is not None:
         _send_one(settings, os.fsencode(options["send"]))
     elif options["readings"] or options["events"]:
+        from wearline.api.keywords import settings_of
         from wearline.files.history import read_history
 
-        history = read_history(options["readings"], options["events"], None, file_settings(settings, options))
+        files = settings_of({**options, "config": settings}).files
+        history = read_history(options["readings"], options["events"], None, files)
         _publish(settings, [history.batch], _RATE, options)
     else:
         usual = min(_PUMP_RATE * options["pumps"], _RATE)

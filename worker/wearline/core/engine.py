@@ -1,7 +1,7 @@
 """The one engine: state and a batch in; state, forecasts and alert changes out.
 
-The worker, `replay`, `backfill` and `backtest` all call `Engine.step`. Results do not depend on where batches
-are cut.
+The worker, `replay`, `backfill`, `backtest`, `lifetimes` and training all run it. Its results do not depend on where
+batches are cut.
 """
 
 from collections import defaultdict
@@ -9,22 +9,24 @@ from math import nan
 
 import numpy as np
 
-from wearline.core.age import lifecycle as lives
 from wearline.core.age import timer
-from wearline.core.age.lifecycle import Notes, Refused, Undo
-from wearline.core.arrays import Indices
-from wearline.core.events import MAIN, MAX_ATTRIBUTES, Batch, Event
-from wearline.core.fleet import Fleet, Place
+from wearline.core.age.lifecycle import Refused
+from wearline.core.age.machine import Metered, read_meters
+from wearline.core.arrays import Floats, Indices
+from wearline.core.events import Batch, Event
+from wearline.core.fleet import UNSERVED, Fleet
 from wearline.core.outcome import Outcome, Rejection
-from wearline.core.packing import unpack
+from wearline.core.parts import Parts
+from wearline.core.recording import record
 from wearline.core.runs import Runs
 from wearline.core.scoring import score
-from wearline.core.tracker import METER, START_TIME
 
 _DUPLICATE, _REJECTED, _APPLIED = range(3)  # a reading's fate is the best that any of its parts gave it
 
 
 class Engine:
+    """Changes a fleet. It has no state of its own, no I/O and no clock."""
+
     def __init__(self, fleet: Fleet, every: bool = False) -> None:
         """With `every`, an outcome has a forecast for each reading and event, not only each part's latest."""
         self.fleet, self._every = fleet, every
@@ -37,26 +39,11 @@ class Engine:
 
     def update(self, batch: Batch, now: float, outcome: Outcome) -> None:
         """The first half of a step: it changes state and leaves the moments to score in each table's `pending`."""
-        for chosen, events in _phases(batch):
-            if len(chosen):
-                self._read(batch, chosen, now, outcome)
+        for readings, events in _phases(batch):
+            if len(readings):
+                self._read(batch, readings, now, outcome)
             for event in events:
-                try:
-                    applied = self._apply(event, now, outcome)
-                    outcome.events["applied" if applied else "duplicate"] += 1
-                except Refused as refusal:
-                    outcome.events["rejected"] += 1
-                    outcome.rejections.append(Rejection(event.machine, f"`{event.kind}` event: {refusal}"))
-
-    def tick(self, now: float, listening_since: float, silent_after: float | None = None) -> Outcome:
-        """Age the parts that send nothing and notice silent machines, a bounded number at a time.
-
-        Call it only when input is up to date: a backlog may hold the reading or replacement that is missed.
-        """
-        for parts in self.fleet.tables:
-            timer.wake(parts, now, listening_since, silent_after)
-        timer.forget_undo(self.fleet)
-        return self.score(Outcome())
+                self._record(event, now, outcome)
 
     def score(self, outcome: Outcome) -> Outcome:
         """The second half of a step."""
@@ -64,171 +51,143 @@ class Engine:
             score(parts, outcome, self._every)
         return outcome
 
-    def _read(self, batch: Batch, chosen: Indices, now: float, outcome: Outcome) -> None:
-        fate = np.full(len(batch), _DUPLICATE)
-        reasons = self._admit(batch, chosen)
-        if reasons:
-            fate[np.isin(batch.machine, list(reasons))] = _REJECTED
+    def tick(self, now: float, listening_since: float, silent_after: float | None = None) -> Outcome:
+        """Age the parts that send nothing and notice silent machines, a bounded number at a time.
+
+        Call it only when input is up to date: a backlog may hold the reading or replacement that is missed.
+        """
         for parts in self.fleet.tables:
-            rows = np.array([parts.rows.get(machine, -1) for machine in batch.machines])[
-                batch.machine[chosen]
-            ]
-            served = rows >= 0
-            if served.any() and (retired := served & (parts.records["retired"][rows] > 0)).any():
-                served &= ~retired
-                clock, late = parts.records["clock"][rows[retired]], chosen[retired]
-                newer = late[
-                    ~(batch.time[late] <= clock[:, START_TIME]) & ~(batch.meter[late] <= clock[:, METER])
-                ]
-                fate[newer] = np.maximum(fate[newer], _REJECTED)
-                reasons |= dict.fromkeys(batch.machine[newer].tolist(), "the machine is retired")
-            if not served.any():
-                continue
-            runs = Runs(rows[served])
-            records = parts.get(runs.parts)
-            tracked = parts.tracker.track(
-                records, parts.attributes[runs.parts], runs, batch, chosen[served], now
-            )
-            parts.put(runs.parts, records)
-            moments = tracked.moments
-            if tracked.unplaced.any():
-                odd = moments.position[tracked.unplaced]
-                fate[odd] = np.maximum(fate[odd], _REJECTED)
-                reasons |= dict.fromkeys(
-                    batch.machine[odd].tolist(), "the meter leapt by over 100 typical lives"
-                )
-                parts.dirty.append(np.unique(moments.row[tracked.unplaced]))
-            if not tracked.applied.all():
-                moments = moments.take(tracked.applied)
-            if len(moments):
-                parts.pending.append(moments)
-                fate[moments.position], parts.touched[moments.row] = _APPLIED, now
-            outcome.unusable_values += tracked.unusable
-        fate = fate[chosen]
+            if parts.serving:
+                timer.wake(parts, now, listening_since, silent_after)
+        timer.forget_undo(self.fleet)
+        return self.score(Outcome())
+
+    def resolve_unserved(self) -> Outcome:
+        """After a load: drop the forecasts and resolve the alerts of the parts that have lost their model."""
+        for parts in self.fleet.tables:
+            if not parts.serving and parts.rows:
+                parts.mark(np.fromiter(parts.rows.values(), np.intp))
+        return self.score(Outcome())
+
+    def _record(self, event: Event, now: float, outcome: Outcome) -> None:
+        may_move = event.attributes or event.kind == "retracted"
+        if may_move and any(component.where for component in self.fleet.components):
+            self.score(outcome)  # before the part leaves its table for another
+        try:
+            outcome.events["applied" if record(self.fleet, event, now, outcome) else "duplicate"] += 1
+        except Refused as refusal:
+            outcome.events["rejected"] += 1
+            outcome.rejections.append(Rejection(event.machine, f"`{event.kind}` event: {refusal}"))
+
+    def _read(self, batch: Batch, readings: Indices, now: float, outcome: Outcome) -> None:
+        """Admit new machines, advance each machine's meter, then update each of its parts."""
+        fates = _Fates(batch)
+        self._admit(batch, readings, fates)
+        rows = {parts: self._rows_in_service(parts, batch, readings, fates) for parts in self.fleet.tables}
+        served = np.zeros(len(readings), np.bool_)
+        for parts, found in rows.items():
+            if parts.serving:
+                served |= found >= 0
+        meters = self._read_meters(batch, readings[served], self._running(batch, readings, rows), now)
+        for parts, found in rows.items():
+            if (ours := served & (found >= 0)).any():
+                self._track(parts, Runs(found[ours]), batch, readings[ours], meters, now, fates, outcome)
+            if not parts.serving:
+                fates.reject(readings[~served & (found >= 0)], UNSERVED)
+        fates.count(readings, outcome)
+
+    def _admit(self, batch: Batch, readings: Indices, fates: "_Fates") -> None:
+        machines = self.fleet.machines
+        if machines.keys() >= set(batch.machines):
+            return
+        _, firsts = np.unique(batch.machine[readings], return_index=True)
+        for first in np.sort(readings[firsts]).tolist():
+            code = int(batch.machine[first])
+            if batch.machines[code] not in machines:
+                try:
+                    self.fleet.admit(
+                        batch.machines[code], (float(batch.time[first]), float(batch.meter[first]))
+                    )
+                except Refused as refusal:
+                    fates.reject(readings[batch.machine[readings] == code], str(refusal))
+
+    def _rows_in_service(self, parts: Parts, batch: Batch, readings: Indices, fates: "_Fates") -> Indices:
+        """Each reading's row in a table, or -1. A retired part rejects those from after its retirement."""
+        rows = np.array([parts.rows.get(machine, -1) for machine in batch.machines])[batch.machine[readings]]
+        if len(parts) and (retired := (rows >= 0) & (parts.records["retired"][rows] > 0)).any():
+            late = readings[retired]
+            value = [self.fleet.machines[batch.machines[code]].meter.value for code in batch.machine[late]]
+            old = batch.time[late] <= parts.records["start_time"][rows[retired]]
+            old |= batch.meter[late] <= np.array(value)
+            fates.reject(late[~old], "the machine is retired")
+            rows[retired] = -1
+        return rows
+
+    def _running(self, batch: Batch, readings: Indices, rows: dict[Parts, Indices]) -> Floats:
+        """For each reading, 1 if any of its parts takes the machine to be running, else 0, or NaN if none can tell."""
+        running = np.full(len(batch), nan)
+        for parts, found in rows.items():
+            if parts.layout.running:
+                ours = readings[found >= 0]
+                running[ours] = np.fmax(running[ours], parts.tracker.running(batch)[ours])
+        return running
+
+    def _read_meters(self, batch: Batch, readings: Indices, running: Floats, now: float) -> Metered:
+        names = [batch.machines[code] for code in batch.machine[readings].tolist()]
+        machines = [self.fleet.machines[name] for name in names]
+        self.fleet.changed_meters.update(names)
+        return read_meters(machines, batch, readings, running, now)
+
+    def _track(
+        self,
+        parts: Parts,
+        runs: Runs,
+        batch: Batch,
+        readings: Indices,
+        meters: Metered,
+        now: float,
+        fates: "_Fates",
+        outcome: Outcome,
+    ) -> None:
+        records = parts.get(runs.parts)
+        tracked = parts.tracker.track(
+            records, parts.attributes[runs.parts], runs, batch, readings, meters, now
+        )
+        parts.put(runs.parts, records)
+        moments = tracked.moments
+        fates.reject(moments.position[tracked.unplaced], "its meter leapt, and it has no time to place it by")
+        if not tracked.applied.all():
+            moments = moments.take(tracked.applied)
+        if len(moments):
+            parts.pending.append(moments)
+            parts.touched[moments.row] = now
+            fates.apply(moments.position)
+        outcome.unusable_values += tracked.unusable
+
+
+class _Fates:
+    """What became of each reading of a batch."""
+
+    def __init__(self, batch: Batch) -> None:
+        self._batch, self._fate = batch, np.full(len(batch), _DUPLICATE)
+        self._reasons: dict[int, str] = {}  # by machine code
+
+    def apply(self, readings: Indices) -> None:
+        self._fate[readings] = _APPLIED
+
+    def reject(self, readings: Indices, reason: str) -> None:
+        if len(readings):
+            self._fate[readings] = np.maximum(self._fate[readings], _REJECTED)
+            self._reasons |= dict.fromkeys(self._batch.machine[readings].tolist(), reason)
+
+    def count(self, readings: Indices, outcome: Outcome) -> None:
+        fate = self._fate[readings]
         duplicate, rejected, applied = np.bincount(fate, minlength=3).tolist()
         outcome.readings.update(duplicate=duplicate, rejected=rejected, applied=applied)
         if rejected:
-            codes, counts = np.unique(batch.machine[chosen][fate == _REJECTED], return_counts=True)
+            codes, counts = np.unique(self._batch.machine[readings][fate == _REJECTED], return_counts=True)
             for code, count in zip(codes.tolist(), counts.tolist(), strict=True):
-                outcome.rejections.append(Rejection(batch.machines[code], reasons[code], count))
-
-    def _admit(self, batch: Batch, chosen: Indices) -> dict[int, str]:
-        """Make parts for new machines. Returns why any were refused, by machine code."""
-        refused: dict[int, str] = {}
-        if not self.fleet.machines.issuperset(batch.machines):
-            _, firsts = np.unique(batch.machine[chosen], return_index=True)
-            for first in np.sort(chosen[firsts]).tolist():
-                code = int(batch.machine[first])
-                if batch.machines[code] not in self.fleet.machines:
-                    try:
-                        self.fleet.settle(
-                            batch.machines[code], (float(batch.time[first]), float(batch.meter[first]))
-                        )
-                    except Refused as refusal:
-                        refused[code] = str(refusal)
-        return refused
-
-    def _apply(self, event: Event, now: float, outcome: Outcome) -> bool:
-        fleet, machine = self.fleet, event.machine
-        new = machine not in fleet.machines
-        if new:
-            self._add(event, now)
-        notes = fleet.notes.setdefault(machine, Notes())
-        verdicts = self._verdicts(event, notes, now, outcome)
-        changed = [place for place, verdict in verdicts.items() if verdict == "applied"]
-        for parts, row in verdicts:
-            parts.dirty.append(np.array([row]))
-        fleet.noted.add(machine)
-
-        # An event from before the current life only fills in what is not known.
-        old = "superseded" in verdicts.values()
-        told = {**event.attributes, **notes.attributes} if old else {**notes.attributes, **event.attributes}
-        if told != notes.attributes and len(told) <= MAX_ATTRIBUTES:
-            notes.attributes = told
-            if any(parts.component.where for parts in fleet.tables):
-                self.score(outcome)  # the part may move to another table, and its alert state with it
-            fleet.settle(machine, (event.time, event.meter))
-            new = True
-        if fleet.choose_lead(machine) or new:
-            changed = fleet.places(machine)
-        for parts, row in changed:
-            timer.mark(parts, np.array([row]), now)
-        return bool(changed)
-
-    def _add(self, event: Event, now: float) -> None:
-        """Make the parts of a machine that is first heard of in an event. A refused event adds none."""
-        fleet, machine = self.fleet, event.machine
-        if event.kind in ("online", "offline", "retracted"):
-            raise Refused("the machine is unknown")
-        fleet.check_room(machine)
-        fleet.notes[machine] = Notes(dict(event.attributes))
-        try:
-            if served := list(fleet.route(machine)):
-                _named(event, served)
-            fleet.settle(machine, (event.time, event.meter))
-        except Refused:
-            del fleet.notes[machine]
-            raise
-        fleet.noted.add(machine)
-        for parts, row in fleet.places(machine):
-            parts.touched[row] = now
-
-    def _verdicts(
-        self, event: Event, notes: Notes, now: float, outcome: Outcome
-    ) -> dict[Place, lives.Verdict]:
-        """Apply an event to each part that it is about. It is refused only if all of them refuse it."""
-        places = self.fleet.places(event.machine)
-        named = _named(event, [parts.component.name for parts, _ in places])
-        verdicts, refusals = {}, []
-        for place in places:
-            if place[0].component.name in named:
-                try:
-                    verdicts[place] = self._apply_to(place, event, notes, now, outcome)
-                except Refused as refusal:
-                    refusals.append(refusal)
-        if not verdicts:
-            raise refusals[0]
-        return verdicts
-
-    def _apply_to(
-        self, place: Place, event: Event, notes: Notes, now: float, outcome: Outcome
-    ) -> lives.Verdict:
-        parts, row = place
-        record = parts.records[row : row + 1]
-        if event.kind == "described":
-            return "repeated"
-        if event.kind in ("online", "offline"):
-            online, was = event.kind == "online", (bool(record["steady"][0]), bool(record["offline"][0]))
-            record["steady"], record["offline"] = online, not online
-            return "repeated" if was == (online, not online) else "applied"
-        undo = notes.undo.setdefault(parts.component.name, Undo())
-        if event.kind == "retracted":
-            layout = parts.layout
-            return lives.retract(
-                record, undo, event, layout, lambda x: unpack([x], self.fleet.layouts, layout, True)
-            )
-        verdict = lives.apply_event(record, undo, event, parts.tracker.rules, now)
-        if verdict == "applied":
-            parts.touched[row] = now  # the timer waits, as the readings that follow may be as old
-            outcome.observed_failures[parts.component.name] += event.kind == "failed"
-            if undo.record:
-                parts.undoable.add(row)
-        return verdict
-
-
-def _named(event: Event, components: list[str]) -> list[str]:
-    """Which of a machine's components an event is about."""
-    names = ", ".join(components)
-    if event.component is None:
-        if event.kind not in ("replaced", "failed") or len(components) == 1:
-            return components
-        if MAIN not in components:
-            raise Refused(f"it must name a component: {names}")
-        return [MAIN]
-    found = [name for name in components if name.casefold() == event.component.casefold()]
-    if not found:
-        raise Refused(f"no model serves the component {event.component!r}; this machine has {names}")
-    return found
+                outcome.rejections.append(Rejection(self._batch.machines[code], self._reasons[code], count))
 
 
 def _phases(batch: Batch) -> list[tuple[Indices, list[Event]]]:

@@ -21,6 +21,8 @@ MAX_NAME = 256
 MAX_ATTRIBUTES = 200
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
 
+RENEWALS = ("replaced", "failed")  # the events that are about one part, even when they name none
+
 Attributes = Mapping[str, float | str]
 EventKind = Literal[
     "installed",
@@ -81,6 +83,7 @@ class Event:
     meter: float = nan
     component: str | None = None
     attributes: Attributes = field(default_factory=dict)
+    mode: str | None = None  # how it failed
 
 
 @dataclass(frozen=True)

@@ -1,25 +1,28 @@
-"""Which parts each machine has, and the passage of their state to and from a store."""
+"""All machines, and the tables that hold their parts."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from math import nan
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import inf
 
 import numpy as np
 
-from wearline.core.age.lifecycle import Notes, Refused, Undo
-from wearline.core.arrays import Array
+from wearline.core.age.lifecycle import Part, Refused, adopt
+from wearline.core.age.machine import WHOLE, Machine
+from wearline.core.age.meter import AgeRules
 from wearline.core.events import Attributes, name_problem
 from wearline.core.layout import Layout
-from wearline.core.outcome import Changes, split_key
-from wearline.core.packing import pack, unpack
-from wearline.core.parts import Component, Parts
-from wearline.core.state import blank, convert, digest, new_records, opaque, same_unit
+from wearline.core.model import Model
+from wearline.core.parts import Component, OpenAlerts, Parts
+from wearline.core.state import convert, digest, layout_id, new_records, same_unit, with_averages_of
 
 MAX_MACHINES = 1_000_000
-Place = tuple[Parts, int]
+UNSERVED = "no component in the configuration serves this machine"
+Place = tuple[Parts, int]  # a part's table and row
 
 
 class Fleet:
+    """Decides which model serves each part. `stores.codec` carries its state to and from a store."""
+
     def __init__(
         self,
         components: Sequence[Component],
@@ -27,141 +30,146 @@ class Fleet:
         max_machines: int = MAX_MACHINES,
     ) -> None:
         """`attributes` is the machines table; what events say overrides it."""
-        self.tables = [Parts(component) for component in components]
-        self.signals = tuple(dict.fromkeys(name for parts in self.tables for name in parts.layout.inputs))
-        # By the digest that records carry: equal layouts (1 and 1.0) share a blank, but not a repr.
-        self.layouts: dict[int, Layout] = {int(blank(p.layout)["layout"][0]): p.layout for p in self.tables}
-        self.notes: dict[str, Notes] = {}
-        self.noted: set[str] = set()  # machines whose notes are not yet stored
-        self.machines: set[str] = set()
-        self._listed, self._max_machines = attributes or {}, max_machines
+        self.components, self.listed, self._max_machines = components, attributes or {}, max_machines
+        self.machines: dict[str, Machine] = {}
+        self.alerts: OpenAlerts = {}
+        self.tables: list[Parts] = []
+        self.signals: tuple[str, ...] = ()  # all that any table reads
+        self.layouts: dict[int, Layout] = {}  # by the id that records carry
+        self.new_layouts: dict[int, Layout] = {}  # not yet stored
+        self.changed_meters: set[str] = set()  # machines whose meter is not yet stored
+        self.changed_logs: set[str] = set()
+        self._tables: dict[tuple[int | str, Layout], Parts] = {}
+        self._rules: dict[tuple[int, ...], AgeRules] = {}
+        for component in components:
+            self.table_for(component.name, component)
 
-    def attributes(self, machine: str) -> Attributes:
-        """With lower-case names."""
-        told = self.notes[machine].attributes if machine in self.notes else {}
-        return {
-            name.casefold(): value for name, value in (*self._listed.get(machine, {}).items(), *told.items())
-        }
+    def table_for(self, name: str, component: Component | None, stored: Layout | None = None) -> Parts:
+        """The table for a part that `component` serves, if any does, and whose state has the `stored` layout.
 
-    def route(self, machine: str) -> dict[str, Parts]:
-        """The table that serves each of the machine's components."""
-        attributes, found = self.attributes(machine), dict[str, Parts]()
-        for parts in self.tables:
-            if parts.component.name not in found and parts.component.serves(machine, attributes):
-                found[parts.component.name] = parts
+        State outlives models. A part with no model, or one that goes by age alone, keeps its averages up.
+        """
+        layout = component.model.layout if component else stored
+        assert layout is not None
+        if component and stored and stored.channels and not layout.channels:
+            layout = with_averages_of(stored, layout)
+        key = (id(component) if component else name, layout)
+        if key not in self._tables:
+            if component is None:
+                table = Parts(
+                    Component(Model.without_forecasts(layout), name=name), self.alerts, serving=False
+                )
+            else:
+                table = Parts(replace(component, model=replace(component.model, layout=layout)), self.alerts)
+            self._tables[key] = table
+            self.tables.append(table)
+            self.layouts[layout_id(layout)] = self.new_layouts[layout_id(layout)] = layout
+            self.signals = tuple(dict.fromkeys((*self.signals, *layout.inputs)))
+        return self._tables[key]
+
+    def attributes(self, machine: str, component: str = WHOLE) -> Attributes:
+        """A part's attributes, or the whole machine's, with lower-case names."""
+        listed = {name.casefold(): value for name, value in self.listed.get(machine, {}).items()}
+        return listed | self.machines[machine].attributes(component) if machine in self.machines else listed
+
+    def route(self, machine: str, told: Attributes | None = None) -> dict[str, Component]:
+        """What serves each of the machine's components. `told` has attributes that are not yet in its log."""
+        found: dict[str, Component] = {}
+        for component in self.components:
+            if component.name not in found:
+                attributes = (
+                    {**self.attributes(machine, component.name), **(told or {})} if component.where else {}
+                )
+                if component.serves(machine, attributes):
+                    found[component.name] = component
         return found
 
     def places(self, machine: str) -> list[Place]:
         return [(parts, parts.rows[machine]) for parts in self.tables if machine in parts.rows]
 
-    def check_room(self, machine: str) -> None:
-        if machine in self.machines:
-            return
+    def part(self, parts: Parts, row: int) -> Part:
+        machine = self.machines[parts.machines[row]]
+        log = machine.log(parts.component.name)
+        return Part(parts.records[row : row + 1], log, machine, parts.layout, parts.tracker.rules)
+
+    def admit(self, machine: str, origin: object, told: Attributes | None = None) -> None:
+        """Add a machine, with its parts. `origin` makes their alerts' ids unlike those of an earlier store."""
         if problem := name_problem(machine):
             raise Refused(f"the machine's name {problem}")
         if len(self.machines) >= self._max_machines:
             raise Refused(f"the limit of {self._max_machines:,} machines is reached")
+        if not self.route(machine, told):
+            raise Refused(UNSERVED)
+        self.machines[machine] = Machine()
+        self.settle(machine, origin, told)
 
-    def settle(self, machine: str, origin: object) -> None:
-        """Give a machine the parts that its name and attributes call for. `origin` makes their alert ids unique."""
-        self.check_room(machine)
-        present = {parts.component.name: (parts, row) for parts, row in self.places(machine)}
-        for name, parts in self.route(machine).items():
-            old, row = present.get(name, (None, 0))
-            if old is parts:
-                continue
-            record = new_records(parts.layout, 1)
-            record["life"] = record["alerted_life"] = seed = digest(origin)
-            record["episodes"] = seed >> 32
-            if old is not None:
-                if same_unit(old.layout, parts.layout):
-                    record = convert(old.get(np.array([row])), old.layout, parts.layout, restart=True)
-                old.records["retired"][row] = True  # the row is left behind
-                del old.rows[machine]
-            parts.dirty.append(added := parts.add([machine], record))
-            parts.touched[added] = nan if old is None else old.touched[row]
-        if not self.places(machine):
-            raise Refused("no component in the configuration serves this machine")
-        self._introduce(machine)
+    def settle(self, machine: str, origin: object, told: Attributes | None = None) -> None:
+        """Put each of a machine's parts in the table that its name and attributes call for."""
+        present = {parts.component.name: parts for parts, _ in self.places(machine)}
+        served = self.route(machine, told)
+        for name in dict.fromkeys((*served, *present)):
+            old = present.get(name)
+            new = self.table_for(name, served.get(name), old.layout if old else None)
+            if new is not old:
+                self._move(machine, old, new, origin)
+        self.introduce(machine)
 
-    def _introduce(self, machine: str) -> None:
-        self.machines.add(machine)
-        self.choose_lead(machine)
-        for parts, row in self.places(machine):
-            if machine in self.notes and self.notes[machine].undo.get(parts.component.name, Undo()).record:
+    def _move(self, machine: str, old: Parts | None, new: Parts, origin: object) -> None:
+        touched = np.nan if old is None else old.touched[old.rows[machine]]
+        record = None if old is None else old.remove(machine)
+        if old is not None and record is not None and same_unit(old.layout, new.layout):
+            rows = new.add([machine], convert(record, old.layout, new.layout, restart=True))
+        else:
+            record = new_records(new.layout, 1)
+            record["life"] = digest(origin)
+            rows = new.add([machine], record)
+            if self.machines[machine].logs or self.machines[machine].meter.is_read:
+                adopt(self.part(new, int(rows[0])))
+                self.changed_logs.add(machine)
+        new.touched[rows] = touched
+        new.dirty.append(rows)
+
+    def introduce(self, name: str) -> None:
+        """Derive what is not stored, for a machine whose parts are in place."""
+        machine, places = self.machines[name], self.places(name)
+        machine.rules = self._shared_rules([parts for parts, _ in places])
+        self.choose_lead(name)
+        for parts, row in places:
+            log = machine.logs.get(parts.component.name)
+            if log and log.undo and log.undo.record:
                 parts.undoable.add(row)
             if parts.component.model.attributes:
-                parts.describe(row, self.attributes(machine))
+                parts.describe(row, self.attributes(name, parts.component.name))
+
+    def _shared_rules(self, tables: list[Parts]) -> AgeRules:
+        """The rules for a machine's one meter: of each setting, the first that any of its parts gives."""
+        key = tuple(map(id, tables))
+        if key not in self._rules:
+            rules = [parts.tracker.rules for parts in tables]
+            self._rules[key] = AgeRules(
+                per_second=next((r.per_second for r in rules if r.per_second), 0.0),
+                max_gap=next((r.max_gap for r in rules if r.max_gap < inf), inf),
+                rollover=next((r.rollover for r in rules if r.rollover < inf), inf),
+                always_runs=all(r.always_runs for r in rules),
+            )
+        return self._rules[key]
 
     def choose_lead(self, machine: str) -> bool:
         """Let the first part in service speak for the machine. Returns whether that is another than before."""
         places = self.places(machine)
         lead = places[0][0]
         if len(places) > 1:
-            lead = next((parts for parts, row in places if not parts.records["retired"][row]), lead)
+            in_service = (
+                parts for parts, row in places if parts.serving and not parts.records["retired"][row]
+            )
+            lead = next(in_service, lead)
         changed = not lead.leads[lead.rows[machine]]
         for parts, row in places:
             parts.leads[row] = parts is lead
         return changed
 
-    def restore(
-        self, stored: Iterable[Sequence[tuple[bytes, bytes]]], restart_averages: bool = False
-    ) -> list[bytes]:
-        """Load chunks of (key, record), after `layouts` and `notes`. Returns the keys that nothing here serves."""
-        unserved, machines = [], set[str]()
-        for chunk in stored:
-            groups: dict[Parts, dict[str, bytes]] = defaultdict(dict)
-            for key, blob in chunk:
-                machine, component = split_key(key)
-                if (parts := self.route(machine).get(component)) is None:
-                    unserved.append(key)
-                elif machine not in parts.rows:
-                    groups[parts][machine] = blob
-            for parts, blobs in groups.items():
-                parts.add(
-                    list(blobs), unpack(list(blobs.values()), self.layouts, parts.layout, restart_averages)
-                )
-                machines.update(blobs)
-        for machine in machines:
-            if len(self.places(machine)) < len(self.tables):  # a component may be new
-                self.settle(machine, machine)
-            else:
-                self._introduce(machine)
-        return unserved
-
-    def restore_forecasts(self, stored: Iterable[tuple[bytes, bytes]]) -> None:
-        """Show the stored forecasts until the timer has scored each part again."""
-        for key, blob in stored:
-            machine, component = split_key(key)
-            for parts, row in self.places(machine):
-                if parts.component.name == component:
-                    opaque(parts.forecasts)[row] = blob
-
-    def changes(self) -> Changes:
-        """The parts changed since the last call."""
-        changes = Changes()
-        for parts in self.tables:
-            if not parts.dirty:
-                continue
-            rows = parts.dirty[0] if len(parts.dirty) == 1 else np.unique(np.concatenate(parts.dirty))
-            if len(parts.rows) < len(parts):
-                rows = rows[[parts.rows.get(parts.machines[row]) == row for row in rows.tolist()]]
-            records: Array = parts.get(rows)
-            forecasts = opaque(parts.forecasts)[rows].tolist()
-            for place in np.flatnonzero((records["retired"] > 0) | np.isnan(parts.forecasts["age"][rows])):
-                forecasts[place] = b""
-            changes.keys += [parts.keys[row] for row in rows.tolist()]
-            changes.records += pack(records)
-            changes.forecasts += forecasts
-            changes.points += parts.points
-        self.forget_changes()
-        return changes
-
     def forget_changes(self) -> None:
+        """They are stored, or need not be."""
+        self.changed_meters, self.changed_logs, self.new_layouts = set(), set(), {}
         for parts in self.tables:
             parts.dirty, parts.points = [], []
-
-    def changed_notes(self) -> dict[str, Notes]:
-        changed = {machine: self.notes[machine] for machine in self.noted}
-        self.noted = set()
-        return changed

@@ -1,6 +1,7 @@
 """What a part's state tracks, and the rules that turn readings into it. A bundle's manifest carries one."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
 from typing import Literal
 
@@ -71,6 +72,10 @@ class Layout:
     rollover: float | None = None  # the value at which the meter wraps to 0
     max_gap: float | None = None  # without a meter, the most age that one silence adds
 
+    def __hash__(self) -> int:
+        """Quick, since a layout is a key wherever parts are placed, and may have a thousand signals."""
+        return hash((self.unit, self.life, len(self.signals), self.scales))
+
     def named(self, role: str) -> tuple[str, ...]:
         return tuple(signal.name for signal in self.signals if signal.role == role)
 
@@ -88,7 +93,7 @@ class Layout:
     def products(self) -> list[tuple[int, int]]:
         return list(combinations_with_replacement(range(len(self.named("condition"))), 2))
 
-    @property
+    @cached_property
     def channels(self) -> list[tuple[str, ...]]:
         """Each channel as the names of the signals multiplied in it."""
         conditions = self.named("condition")

@@ -26,19 +26,20 @@ class Attribute:
         if value is None or value == "":
             return nan
         if self.categories is None:
-            number = _number(value)
+            number = to_number(value)
             return number if abs(number) < 1e38 else nan
         if value in self.categories:
             return float(self.categories.index(value))
         # A spreadsheet's 3 is a message's "3.0", and "provider3" is "Provider3".
-        text, number = str(value).strip().casefold(), _number(value)
+        text, number = str(value).strip().casefold(), to_number(value)
         for index, category in enumerate(self.categories):
-            if category.strip().casefold() == text or _number(category) == number:
+            if category.strip().casefold() == text or to_number(category) == number:
                 return float(index)
         return UNSEEN
 
 
-def _number(value: float | str) -> float:
+def to_number(value: float | str) -> float:
+    """NaN for a text that spells none."""
     try:
         return float(value)
     except ValueError:
@@ -81,6 +82,8 @@ class Curves:
 
 @dataclass(frozen=True)
 class Model:
+    """A survival model, with what the decision needs to know about it."""
+
     predict: Callable[[Inputs], Curves]
     layout: Layout
     mean_life: float  # of a new part, over the whole population
@@ -96,6 +99,19 @@ class Model:
     thresholds: tuple[float, ...] = ()  # the hazard behind each pair of `tradeoff`
     doubt: float = 0.0  # the share of failures to add each time a threshold is e times too high
 
+    @classmethod
+    def without_forecasts(cls, layout: Layout) -> "Model":
+        """For parts whose state is kept, but never scored."""
+        return cls(_no_forecast, layout, layout.life)
+
+    @property
+    def forecasts(self) -> bool:
+        return self.predict is not _no_forecast
+
     @property
     def uses_sensors(self) -> bool:
         return any(signal.used and signal.role == "sensor" for signal in self.layout.signals)
+
+
+def _no_forecast(inputs: Inputs) -> Curves:
+    raise AssertionError("this model gives no forecasts")

@@ -48,16 +48,6 @@ class Outcome:
     predicted_failures: dict[str, float] = field(default_factory=dict)  # the hazard run up, by component
 
 
-@dataclass
-class Changes:
-    """State to store. A part's key is `part_key(machine, component)`."""
-
-    keys: list[bytes] = field(default_factory=list)
-    records: list[bytes] = field(default_factory=list)
-    forecasts: list[bytes] = field(default_factory=list)  # empty for a retired part
-    points: list[tuple[bytes, bytes]] = field(default_factory=list)  # a key and a POINT to append
-
-
 def part_key(machine: str, component: str) -> bytes:
     """Names hold no control characters, so keys sort by machine and cannot collide."""
     return f"{machine}\x01{component}".encode()

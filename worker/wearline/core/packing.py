@@ -1,7 +1,7 @@
 """Records as a store holds them.
 
 A record ends in each signal's absence, time and usage. When the latest reading brought every signal these only
-repeat the clock, and are left off: a fifth of the record.
+repeat the part's own, and are left off: a fifth of the record.
 """
 
 from collections import defaultdict
@@ -10,11 +10,12 @@ from math import inf
 
 import numpy as np
 
-from wearline.core.age.clock import FIELDS
 from wearline.core.arrays import Array, Floats
 from wearline.core.errors import WearlineError
 from wearline.core.layout import Layout
 from wearline.core.state import blank, convert, opaque
+
+DAMAGED = "the store holds a damaged record: restore it from a backup"
 
 
 def _short(records: Array) -> int:
@@ -24,18 +25,25 @@ def _short(records: Array) -> int:
 
 
 def _implied(records: Array) -> tuple[Floats, Floats]:
-    clock = records["clock"]
-    return np.fmax(clock[:, FIELDS["time"], None], -inf), clock[:, FIELDS["usage"], None]
+    return np.fmax(records["time"][:, None], -inf), records["usage"][:, None]
 
 
 def pack(records: Array) -> list[bytes]:
     time, usage = _implied(records)
-    odd = ((records["time"] != time) | (records["usage"] != usage) | (records["absent"] != 0)).any(axis=1)
+    implied = (records["last_time"] == time) & (records["last_usage"] == usage) & (records["absent"] == 0)
+    odd = ~implied.all(axis=1)
     start = np.dtype({"names": ["start"], "formats": [f"V{_short(records)}"], "itemsize": records.itemsize})
     blobs: list[bytes] = records.view(start)["start"].tolist()
     for place, blob in zip(np.flatnonzero(odd).tolist(), opaque(records)[odd].tolist(), strict=True):
         blobs[place] = blob
     return blobs
+
+
+def layout_of(blob: bytes, layouts: Mapping[int, Layout]) -> Layout:
+    """The layout that a stored record was written under."""
+    if (layout := layouts.get(int.from_bytes(blob[:8], "little"))) is None:
+        raise WearlineError(DAMAGED)
+    return layout
 
 
 def unpack(blobs: list[bytes], layouts: Mapping[int, Layout], layout: Layout, restart: bool) -> Array:
@@ -45,14 +53,14 @@ def unpack(blobs: list[bytes], layouts: Mapping[int, Layout], layout: Layout, re
         groups[blob[:8], len(blob)].append(place)
     records = np.empty(len(blobs), blank(layout).dtype)
     for (key, size), places in groups.items():
-        old = layouts.get(int.from_bytes(key, "little"))
-        if old is None or size not in (_short(blank(old)), blank(old).itemsize):
-            raise WearlineError("the store holds a damaged record: restore it from a backup")
+        old = layout_of(key, layouts)
+        if size not in (_short(blank(old)), blank(old).itemsize):
+            raise WearlineError(DAMAGED)
         rest = bytes(blank(old).itemsize - size)
         stored = np.frombuffer(
             bytearray(rest).join([*(blobs[place] for place in places), b""]), blank(old).dtype
         )
         if rest:
-            stored["time"], stored["usage"] = _implied(stored)
+            stored["last_time"], stored["last_usage"] = _implied(stored)
         opaque(records)[places] = opaque(convert(stored, old, layout, restart))
     return records

@@ -2,16 +2,15 @@
 
 import numpy as np
 
-from wearline.core import alerts
+from wearline.core.alerts import COLUMN, KINDS
 from wearline.core.arrays import Array, Indices
-from wearline.core.forecast.figures import describe
 from wearline.core.forecast.reasons import reasons
-from wearline.core.model import Inputs
+from wearline.core.judging import Change, judge, resolve_unserved
+from wearline.core.model import Inputs, Model
+from wearline.core.moments import Moments
 from wearline.core.outcome import POINT, Outcome, Scored
 from wearline.core.parts import Parts
-from wearline.core.signals.checks import FAULTS
 from wearline.core.state import opaque
-from wearline.core.tracker import Moments
 
 _POINTS_A_LIFE = 50
 
@@ -22,6 +21,10 @@ def score(parts: Parts, outcome: Outcome, every: bool) -> None:
         return
     moments = Moments.join(parts.pending)
     parts.pending = []
+    if not parts.component.model.forecasts:
+        outcome.alerts += resolve_unserved(parts, moments)
+        parts.dirty.append(np.unique(moments.row))
+        return
     previous, latest = _links(moments.row)
     if not every and not (needed := moments.checkpoint | latest).all():
         moments = moments.take(needed)
@@ -30,10 +33,9 @@ def score(parts: Parts, outcome: Outcome, every: bool) -> None:
     rows, name = moments.row, parts.component.name
     inputs = parts.forecaster.inputs(moments)
     forecasts = parts.forecaster.forecast(moments, inputs)
-    changes = alerts.judge(
-        parts.records, moments, forecasts, parts.leads[rows], parts.judge, parts.tracker.rules
-    )
-    outcome.alerts += _alerts(parts, changes, moments, inputs, forecasts)
+    changes = judge(parts, moments, forecasts)
+    _give_reasons(changes, parts.component.model, inputs)
+    outcome.alerts += [change.alert for change in changes]
 
     age, hazard = (
         np.where(previous < 0, parts.forecasts[x][rows], forecasts[x][previous]) for x in ("age", "hazard")
@@ -75,26 +77,10 @@ def _chart(parts: Parts, moments: Moments, forecasts: Array, age_before: Array) 
         parts.points += zip(keys, opaque(points).tolist(), strict=True)
 
 
-def _alerts(
-    parts: Parts, changes: list[alerts.Change], moments: Moments, inputs: Inputs, forecasts: Array
-) -> list[alerts.Alert]:
-    if not changes:
-        return []
-    worn = [c for c in changes if c.status == "firing" and c.kind in ("plan", "replace")]
-    explained = reasons(parts.component.model, inputs.take(np.array([c.moment for c in worn], np.intp)))
-    why = dict(zip(worn, explained, strict=True))
-    found = []
-    for change in changes:
-        row, component = moments.row[change.moment], parts.component.name
-        machine = parts.machines[row]
-        forecast = describe(machine, component, forecasts[change.moment])
-        alert = alerts.Alert(
-            change.id(machine, component), change.kind, change.status, machine, component, "", forecast
-        )
-        alert.reasons = why.get(change, [])
-        broken = np.flatnonzero(moments.faulty[change.moment] & parts.forecaster.watched)
-        faults = {parts.layout.names[k]: FAULTS[moments.fault[change.moment, k]] for k in broken}
-        same_life = change.key[0] == int(moments.life[change.moment])
-        alert.summary = alerts.summary(alert, faults, bool(moments.retired[change.moment]), same_life)
-        found.append(alert)
-    return found
+def _give_reasons(changes: list[Change], model: Model, inputs: Inputs) -> None:
+    """Explain the alerts that call for replacement, all in one call of the model."""
+    worn = [c for c in changes if c.alert.status == "firing" and KINDS[COLUMN[c.alert.kind]].latches]
+    if worn:
+        found = reasons(model, inputs.take(np.array([change.moment for change in worn])))
+        for change, its_reasons in zip(worn, found, strict=True):
+            change.alert.reasons = its_reasons

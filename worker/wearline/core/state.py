@@ -2,31 +2,44 @@
 
 import hashlib
 from collections import defaultdict
+from dataclasses import replace
 from functools import lru_cache
 from math import inf, nan
 from typing import Any
 
 import numpy as np
 
-from wearline.core.age import clock
 from wearline.core.arrays import Array, Floats
 from wearline.core.errors import WearlineError
 from wearline.core.layout import Layout, unit_seconds
 
+MAX_KINDS = 8  # of alert
+
 # These two lists are the stored format: a change needs a new store version and a migration.
 _PART = [
     ("layout", "<u8"),
-    ("clock", "<f8", (len(clock.FIELDS),)),
+    # Age: see `age.usage`.
+    ("position", "<f8"),
+    ("installed", "<f8"),  # the position at which this life began
+    ("usage", "<f8"),
     ("first_usage", "<f8"),  # when this life was first seen
-    ("life", "<u8"),  # tells one life from another in alert ids
-    ("alerted_life", "<u8"),  # the life that `open` is about
+    ("time", "<f8"),  # of the newest reading
+    ("start_time", "<f8"),  # of the event that began this life
+    ("watched", "<f8"),  # without a meter, the seconds over which `usage` was gathered
+    ("life", "<u8"),  # this life's id
+    # Alerts: see `judging`.
+    ("alerted_life", "<u8"),  # the life that the open ones are about
+    ("alerted_age", "<f4"),  # the age at which a latched one was last upheld
+    ("judge", "<u4"),  # names the model and policy that did so
+    ("raised", "<u4", (MAX_KINDS,)),  # how many of each kind, so that each has an id of its own
+    # Silence: see `age.silence`.
     ("seen", "<f8"),  # wall-clock time of the last live reading
     ("gap", "<f4"),  # the usual wall-clock seconds between readings
     ("heard", "<f4"),  # the seconds over which `gap` was learnt
-    ("episodes", "<u4", (2,)),  # numbers the sensor alerts and the silent ones
-    ("judge", "<u4"),  # names the model and policy that last upheld an open `plan` or `replace`
-    ("withdrawals", "<u2"),  # of those, so that one that fires again has a new id
-    ("open", "u1"),  # a bit for each kind of alert that is firing
+    ("pace", "<f4"),  # age a second
+    ("running", "<f4"),  # 1 or 0
+    ("metered", "u1"),
+    ("assumed", "u1"),  # no event tells for sure when this life began
     ("retired", "u1"),
     ("steady", "u1"),  # reported by exception, with the session alive
     ("offline", "u1"),
@@ -38,11 +51,9 @@ _SIGNAL = {
     "strikes": "u1",  # recent leaps, less the calm values since
     "fault": "u1",  # why the newest value was unusable
     "absent": "<f4",  # steps without a usable value
-    "time": "<f8",  # of the newest value
-    "usage": "<f8",
+    "last_time": "<f8",  # of the newest value
+    "last_usage": "<f8",
 }
-KINDS = ("plan", "replace", "sensor", "silent")  # of alert, by their bit in `open`
-PLAN, REPLACE, SENSOR, SILENT = 1, 2, 4, 8
 AVERAGED = ("averages", "exposure", "baseline")
 
 
@@ -59,10 +70,16 @@ def blank(layout: Layout) -> Array:
         *((name, kind, (signals,)) for name, kind in _SIGNAL.items()),
     ]
     record = np.zeros(1, np.dtype(columns, align=True))
-    record["layout"], record["clock"] = digest(layout), clock.NEW
-    record["first_usage"] = record["seen"] = record["last"] = record["level"] = record["former"] = nan
-    record["time"] = record["usage"] = -inf
+    record["layout"], record["running"], record["assumed"] = digest(layout), 1, True
+    for name in ("first_usage", "time", "start_time", "seen", "pace", "last", "level", "former"):
+        record[name] = nan
+    record["last_time"] = record["last_usage"] = -inf
     return record
+
+
+def layout_id(layout: Layout) -> int:
+    """What its records carry. Equal layouts (1 and 1.0) share a blank record, though not a digest."""
+    return int(blank(layout)["layout"][0])
 
 
 def digest(*parts: object) -> int:
@@ -84,6 +101,16 @@ def same_unit(old: Layout, new: Layout) -> bool:
     return first == second
 
 
+def with_averages_of(stored: Layout, new: Layout) -> Layout:
+    """The layout of a model that averages nothing, extended to keep up what `stored` averages."""
+    if not same_unit(stored, new) or set(stored.named("condition")) & set(new.names):
+        return new
+    kept = [
+        replace(s, used=False) for s in stored.signals if s.role != "attribute" and s.name not in new.names
+    ]
+    return replace(new, signals=(*new.signals, *kept), baseline=stored.baseline, scales=stored.scales)
+
+
 def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
     """Keep everything that `new` can use. `restart` permits dropping averages kept on other time scales."""
     if old == new:
@@ -91,7 +118,7 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
     if not same_unit(old, new):
         raise WearlineError(
             f"the stored ages are in {old.unit} and the model's in {new.unit}: "
-            f"train with --unit {old.unit}, or use a new store"
+            f'train with `unit="{old.unit}"`, or use a new store'
         )
     result = new_records(new, len(records))
     for name, *_ in _PART[1:]:
@@ -107,8 +134,8 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
             _carry_averages(records, old, result, new)
         elif not restart:
             raise WearlineError(
-                "the model averages on other time scales than the stored state. Train it with --follow and the "
-                "previous model to keep every machine's history, or pass --restart-averages to keep only the ages"
+                "the model averages on other time scales than the stored state. Train it with `follow=` and the "
+                "previous model to keep every machine's history, or pass `restart_averages=` to keep only the ages"
             )
     if new.channels:
         result["first_usage"][~result["exposure"].any(axis=1)] = nan

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from wearline.core.alerts import Alert
+from wearline.core.alerts import COLUMN, KINDS, Alert
 from wearline.core.forecast.figures import rfc3339
 from wearline.delivery.http import Endpoint
 from wearline.delivery.sink import Sink
@@ -70,7 +70,7 @@ class AlertmanagerSink(Sink):
         return {
             "labels": {
                 "alertname": f"Wearline{alert.kind.title()}",
-                "severity": "critical" if alert.kind == "replace" else "warning",
+                "severity": "critical" if KINDS[COLUMN[alert.kind]].critical else "warning",
                 "kind": alert.kind,
                 "machine": alert.machine,
                 "component": alert.component,
@@ -78,5 +78,5 @@ class AlertmanagerSink(Sink):
             },
             "annotations": {"summary": alert.summary, **figures},
             "startsAt": rfc3339(now),
-            "endsAt": rfc3339(now + self._lapse * (alert.status == "firing")),
+            "endsAt": rfc3339(now + self._lapse if alert.status == "firing" else now),
         }

@@ -13,11 +13,10 @@ import msgspec
 
 from wearline.core.alerts import Alert
 from wearline.core.outcome import Outcome
-from wearline.delivery.outbox import known_sinks, waiting
+from wearline.delivery.outbox import Outbox, known_sinks, waiting
 from wearline.delivery.sink import Refused, Sink, Unavailable
-from wearline.runtime.pipeline import Service
-from wearline.stores.codec import alert_key
 from wearline.stores.contract import OUTBOX, StoreDown
+from wearline.vitals.counts import Counts
 
 log = logging.getLogger(__name__)
 
@@ -36,20 +35,20 @@ def _longer(pause: float) -> float:
 
 
 class Delivery:
-    def __init__(self, service: Service, sinks: Sequence[Sink]) -> None:
-        self._service, self._sinks, self._stop = service, sinks, threading.Event()
-        self._couriers = [Courier(service, sink) for sink in sinks]
+    """Gives each sink an outbox and a courier, for as long as it is entered."""
+
+    def __init__(self, outbox: Outbox, sinks: Sequence[Sink], counts: Counts) -> None:
+        self._outbox, self._sinks, self._stop = outbox, sinks, threading.Event()
+        self._couriers = [Courier(outbox, sink, counts) for sink in sinks]
         self._threads = [
             threading.Thread(target=courier.run, args=[self._stop], name=f"deliver {sink.name}", daemon=True)
             for sink, courier in zip(sinks, self._couriers, strict=True)
         ]
-        service.sinks = [sink.name for sink in sinks]
-        service.addresses = {sink.name: sink.address for sink in sinks}
-        service.listeners.append(self._on_commit)
+        outbox.sinks = {sink.name: sink.address for sink in sinks}
 
     def __enter__(self) -> Self:
-        store = self._service.store
-        for name in known_sinks(store).keys() - set(self._service.sinks):
+        store = self._outbox.store
+        for name in known_sinks(store).keys() - set(self._outbox.sinks):
             if left := store.count(OUTBOX + name):
                 log.warning("%s is no longer configured; %d alerts are kept in case it returns", name, left)
         for thread in self._threads:
@@ -68,7 +67,7 @@ class Delivery:
         for sink in self._sinks:
             sink.close()
 
-    def _on_commit(self, outcome: Outcome, rejected: list[bytes]) -> None:
+    def on_commit(self, outcome: Outcome, rejected: list[bytes]) -> None:
         if outcome.alerts:
             for courier in self._couriers:
                 courier.hurry(outcome.alerts)
@@ -86,8 +85,8 @@ class _Hold:
 class Courier:
     """Carries one sink's alerts."""
 
-    def __init__(self, service: Service, sink: Sink) -> None:
-        self._service, self._sink, self.waker = service, sink, threading.Event()
+    def __init__(self, outbox: Outbox, sink: Sink, counts: Counts) -> None:
+        self._outbox, self._sink, self._counts, self.waker = outbox, sink, counts, threading.Event()
         self._holds: dict[str, _Hold] = {}
         self._done: list[bytes] = []  # keys that have yet to leave the outbox
         self.deadline, self._accepted_at = inf, -inf
@@ -111,7 +110,7 @@ class Courier:
                 if str(error) != problem:
                     problem = str(error)
                     log.warning("%s: cannot deliver, and will keep trying: %s", name, problem)
-                self._service.counts.deliveries[name, "failed"] += 1
+                self._counts.deliveries[name, "failed"] += 1
                 pause = _longer(pause)
                 asked = min(error.seconds, _LONGEST_ASKED) if isinstance(error, Unavailable) else 0
                 stop.wait(max(pause, asked))
@@ -127,21 +126,15 @@ class Courier:
         """One pass over the outbox."""
         with suppress(StoreDown):  # health reports that, and the receiver is not to blame
             self._drain()
-        self._sink.remind(self._open_alerts)
-
-    def _open_alerts(self) -> list[bytes]:
-        with self._service.lock:
-            return list(self._service.open_alerts.values())
+        self._sink.remind(lambda: list(self._outbox.open_alerts().values()))
 
     def _drain(self) -> None:
         self._clear_done()
-        service, size, now = self._service, self._sink.batch, time.monotonic()
-        self._holds = {
-            machine: h for machine, h in self._holds.items() if h.refused and service.owns(machine)
-        }
+        outbox, size, now = self._outbox, self._sink.batch, time.monotonic()
+        self._holds = {machine: h for machine, h in self._holds.items() if h.refused and outbox.owns(machine)}
         resting = {machine for machine, hold in self._holds.items() if hold.due > now}
         stuck: set[str] = set()  # ids refused in this pass: a resolution must not overtake its firing
-        for page in waiting(service.store, self._sink.name, lambda m: service.owns(m) and m not in resting):
+        for page in waiting(outbox.store, self._sink.name, lambda m: outbox.owns(m) and m not in resting):
             for start in range(0, len(page), size):
                 if time.monotonic() > self.deadline:
                     return
@@ -155,7 +148,7 @@ class Courier:
                 self._holds[machine].due = 0.0
 
     def _send(self, entries: list[Entry], stuck: set[str]) -> None:
-        owns = self._service.owns  # a slow receiver can outlast our hold on a machine
+        owns = self._outbox.owns  # a slow receiver can outlast our hold on a machine
         if not (entries := [(key, a) for key, a in entries if a.id not in stuck and owns(a.machine)]):
             return
         try:
@@ -171,7 +164,7 @@ class Courier:
             self._remove(entries, "delivered")
 
     def _remove(self, entries: list[Entry], outcome: str) -> None:
-        self._service.counts.deliveries[self._sink.name, outcome] += len(entries)
+        self._counts.deliveries[self._sink.name, outcome] += len(entries)
         for key, alert in entries:
             if (hold := self._holds.get(alert.machine)) and hold.refused.pop(key, None):
                 self._relented |= outcome == "delivered"
@@ -181,7 +174,7 @@ class Courier:
     def _clear_done(self) -> None:
         """Nothing more is sent until this works, or a store that can be read but not written would repeat it."""
         if self._done:
-            self._service.store.remove(OUTBOX + self._sink.name, self._done)
+            self._outbox.store.remove(OUTBOX + self._sink.name, self._done)
             self._done = []
 
     def _set_aside(self, key: bytes, alert: Alert, refusal: Refused, stuck: set[str]) -> None:
@@ -189,18 +182,14 @@ class Courier:
         hold = self._holds.setdefault(alert.machine, _Hold())
         if key not in hold.refused:
             log.warning("%s: alert %s of %r is refused, and kept: %s", name, alert.id, alert.machine, refusal)
-            self._service.counts.deliveries[name, "refused"] += 1
+            self._counts.deliveries[name, "refused"] += 1
         if self._accepted_at < hold.refused.get(key, now) or key not in hold.refused:
             hold.refused[key] = now  # patience runs only once the receiver has shown that it works
-        elif now - hold.refused[key] > PATIENCE and not self._is_open(alert):
+        elif now - hold.refused[key] > PATIENCE and not self._outbox.is_open(alert):
             log.error("%s: gave up on %s", name, msgspec.json.encode(alert).decode())
             self._remove([(key, alert)], "dropped")
             return
-        self._service.counts.deliveries[name, "failed"] += 1
+        self._counts.deliveries[name, "failed"] += 1
         stuck.add(alert.id)
         hold.pause = _longer(hold.pause)
         hold.due = now + max(hold.pause, len(self._holds) / _RETRIES_A_SECOND)
-
-    def _is_open(self, alert: Alert) -> bool:
-        text = self._service.open_alerts.get(alert_key(alert))
-        return text is not None and msgspec.json.decode(text, type=Alert).id == alert.id

@@ -1,15 +1,100 @@
-"""Outboxes across restarts: which sink gets which, and what a sink that was away has missed."""
+"""The open alerts, and each sink's outbox of those that it has yet to hear of. Both are written in the commit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import count
 
 import msgspec
 
 from wearline.core.alerts import Alert
-from wearline.stores.codec import Owns
-from wearline.stores.contract import OUTBOX, SERVED, SINKS, Commit, Pairs, Store
+from wearline.core.outcome import split_key
+from wearline.delivery.wording import add_summaries
+from wearline.stores.codec import Owns, alert_key, owned
+from wearline.stores.contract import ALERTS, OUTBOX, SERVED, SINKS, Commit, Pairs, Store
 
 _PAGE = 500
+
+
+class Outbox:
+    """For the machines that one worker owns. Any thread may read it.
+
+    An `epoch` is that of the worker's lease: it makes a later owner's entries sort after ours.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self.sinks: Mapping[str, str] = {}  # each one's address, by name
+        self.owns: Owns = _nobody
+        self._open: dict[bytes, bytes] = {}  # as the ALERTS table has them
+        self._lock, self._sequence = threading.Lock(), count()
+
+    def open_alerts(self) -> dict[bytes, bytes]:
+        with self._lock:
+            return dict(self._open)
+
+    def is_open(self, alert: Alert) -> bool:
+        text = self._open.get(alert_key(alert))
+        return text is not None and msgspec.json.decode(text, type=Alert).id == alert.id
+
+    def load(self, owns: Owns) -> None:
+        found = {key: text for chunk in owned(self.store, ALERTS, owns) for key, text in chunk}
+        with self._lock:
+            self._open = found
+
+    def take_over(
+        self, shards: Sequence[str], owns: Owns, epoch: int, write: Callable[[Commit], None]
+    ) -> None:
+        """A sink that is new, or at a new address, is told of the alerts that are already open."""
+        self.load(owns)
+        commit = Commit()
+        newcomers = enrol(self.store, commit, shards, self.sinks)
+        for sink in newcomers:
+            drop_stale(self.store, sink, owns, self._open)
+        self.post(commit, epoch, sorted(self._open.items()), newcomers)
+        write(commit)
+        self.owns = owns
+
+    def release(self) -> None:
+        with self._lock:
+            self.owns, self._open = _nobody, {}
+
+    def add(self, commit: Commit, epoch: int, alerts: Sequence[Alert]) -> Pairs:
+        """Put changes of alerts in the commit, for every sink. Returns their keys and texts."""
+        add_summaries(alerts)
+        entries = [(alert_key(alert), msgspec.json.encode(alert)) for alert in alerts]
+        changes = {}
+        for alert, (key, text) in zip(alerts, entries, strict=True):
+            changes[key] = text if alert.status == "firing" else b""  # which deletes it
+        commit.put(ALERTS, changes)
+        self.post(commit, epoch, entries, list(self.sinks))
+        return entries
+
+    def committed(self, commit: Commit) -> None:
+        with self._lock:
+            for key, text in zip(*commit.writes.get(ALERTS, ((), ())), strict=True):
+                if text:
+                    self._open[key] = text
+                else:
+                    self._open.pop(key, None)
+
+    def post(self, commit: Commit, epoch: int, alerts: Pairs, sinks: Sequence[str]) -> None:
+        """Queue these alerts, each a key and a text, for these sinks."""
+        entries = {
+            b"%016x%016x" % (epoch, next(self._sequence)) + split_key(key)[0].encode(): text
+            for key, text in alerts
+        }
+        for sink in sinks:
+            commit.put(OUTBOX + sink, entries)
+
+    def rewrite(self, commit: Commit, epoch: int) -> None:
+        """For a store that has lost writes. Outbox entries may have gone too, and a repeat carries the same id."""
+        gone = {key: b"" for chunk in owned(self.store, ALERTS, self.owns) for key, _ in chunk}
+        commit.put(ALERTS, gone | self._open)
+        self.post(commit, epoch, list(self._open.items()), list(self.sinks))
+
+
+def _nobody(machine: str) -> bool:
+    return False
 
 
 def outbox_machine(key: bytes) -> str:

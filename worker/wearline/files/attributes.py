@@ -3,15 +3,15 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from pathlib import Path
 
 import numpy as np
 
 from wearline.core.arrays import Array
+from wearline.core.words import counted, listed, quoted
 from wearline.files.cells import Chunk, from_rows, strings
 from wearline.files.numbers import BLANKS, Numbers, blank
-from wearline.files.report import counted, listed, quoted
 from wearline.files.settings import FileSettings
+from wearline.files.source import Source
 from wearline.files.table import Table
 
 Machines = dict[str, dict[str, float | str]]
@@ -51,7 +51,7 @@ def read_attributes(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> d
         if percent := [at for at in np.flatnonzero(words).tolist() if re.fullmatch(_PERCENT, cells[at])]:
             raise table.report.error(
                 f"{name!r} is {cells[percent[0]]}, which a machine may send as a percentage or as a fraction. "
-                "Format the column as plain numbers, or skip it with --ignore",
+                "Format the column as plain numbers, or skip it with `ignore=`",
                 chunk.rows[percent[0]],
             )
         # A few words among many numbers are a historian's, or a typist's, way to say missing.
@@ -86,7 +86,7 @@ def _without_unit(cells: list[str]) -> list[str] | None:
     return None if any(re.search(r"\d.*[^\W\d]|[^\W\d].*\d", cell) for cell in set(bare)) else bare
 
 
-def read_machines(path: Path, settings: FileSettings) -> Machines:
+def read_machines(path: Source, settings: FileSettings) -> Machines:
     """Each machine's attributes, without those whose cell is empty."""
     table = Table(path, settings, ["machine"])
     place, report = table.need("machine"), table.report

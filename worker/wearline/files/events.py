@@ -11,13 +11,15 @@ import numpy as np
 
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, EventKind, name_problem
+from wearline.core.words import counted, listed, quoted
 from wearline.files.attributes import one_spelling
 from wearline.files.cells import Chunk, key, names, strings
 from wearline.files.numbers import Numbers
 from wearline.files.readings import NO_CLOCK
 from wearline.files.remarks import without_notes
-from wearline.files.report import Report, counted, listed, quoted
+from wearline.files.report import Report
 from wearline.files.settings import FileSettings, Rule, WorkOrders
+from wearline.files.source import Source
 from wearline.files.table import Table
 from wearline.files.times import UNREADABLE, Times
 
@@ -54,13 +56,13 @@ class Log:
     )  # other work orders: they show that a machine was in use
 
 
-def read_events(path: Path | None, settings: FileSettings) -> list[Log]:
+def read_events(path: Source | None, settings: FileSettings) -> list[Log]:
     """From `path`, and from the work orders that the settings name."""
     sources = [(orders.file or path, orders) for orders in settings.work_orders]
     if any(file is None for file, _ in sources):
-        raise WearlineError("[[files.work_orders]] names no `file`: add one, or pass the export as --events")
+        raise WearlineError("[[files.work_orders]] names no `file`: add one, or pass the export as `events=`")
     found = [_work_orders(file, settings, orders) for file, orders in sources if file]
-    if path and not any(file and file.resolve() == path.resolve() for file, _ in sources):
+    if path and not any(file and _is_same(file, path) for file, _ in sources):
         found.append(_plain(path, settings))
     parts = one_spelling(one.event.component or "" for log in found for one in log.entered)
     for log in found:
@@ -71,10 +73,16 @@ def read_events(path: Path | None, settings: FileSettings) -> list[Log]:
     return found
 
 
-def _plain(path: Path, settings: FileSettings) -> Log:
+def _is_same(one: Source, other: Source) -> bool:
+    if isinstance(one, Path) and isinstance(other, Path):
+        return one.resolve() == other.resolve()
+    return one is other
+
+
+def _plain(path: Source, settings: FileSettings) -> Log:
     table = Table(path, settings, ["machine", "time", "meter", "event", "component"])
     place = table.need(
-        "event", "Name it with --column event=NAME, or map work orders in [[files.work_orders]]"
+        "event", 'Name it with `column="event=NAME"`, or map work orders in [[files.work_orders]]'
     )
     report, entered = table.report, []
     if others := table.others(place, *map(table.find, ("machine", "time", "date", "meter", "component"))):
@@ -99,7 +107,7 @@ def _plain(path: Path, settings: FileSettings) -> Log:
     return Log(report, entered)
 
 
-def _work_orders(path: Path, settings: FileSettings, orders: WorkOrders) -> Log:
+def _work_orders(path: Source, settings: FileSettings, orders: WorkOrders) -> Log:
     tested = list(dict.fromkeys(name for rule in orders.rules for name in (*rule.codes, *rule.patterns)))
     settings = msgspec.structs.replace(settings, columns=settings.columns | orders.columns)
     table = Table(path, settings, ["machine", "time", "meter", "component", *tested], lenient=True)

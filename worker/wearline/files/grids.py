@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import IO, Any, cast
 from zipfile import ZipFile
 
-from wearline.files.report import Report, listed
+from wearline.core.words import listed
+from wearline.files.report import Report
 from wearline.files.settings import FileSettings
 
 Row = list[Any]  # text; from a workbook, floats too
@@ -101,7 +102,7 @@ def sheet_rows(path: Path, settings: FileSettings, score: Score, report: Report)
         }
         fitting = [name for name in scores if scores[name] == max(scores.values())]
         if len(fitting) > 1 and scores[fitting[0]]:
-            raise report.error(f"the sheets {listed(fitting, 20)} all fit; choose one with --sheet")
+            raise report.error(f"the sheets {listed(fitting, 20)} all fit; choose one with `sheet=`")
         report.note(f"sheet {fitting[0]!r}")
         yield from _cells(sheets[fitting[0]])
 

@@ -4,24 +4,28 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
-from math import isnan
-from pathlib import Path
+from functools import lru_cache
+from math import isnan, nan
 from typing import Literal
 
 import numpy as np
 
+from wearline.core.age.meter import AgeRules, Meter
+from wearline.core.age.placing import positions_of
 from wearline.core.arrays import Floats, Indices
 from wearline.core.errors import WearlineError
 from wearline.core.events import Batch, Event
+from wearline.core.words import counted, listed
 from wearline.files.attributes import Machines, one_spelling, read_machines
 from wearline.files.cells import key
 from wearline.files.events import Entered, read_events
-from wearline.files.report import counted, listed, log
+from wearline.files.report import log
 from wearline.files.settings import FileSettings
+from wearline.files.source import Source
 from wearline.files.stream import read_readings, sort_keys, untie
 from wearline.files.table import Table
 
-__all__ = ["History", "meter_restarts", "read_history", "read_machines", "rows_by_machine"]
+__all__ = ["History", "read_history", "read_machines", "rows_by_machine"]
 
 _RANK = {"failed": 0, "replaced": 1, "retired": 2, "installed": 3}  # among events of one moment
 
@@ -34,11 +38,11 @@ class History:
 
 
 def read_history(
-    readings: Path | None, events: Path | None, machines: Path | None, settings: FileSettings
+    readings: Source | None, events: Source | None, machines: Source | None, settings: FileSettings
 ) -> History:
     """Any file may be left out, as long as there are readings or events."""
     if not (readings or events or settings.work_orders):
-        raise WearlineError("no history: pass --readings, --events or both")
+        raise WearlineError("no history: pass `readings=`, `events=` or both")
     # The small files come first, so that a mistake in one shows at once.
     attributes = read_machines(machines, settings) if machines else {}
     logs = read_events(events, settings)
@@ -67,7 +71,7 @@ def read_history(
     return History(batch, attributes, sightings)
 
 
-def _check_mapping(paths: Sequence[Path], settings: FileSettings) -> None:
+def _check_mapping(paths: Sequence[Source], settings: FileSettings) -> None:
     """A mistyped name would leave a meter to pass for a signal, or a column meant to be skipped in place."""
     if not (settings.columns or settings.ignore):
         return
@@ -119,7 +123,7 @@ def _respelled(entered: list[Entered], known: Sequence[str]) -> list[Entered]:
     return result
 
 
-def _attributes_of(known: Sequence[str], attributes: Machines, path: Path) -> Machines:
+def _attributes_of(known: Sequence[str], attributes: Machines, path: Source) -> Machines:
     attributes = attributes | {
         name: attributes[row] for name, row in _matches(known, list(attributes)).items()
     }
@@ -172,18 +176,13 @@ def rows_by_machine(batch: Batch) -> dict[str, Indices]:
     return dict(zip(batch.machines, np.split(order, np.cumsum(np.bincount(batch.machine))), strict=False))
 
 
-def meter_restarts(meter: Floats) -> bool:
-    """Whether one machine's meter falls by half, and for longer than a glitch."""
-    return bool((meter < np.fmax.accumulate(meter) / 2).sum() > 2)
-
-
 def _placed(entered: Sequence[Entered], batch: Batch) -> list[tuple[int, Event]]:
     """Each event with the number of readings before it."""
     if not entered:
         return []
     keys = sort_keys(batch.machine, batch.time, batch.meter)
     own, placed = rows_by_machine(batch), []
-    for one in entered:
+    for number, one in sorted(enumerate(entered), key=lambda pair: pair[1].event.machine):
         event = one.event
         near = int(np.searchsorted(keys, event.meter if isnan(event.time) else event.time, _side(event)))
         if event.machine in own:
@@ -194,13 +193,26 @@ def _placed(entered: Sequence[Entered], batch: Batch) -> list[tuple[int, Event]]
                 rows[before] if before < len(rows) else len(batch),
             )
             near = min(max(near, int(low)), int(high))
-        placed.append((near, event))
-    return sorted(placed, key=lambda pair: pair[0])
+        placed.append((near, number, event))
+    return [(place, event) for place, _, event in sorted(placed)]
 
 
 def _side(event: Event) -> Literal["left", "right"]:
     """A reading at the very moment of a renewal is the old part's last; at an installation, the first."""
     return "left" if event.kind == "installed" else "right"
+
+
+@lru_cache(maxsize=1)
+def _clean(times: bytes, values: bytes) -> tuple[Meter, Floats]:
+    meter, rules = Meter(), AgeRules()
+    readings = zip(np.frombuffer(times).tolist(), np.frombuffer(values).tolist(), strict=True)
+    positions = [meter.advance(time, value, nan, nan, rules) for time, value in readings]
+    return meter, np.fmax.accumulate(np.array(positions))
+
+
+def _cleaned(times: Floats, values: Floats) -> tuple[Meter, Floats]:
+    """A machine's meter as the engine will clean it, and each reading's position."""
+    return _clean(times.tobytes(), values.tobytes())
 
 
 def _readings_before(one: Entered, batch: Batch, rows: Indices, keys: Floats) -> int:
@@ -218,12 +230,17 @@ def _readings_before(one: Entered, batch: Batch, rows: Indices, keys: Floats) ->
             f"the event has only a {has} and the readings of {event.machine!r} only a {lacks}",
             one.row,
         )
-    highest = np.maximum.accumulate(meter[known])
-    if meter_restarts(meter):
+    cleaned, positions = _cleaned(batch.time[rows[start : start + len(meter)]], meter)
+    options = positions_of(event.meter, cleaned, within_reach=not cleaned.track.segments)
+    if len(options) > 1:
         raise one.report.error(
             f"the meter of {event.machine!r} starts again, so the event needs a time", one.row
         )
-    after = int(np.searchsorted(highest, event.meter, _side(event)))
+    after = int(
+        np.searchsorted(
+            positions[known], options[0] if options else event.meter + cleaned.offset, _side(event)
+        )
+    )
     if event.kind == "installed" and after == 0:
         return start
     return start + (int(known[after]) if after < len(known) else len(meter))

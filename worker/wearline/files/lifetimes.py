@@ -1,21 +1,21 @@
 """A table with one row a life."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from msgspec.structs import replace
 
 from wearline.core.arrays import Floats, Indices, Mask
+from wearline.core.words import counted, listed
 from wearline.files.attributes import read_attributes
 from wearline.files.cells import key
 from wearline.files.numbers import Numbers, in_hours
 from wearline.files.outcomes import failures, outcomes
 from wearline.files.remarks import without_notes
 from wearline.files.repeats import without_repeats, without_sums
-from wearline.files.report import counted, listed
 from wearline.files.settings import FileSettings
+from wearline.files.source import Source
 from wearline.files.table import Table
 
 
@@ -33,7 +33,7 @@ class Lifetimes:
 
 
 def read_lifetimes(
-    path: Path,
+    path: Source,
     settings: FileSettings,
     *,
     duration: str,
@@ -47,9 +47,11 @@ def read_lifetimes(
     # These flags name the file's own columns, whatever the mapping makes of them in other files.
     columns = {k: v for k, v in settings.mapped() if key(v) not in map(key, named.values())}
     table = Table(path, replace(settings, columns={**columns}), list(named.values()))
-    places = {flag: table.need(name, f"Name one of them with --{flag}") for flag, name in named.items()}
+    places = {flag: table.need(name, f"Name one of them with `{flag}=`") for flag, name in named.items()}
     if len(set(places.values())) < len(places):
-        raise table.report.error(f"--{', --'.join(places)} must each name a different column")
+        raise table.report.error(
+            f"{', '.join(f'`{name}=`' for name in places)} must each name a different column"
+        )
     chunk, numbers, report = table.read(), Numbers(table), table.report
     chunk = without_notes(
         chunk, ~np.isnan(outcomes(table, chunk, places["event"])), [places["duration"]], report

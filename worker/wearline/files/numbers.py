@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wearline.core.arrays import Floats, Mask
+from wearline.core.words import quoted
 from wearline.files.cells import EXACT, Cells, Chunk, from_rows, mask, text
-from wearline.files.report import quoted
 from wearline.files.table import Table
 
 BLANKS = ("", "na", "n/a", "n.a.", "#n/a", "#nv", "nan", "null", "none", "-", "--", "–", "—", "?")
@@ -123,7 +123,7 @@ class Numbers:
     def _doubt(self, chunk: Chunk, place: int, example: str, at: int) -> Exception:
         return self._table.report.error(
             f"{self._table.header[place]!r} is {example}, which may be {re.sub('[.,]', '', example)} or a "
-            "fraction. State the decimal mark with --decimal . or --decimal ,",
+            'fraction. State the decimal mark with `decimal="."` or `decimal=","`',
             chunk.rows[at],
         )
 

@@ -5,9 +5,9 @@ import re
 import numpy as np
 
 from wearline.core.arrays import Floats, Mask
+from wearline.core.words import quoted
 from wearline.files.cells import Chunk, key, strings, words_in
 from wearline.files.numbers import Numbers
-from wearline.files.report import quoted
 from wearline.files.table import Table
 from wearline.files.words import FALSE, TRUE
 

@@ -3,24 +3,24 @@
 import re
 from dataclasses import dataclass
 from math import nan
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from wearline.core.arrays import Floats, Indices
 from wearline.core.events import name_problem
+from wearline.core.words import listed, quoted
 from wearline.files.cells import Chunk, key, names
-from wearline.files.report import listed, quoted
 from wearline.files.settings import FileSettings
 from wearline.files.signals import Signals, scaled
+from wearline.files.source import Source
 from wearline.files.table import Table, mapping_hint
 from wearline.files.tags import read_tags
 from wearline.files.times import Times
 from wearline.formats.tags import Tag
 
 MAX_SIGNALS = 2000
-NO_CLOCK = "Say which it is with --column time=NAME or --column meter=NAME"
+NO_CLOCK = 'Say which it is with `column="time=NAME"` or `column="meter=NAME"`'
 
 
 @dataclass
@@ -38,12 +38,12 @@ class Entries:
     series: Indices | None  # of a long file: a number for each machine and signal
 
 
-def read_entries(path: Path, settings: FileSettings) -> Entries:
+def read_entries(path: Source, settings: FileSettings) -> Entries:
     return _Reader(path, settings).read()
 
 
 class _Reader:
-    def __init__(self, path: Path, settings: FileSettings) -> None:
+    def __init__(self, path: Source, settings: FileSettings) -> None:
         self.table = table = Table(
             path, settings, ["machine", "time", "meter", "tag", "signal", "value"], True
         )
@@ -60,7 +60,7 @@ class _Reader:
             raise table.missing("'time' or 'meter'", NO_CLOCK)
         if self.machine is None and not self.tags:
             raise table.missing(
-                "'machine'", f"{mapping_hint('machine')}, or map tags to machines with --tags"
+                "'machine'", f"{mapping_hint('machine')}, or map tags to machines with `tags=`"
             )
         self.columns = {} if self.long else self._wide_columns()
         self.codes: dict[str, int] = {}
@@ -89,7 +89,7 @@ class _Reader:
                 unknown.append(name)
         if unknown and not columns:
             raise self.table.missing(
-                "that the tag table lists", "For a long file, name --column tag= and value="
+                "that the tag table lists", 'For a long file, name `column="tag="` and value='
             )
         if unknown:
             self.report.warn(
@@ -117,7 +117,7 @@ class _Reader:
                 rows.append(chunk.rows)
                 seen += len(meter)
             if len(self.signals) > MAX_SIGNALS:
-                raise self.report.error(f"over {MAX_SIGNALS:,} signals; map tags to signals with --tags")
+                raise self.report.error(f"over {MAX_SIGNALS:,} signals; map tags to signals with `tags=`")
         if not rows:
             raise self.report.error("there are no rows under the header")
         machine, source = (np.frombuffer(buffer, np.intp) for buffer in self.buffers[:2])

@@ -2,31 +2,16 @@
 
 import csv
 import logging
-from collections.abc import Iterable, Sequence
-from itertools import islice
+from collections.abc import Sequence
 from pathlib import Path
 
 from wearline.core.arrays import Indices
 from wearline.core.errors import WearlineError
+from wearline.core.words import SHOWN, counted, listed, quoted
+from wearline.files.source import Source
 
 log = logging.getLogger("wearline")
 _HEADER = "file,row,reason,cells\r\n"
-_SHOWN = 5
-
-
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
-def listed(items: Iterable[object], limit: int = _SHOWN) -> str:
-    some = [str(item) for item in islice(items, limit + 1)]
-    some = [item if item.isprintable() and len(item) <= 200 else quoted(item) for item in some]
-    return ", ".join(some[:limit]) + (", …" if len(some) > limit else "")
-
-
-def quoted(text: object) -> str:
-    text = str(text)
-    return repr(text if len(text) <= 60 else text[:60] + "…")
 
 
 def too_many(wrong: int, rows: int) -> bool:
@@ -45,7 +30,7 @@ def start_list(path: Path) -> None:
         if path.is_file() and path.stat().st_size:
             with path.open("rb") as file:
                 if file.readline(100) != _HEADER.encode("utf-8-sig"):
-                    raise WearlineError(f"--left-out would overwrite {path}; name another file")
+                    raise WearlineError(f"`left_out=` would overwrite {path}; name another file")
         path.write_text(_HEADER, "utf-8-sig", newline="")
     except OSError as error:
         raise WearlineError(f"cannot write {path}: {error.strerror}") from error
@@ -54,7 +39,7 @@ def start_list(path: Path) -> None:
 class Report:
     """Rows are numbered as a spreadsheet shows them."""
 
-    def __init__(self, path: Path, full_list: Path | None) -> None:
+    def __init__(self, path: Source, full_list: Path | None) -> None:
         self.path, self._full_list = path, full_list
         self.facts: dict[str, None] = {}  # how the file was read, in order
         self._counts: dict[str, int] = {}
@@ -78,7 +63,7 @@ class Report:
             return
         self._counts[what] = self._counts.get(what, 0) + len(rows)
         examples = self._examples.setdefault(what, [])
-        for place, row in enumerate(rows[: _SHOWN + 1 - len(examples)]):
+        for place, row in enumerate(rows[: SHOWN + 1 - len(examples)]):
             examples.append(f"{row} {quoted(cells[place])}" if len(cells) else str(row))
         if self._full_list:
             name, reason = inert(str(self.path)), inert(what)
@@ -99,5 +84,5 @@ class Report:
         log.info("%s: %s", self.path, "; ".join([summary, *self.facts]))
         for line in self.findings():
             self.warn(line)
-        if not self._full_list and any(count > _SHOWN for count in self._counts.values()):
-            log.info("%s: --left-out FILE lists every such row", self.path)
+        if not self._full_list and any(count > SHOWN for count in self._counts.values()):
+            log.info("%s: `left_out=FILE` lists every such row", self.path)

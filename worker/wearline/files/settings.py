@@ -30,7 +30,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
 class WorkOrders(Struct, frozen=True, forbid_unknown_fields=True):
     """One export of work orders. A row takes the first rule that fits, else `event`, else matches nothing."""
 
-    file: Path | None = None  # by default, the one given as --events
+    file: Path | None = None  # by default, the one given as `events=`
     columns: Columns = {}  # laid over those of [files]
     rules: tuple[Rule, ...] = ()
     event: Action | None = None

@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import BAD
+from wearline.core.words import listed, quoted
 from wearline.files.cells import Cells, Chunk, key, mask, names, text
 from wearline.files.numbers import Numbers
-from wearline.files.report import listed, quoted
 from wearline.files.table import Table
 from wearline.files.words import GOOD, OFF, ON
 
@@ -88,7 +88,7 @@ class Signals:
         if not self._any_good and self._quality[1]:
             raise report.error(
                 f"no value has good quality: {self._quality[0]!r} says {listed(map(quoted, self._quality[1]))}. "
-                "Say which is good with --good-quality, or skip the column with --ignore"
+                "Say which is good with `good_quality=`, or skip the column with `ignore=`"
             )
         for name in list(self._places):
             values = self._column(name, len(rows))
@@ -99,7 +99,7 @@ class Signals:
             if not (np.abs(values) <= _LARGEST).any() and not poor.any():
                 report.warn(f"{name!r} is skipped: it holds no numbers{shown and ', only '}{shown}")
                 continue
-            report.mark(rows[poor], f"with bad quality for {name!r}, taken as missing (see --good-quality)")
+            report.mark(rows[poor], f"with bad quality for {name!r}, taken as missing (see `good_quality=`)")
             report.mark(rows[words & ~poor], f"with no number for {name!r} ({shown}), taken as missing")
             values[words] = BAD
             yield name, values

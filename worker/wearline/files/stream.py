@@ -1,19 +1,19 @@
 """A readings file as a live stream would have brought it: in order, and one reading a machine and moment."""
 
-from pathlib import Path
-
 import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch
 from wearline.core.forecast.figures import rfc3339
+from wearline.core.words import counted, listed
 from wearline.files.readings import Entries, read_entries
-from wearline.files.report import counted, listed, too_many
+from wearline.files.report import too_many
 from wearline.files.settings import FileSettings
+from wearline.files.source import Source
 from wearline.files.times import UNREADABLE
 
 
-def read_readings(path: Path, settings: FileSettings) -> Batch:
+def read_readings(path: Source, settings: FileSettings) -> Batch:
     entries = read_entries(path, settings)
     report, kept = entries.table.report, _placeable(entries)
     _one_spelling(entries, kept)
@@ -48,7 +48,7 @@ def _placeable(entries: Entries) -> Indices:
     unreadable, odd = np.isinf(entries.time) & named, (entries.meter < 0) | (entries.meter >= 1e15)
     if np.isinf(entries.meter).any() and not np.isfinite(entries.meter).any() and not entries.long:
         raise report.error(
-            "the meter is a number in no row. Save it as plain numbers, or skip it with --ignore",
+            "the meter is a number in no row. Save it as plain numbers, or skip it with `ignore=`",
             rows[odd.argmax()],
         )
     entries.meter[odd] = np.nan
@@ -139,7 +139,7 @@ def _check_clashes(entries: Entries, kept: Indices, clashed: Mask) -> None:
     """Many values for one moment mean that a column which tells them apart was not understood."""
     table, count = entries.table, int(clashed.sum())
     if not entries.long and table.find("value") is not None and too_many(count, len(kept) - 1):
-        remedy = "If each row is one signal's value, say which column names it with --column signal=NAME"
+        remedy = 'If each row is one signal\'s value, say which column names it with `column="signal=NAME"`'
     elif (clashed & ~np.isnan(entries.time[kept])).sum() > len(kept) / 2:
         remedy = "Check that the times and the machines' names were exported in full"
     else:

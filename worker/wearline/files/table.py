@@ -13,12 +13,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from wearline.core.words import listed
 from wearline.files import grids
 from wearline.files.cells import Chunk, from_parquet, from_rows, key, mask, text
 from wearline.files.grids import Row
 from wearline.files.remarks import without_remarks
-from wearline.files.report import Report, listed, too_many
+from wearline.files.report import Report, too_many
 from wearline.files.settings import FileSettings
+from wearline.files.source import Frame, Source
 
 _CHUNK_CELLS = 400_000
 _USUAL_NAMES = {
@@ -41,7 +43,7 @@ class Table:
     """`sought` are the columns by which the header is known. With `lenient`, a stray long row is no error."""
 
     def __init__(
-        self, path: Path, settings: FileSettings, sought: Sequence[str], lenient: bool = False
+        self, path: Source, settings: FileSettings, sought: Sequence[str], lenient: bool = False
     ) -> None:
         self.settings, self.report = settings, Report(path, settings.left_out)
         self.separator = ""  # none in a workbook or Parquet file
@@ -128,8 +130,8 @@ class Table:
         except UnicodeError as error:
             raise self.report.error(
                 f"the text is not {self.settings.encoding or 'UTF-8'}. Save it as CSV UTF-8, or name its "
-                "encoding: --encoding cp1252 for Excel's plain CSV in western Europe and the Americas, or "
-                "--encoding utf-16 for its Unicode Text"
+                'encoding: `encoding="cp1252"` for Excel\'s plain CSV in western Europe and the Americas, or '
+                '`encoding="utf-16"` for its Unicode Text'
             ) from error
         except (
             OSError,
@@ -142,7 +144,9 @@ class Table:
         ) as error:
             raise self.report.error(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
-    def _open(self, path: Path) -> tuple[list[str], Iterator[Chunk]]:
+    def _open(self, path: Source) -> tuple[list[str], Iterator[Chunk]]:
+        if isinstance(path, Frame):
+            return _parquet(pa.BufferReader(path.as_parquet()))
         if path.exists() and not path.is_file():
             raise self.report.error("this is a folder or a pipe, not a file")
         with path.open("rb") as file:
@@ -205,10 +209,10 @@ class Table:
 
 
 def mapping_hint(name: str) -> str:
-    return f"Say which it is with --column {name}=NAME"
+    return f'Say which it is with `column="{name}=NAME"`'
 
 
-def _parquet(path: Path) -> tuple[list[str], Iterator[Chunk]]:
+def _parquet(path: "Path | pa.BufferReader") -> tuple[list[str], Iterator[Chunk]]:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(path)

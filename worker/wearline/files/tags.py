@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
+from wearline.core.words import counted
 from wearline.files.cells import strings
 from wearline.files.numbers import Numbers
-from wearline.files.report import counted
 from wearline.files.settings import FileSettings
 from wearline.files.table import Table
 from wearline.formats.tags import Tag

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.errors import WearlineError
+from wearline.core.words import quoted
 from wearline.files.cells import Cells, Chunk, names, text
 from wearline.files.dates import ORDERS, moment
 from wearline.files.numbers import blank
-from wearline.files.report import quoted
 from wearline.files.table import Table
 
 UNREADABLE = (
     "the time is not a full date, such as 2026-01-31 14:00, or a Unix time "
-    "(if it counts hours or cycles, use --column meter=NAME)"
+    '(if it counts hours or cycles, use `column="meter=NAME"`)'
 )
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _EARLIEST, _LATEST = -2.2e9, 7.2e9  # 1900 to 2198: outside lie placeholders such as 9999-12-31
@@ -79,7 +79,7 @@ class Times:
         seconds = np.concatenate([some[:, min(column, some.shape[1] - 1)] for some in self._seconds])
         local = ~np.concatenate(self._zoned) & np.isfinite(seconds)
         if local.any() and self._zone is None:
-            self._report.note("times without a zone taken as UTC (see --timezone)")
+            self._report.note("times without a zone taken as UTC (see `timezone=`)")
         elif local.any():
             self._report.note(f"local times in {self._zone}")
             seconds[local] = self._in_zone(seconds[local], series[local], np.concatenate(self._rows)[local])
@@ -116,7 +116,7 @@ class Times:
     def _order(self) -> str:
         stated, ruled_out = self._table.settings.date_order, self._ruled_out
         if stated in ruled_out:
-            raise self._report.error(f"{ruled_out[stated]} is not a date under --date-order {stated}")
+            raise self._report.error(f'{ruled_out[stated]} is not a date under `date_order="{stated}"`')
         possible = [stated] if stated else [order for order in ORDERS if order not in ruled_out]
         if not possible:
             raise self._report.error(
@@ -129,7 +129,7 @@ class Times:
         if len(possible) > 1 and doubts:
             row, cell = min(doubts)
             ways = " or ".join(_ORDER_NAMES[order] for order in possible)
-            options = " or ".join(f"--date-order {order}" for order in possible)
+            options = " or ".join(f'`date_order="{order}"`' for order in possible)
             raise self._report.error(f"{quoted(cell)} may be {ways}. Say which with {options}", row)
         if doubts or ruled_out:
             self._report.note(f"dates {_ORDER_NAMES[possible[0]]}")
@@ -151,7 +151,7 @@ class Times:
         ).isna()
         self._report.mark(
             rows[skipped],
-            f"in the hour that {self._zone} skips in spring, moved to its end; check --timezone",
+            f"in the hour that {self._zone} skips in spring, moved to its end; check `timezone=`",
         )
         nights: dict[tuple[int, float], list[int]] = defaultdict(list)
         for place in np.flatnonzero(earlier < later).tolist():

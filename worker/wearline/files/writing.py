@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from os import getpid
 from pathlib import Path
-from typing import TextIO
+from typing import Any, TextIO
 
 from wearline.core.errors import WearlineError
 from wearline.files.report import inert
 
 
-def write_csv(file: TextIO, rows: Iterable[Mapping[str, object]]) -> None:
+def write_csv(file: TextIO, rows: Iterable[Mapping[Any, object]]) -> None:
     """The first row's keys are the header."""
     writer = csv.writer(file, lineterminator="\n")
     for number, row in enumerate(rows):

@@ -1,14 +1,21 @@
 """What decoding a batch of messages gives, whichever broker they came from."""
 
+import logging
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from wearline.core.events import Event, Reading
-from wearline.formats.items import Receipt
+from wearline.formats.items import Item, Malformed, Receipt
+from wearline.formats.rounds import Fragment
+
+log = logging.getLogger(__name__)
 
 MAX_MESSAGE = 4 * 2**20
 FUTURE = 300.0  # the seconds that a device's clock may be ahead of ours
+
+S = TypeVar("S")
 
 
 class Rejected(NamedTuple):
@@ -28,6 +35,39 @@ class Decoded:
     # The events among `items` whose sender waits for an answer, by the sender's token.
     asked: dict[str, Event] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)  # likewise, why such an event is not among them
+
+    def take(
+        self,
+        source: S,
+        payload: bytes,
+        decode: Callable[[S, bytes], Sequence[Item | Fragment]],
+        max_message: int,
+        latest: float,
+        name: Callable[[S], str] = str,
+    ) -> Sequence[Reading | Event | Fragment]:
+        """Decode one message, and return what can be used. The rest is rejected with its reason: this never raises.
+
+        `latest` is the latest time that is not in the future, and `name` words the source for a rejection.
+        """
+        try:
+            if len(payload) > max_message:
+                raise Malformed(f"the message is larger than {max_message:,} bytes")
+            items = decode(source, payload)
+        except Malformed as error:
+            items = [error]
+        except Exception as error:  # a decoder's own fault must not stop the stream either
+            log.exception("cannot decode a message from %r", name(source))
+            items = [Malformed(f"cannot be decoded: {type(error).__name__}")]
+        usable = []
+        for item in items:
+            if isinstance(item, Malformed):
+                self.rejected.append(Rejected(name(source), str(item), payload))
+            elif item.time > latest:
+                reason = f"its time is {item.time - latest + FUTURE:,.0f} seconds in the future"
+                self.rejected.append(Rejected(name(source), reason, payload))
+            else:
+                usable.append(item)
+        return usable
 
     def take_asked(self, receipt: Receipt, latest: float) -> None:
         asked, receipt.asked = receipt.asked, []

@@ -1,9 +1,7 @@
-"""From a history to its lives: when each part went in, and how it ended."""
+"""A history's lives as a table of lifetimes: in one unit, and over the time in which failures were recorded."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
 from dataclasses import dataclass, field, replace
-from itertools import pairwise
 from math import inf, isnan, nan
 from time import time as now
 
@@ -11,30 +9,16 @@ import numpy as np
 
 from wearline.core.arrays import Floats
 from wearline.core.errors import WearlineError
-from wearline.core.events import MAIN, Event
+from wearline.core.events import MAIN, Batch
 from wearline.core.forecast.figures import rfc3339
-from wearline.files.history import History, meter_restarts, rows_by_machine
-from wearline.files.report import listed
+from wearline.core.layout import SECONDS, Layout
+from wearline.core.words import listed
+from wearline.files.history import History
+from wearline.history.lives import Life, components_of, cut_lives
 
+METER = "meter"  # as a unit: whatever the meter counts
 _DAY = 86400.0
-_NO_RESETS = "Let it run on through resets, or count calendar time with --unit days"
 _ENOUGH_ROWS = 20  # to know how long a machine in use goes without one
-
-
-@dataclass(frozen=True)
-class Life:
-    machine: str
-    component: str
-    start: float  # Unix seconds, or the meter
-    end: float
-    failed: bool
-    watched: float  # from when a failure would have been recorded
-
-
-@dataclass
-class Lives:
-    lives: list[Life] = field(default_factory=list)
-    notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # and whom they are about
 
 
 @dataclass(frozen=True)
@@ -45,76 +29,114 @@ class Window:
     until: float = inf
 
 
-def with_meters(history: History) -> History:
-    """An event that has only a time takes the meter that the readings around it show."""
-    batch, events = history.batch, []
-    known = ~np.isnan(batch.time) & ~np.isnan(batch.meter)
-    rows = {machine: own[known[own]] for machine, own in rows_by_machine(batch).items()}
-    series = {machine: (batch.time[own], batch.meter[own]) for machine, own in rows.items() if len(own)}
-    for place, event in batch.events:
-        if isnan(event.meter) and event.machine in series:
-            time, meter = series[event.machine]
-            before = meter[0] if event.time > time[0] - _DAY else nan
-            event = replace(event, meter=float(np.interp(event.time, time, meter, left=before)))
-        events.append((place, event))
-    return replace(history, batch=replace(batch, events=events))
+@dataclass(frozen=True)
+class Lifetime:
+    life: Life
+    duration: float
+    failed: bool
+    entry: float  # the age from which a failure would have been recorded
+
+
+@dataclass
+class Lifetimes:
+    rows: list[Lifetime] = field(default_factory=list)
+    notes: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # and whom they are about
+
+    def note(self, text: str, life: Life) -> None:
+        self.notes[text].append(
+            life.machine if life.component == MAIN else f"{life.machine} {life.component}"
+        )
 
 
 def has_meters(history: History) -> bool:
-    return not any(isnan(event.meter) for _, event in history.batch.events if event.kind != "installed")
+    """Whether each event can be placed on a meter: by its own value, or by its machine's readings."""
+    batch = history.batch
+    read = {batch.machines[code] for code in np.unique(batch.machine[~np.isnan(batch.meter)])}
+    return all(e.machine in read or not isnan(e.meter) for _, e in batch.events if e.kind != "installed")
 
 
-def find_lives(
-    history: History, by_meter: bool, window: Window, component: str | None = None, known_starts: bool = False
-) -> Lives:
-    events: dict[str, list[Event]] = defaultdict(list)
-    for _, event in history.batch.events:
-        events[event.machine].append(event)
-    for machine, rows in rows_by_machine(history.batch).items() if by_meter else ():
-        if meter_restarts(history.batch.meter[rows]):
-            raise WearlineError(f"the meter of {machine!r} starts again in the readings. {_NO_RESETS}")
-    found, ends = Lives(), _ends(history, by_meter, window)
-    components = _components(history, component)
-    for machine, (end, remark) in ends.items():
-        if remark:
-            found.notes[remark].append(machine)
-        for name in components:
-            own = [event for event in events[machine] if _concerns(event, name)]
-            if _renewed_in_retirement(own):
-                found.notes["machines whose renewals after `retired` are left out; add `installed`"].append(
-                    machine
-                )
-            for life in _part(machine, name, own, end, by_meter):
-                _keep(life, found, by_meter, window, known_starts)
+def find_lifetimes(
+    history: History, unit: str, window: Window, component: str | None = None, known_starts: bool = False
+) -> Lifetimes:
+    """`unit` is METER or one of SECONDS."""
+    found, batch = Lifetimes(), history.batch if unit == METER else _without_meters(history.batch)
+    cut = cut_lives(batch, history.attributes, Layout(unit, life=1.0), _components(batch, component))
+    for rejection in cut.rejections:
+        if "event: " in rejection.reason:
+            reason = "machines whose renewals after `retired` are left out; add `installed`"
+            found.notes[reason if "retired" in rejection.reason else rejection.reason].append(
+                rejection.machine
+            )
+    ends = _ends(history, unit == METER, window, found)
+    for life in cut.lives:
+        if unit == METER:
+            _by_meter(life, ends[life.machine], known_starts, found)
+        else:
+            first = batch.time[life.rows[0]] if len(life.rows) and not known_starts else nan
+            _by_calendar(life, first, ends[life.machine], window, SECONDS[unit], found)
     return found
 
 
-def _components(history: History, wanted: str | None) -> list[str]:
-    named = Counter(
-        event.component or MAIN
-        for _, event in history.batch.events
-        if event.component or event.kind in ("failed", "replaced")
-    )
+def _without_meters(batch: Batch) -> Batch:
+    for _, event in batch.events:
+        if isnan(event.time):
+            raise WearlineError(
+                f'a `{event.kind}` event of {event.machine!r} has no time; use `unit="meter"`'
+            )
+    events = [(place, replace(event, meter=nan)) for place, event in batch.events]
+    return replace(batch, meter=np.full(len(batch), nan), events=events)
+
+
+def _components(batch: Batch, wanted: str | None) -> list[str]:
+    named = components_of(batch)
     chosen = [name for name in sorted(named) if wanted is None or name.casefold() == wanted.casefold()]
     if wanted is not None and not chosen:
         raise WearlineError(f"no event names the component {wanted!r}, only {listed(named, 20) or 'none'}")
     return chosen or [MAIN]
 
 
-def _concerns(event: Event, component: str) -> bool:
-    if event.component is None and event.kind in ("installed", "retired"):
-        return True
-    return (event.component or MAIN) == component
+def _by_meter(life: Life, highest: float, known_starts: bool, found: Lifetimes) -> None:
+    """`highest` is the machine's highest meter if it has no readings of one."""
+    if life.ended and (isnan(life.end) or life.end < 0):
+        problem = f"a `{life.ended.kind}` event of {life.machine!r} has no meter"
+        if life.began and life.end < 0:
+            problem = f"the meter of {life.machine!r} falls from {life.began.meter:g} to {life.ended.meter:g}"
+            problem += f" on {rfc3339(life.ended.time)}, and no readings show how far it had run"
+        raise WearlineError(f'{problem}; count calendar time with `unit="days"`')
+    duration = life.end
+    if life.ended is None and not isnan(highest):
+        duration = highest - (0.0 if life.assumed or life.began is None else life.began.position)
+    if life.assumed and (life.began is None or isnan(life.began.meter)):
+        if known_starts:
+            return found.note("first lives left out, because no event tells when they began", life)
+        found.note("first lives counted from a meter of 0 (see `known_starts=`)", life)
+    _keep(Lifetime(life, duration, life.failed, 0.0), found)
 
 
-def _renewed_in_retirement(events: Sequence[Event]) -> bool:
-    return any(
-        one.kind == "retired" and other.kind in ("failed", "replaced") for one, other in pairwise(events)
-    )
+def _by_calendar(
+    life: Life, first: float, last: float, window: Window, unit: float, found: Lifetimes
+) -> None:
+    """`first` is the time of the life's first reading, and `last` the end of its machine's record."""
+    start, end = life.began.time if life.began else first, life.ended.time if life.ended else last
+    if end <= window.since:
+        return found.note("lives left out, because they had ended by `since=`", life)
+    if isnan(start):
+        return found.note("first lives left out, because no event tells when they began", life)
+    if life.began is None:
+        found.note("first lives counted from their first reading (see `known_starts=`)", life)
+    duration, entry = (min(end, window.until) - start) / unit, max(window.since - start, 0.0) / unit
+    _keep(Lifetime(life, duration, life.failed and end <= window.until, entry), found)
 
 
-def _ends(history: History, by_meter: bool, window: Window) -> dict[str, tuple[float, str]]:
-    """Until when each machine is known to have run, and a remark if that is in doubt."""
+def _keep(row: Lifetime, found: Lifetimes) -> None:
+    if row.duration > row.entry:
+        found.rows.append(row)
+    elif row.failed and row.duration == 0:
+        found.note("failures at age 0 left out", row.life)
+
+
+def _ends(history: History, by_meter: bool, window: Window, found: Lifetimes) -> dict[str, float]:
+    """Until when each machine is known to have run. By the meter it is NaN where the readings tell."""
     batch, axis = history.batch, "meter" if by_meter else "time"
     rows: dict[str, list[float]] = {machine: [] for machine in batch.machines}
     for event in (*(event for _, event in batch.events), *history.sightings):
@@ -123,18 +145,21 @@ def _ends(history: History, by_meter: bool, window: Window) -> dict[str, tuple[f
     np.fmax.at(read, batch.machine, getattr(batch, axis))
     last_read = dict(zip(batch.machines, read.tolist(), strict=True))
     marks = {machine: np.unique([x for x in some if not isnan(x)]) for machine, some in rows.items()}
-    latest = max((float(some[-1]) for some in marks.values() if len(some)), default=nan)
-    if not by_meter and window.until == inf:
+    last = {machine: float(some[-1]) if len(some) else nan for machine, some in marks.items()}
+    if by_meter:
+        return {machine: last[machine] if isnan(last_read.get(machine, nan)) else nan for machine in marks}
+    if window.until == inf:
         _check_last_date(marks)
+    latest = max((time for time in last.values() if not isnan(time)), default=nan)
     ends = {}
     for machine, some in marks.items():
-        own = float(np.fmax(last_read.get(machine, nan), some[-1] if len(some) else nan))
-        if by_meter or machine in last_read:
-            ends[machine] = own, ""
+        if machine in last_read:
+            ends[machine] = float(np.fmax(last_read[machine], last[machine]))
         elif _fell_silent(some, min(latest, window.until)):
-            ends[machine] = own, "machines whose rows stop early, taken as out of service since"
+            ends[machine] = last[machine]
+            found.notes["machines whose rows stop early, taken as out of service since"].append(machine)
         else:
-            ends[machine] = latest if window.until == inf else window.until, ""
+            ends[machine] = latest if window.until == inf else window.until
     return ends
 
 
@@ -145,53 +170,9 @@ def _check_last_date(marks: dict[str, Floats]) -> None:
         machine = next(name for name, some in marks.items() if dates[-1] in some)
         raise WearlineError(
             f"{machine!r} has a row dated {rfc3339(float(dates[-1]))}, in the future and long after all others. "
-            "Correct it, or give the end of the records with --until"
+            "Correct it, or give the end of the records with `until=`"
         )
 
 
 def _fell_silent(times: Floats, end: float) -> bool:
     return len(times) >= _ENOUGH_ROWS and end - times[-1] > 3 * np.diff(times).max()
-
-
-def _part(machine: str, name: str, events: Sequence[Event], end: float, by_meter: bool) -> Iterator[Life]:
-    """A start is NaN where no event tells it."""
-    start, in_service = nan, True
-    for number, event in enumerate(events):
-        at = event.meter if by_meter else event.time
-        if isnan(at) and not (by_meter and number == 0 and event.kind == "installed"):
-            raise WearlineError(
-                f"a `{event.kind}` event of {machine!r} has no "
-                + ("meter; count calendar time with --unit days" if by_meter else "time; use --unit meter")
-            )
-        if at < start and in_service:
-            raise WearlineError(
-                f"the meter of {machine!r} falls from {start:g} to {at:g}"
-                + (f" on {rfc3339(event.time)}" if rfc3339(event.time) else "")
-                + f". {_NO_RESETS}"
-            )
-        if in_service and not (number == 0 and event.kind == "installed"):
-            yield Life(machine, name, start, at, event.kind == "failed", start)
-        start = at
-        in_service = event.kind == "installed" or (in_service and event.kind != "retired")
-    if in_service:
-        yield Life(machine, name, start, end, False, start)
-
-
-def _keep(life: Life, found: Lives, by_meter: bool, window: Window, known_starts: bool) -> None:
-    part = life.machine if life.component == MAIN else f"{life.machine} {life.component}"
-    if life.end <= window.since:
-        found.notes["lives left out, because they had ended by --since"].append(part)
-        return
-    if isnan(life.start):
-        if known_starts or not by_meter:
-            found.notes["first lives left out, because no event tells when they began"].append(part)
-            return
-        found.notes["first lives counted from a meter of 0 (see --known-starts)"].append(part)
-        life = replace(life, start=0.0, watched=0.0)
-    if life.end > window.until:
-        life = replace(life, end=window.until, failed=False)
-    life = replace(life, watched=max(life.start, window.since))
-    if life.end > life.watched:
-        found.lives.append(life)
-    elif life.failed and life.end == life.start:
-        found.notes["failures at age 0 left out"].append(part)

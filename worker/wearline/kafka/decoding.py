@@ -1,6 +1,5 @@
 """From Kafka's records to readings and events, noting those that lie off their machine's partition."""
 
-import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from math import inf, isnan
@@ -9,11 +8,10 @@ from aiokafka import ConsumerRecord
 
 from wearline.core.events import Event, Reading
 from wearline.formats import wearline
-from wearline.formats.decoded import FUTURE, Decoded, Present, Rejected
+from wearline.formats.decoded import FUTURE, Decoded, Present
 from wearline.formats.items import Item, Malformed, Receipt
+from wearline.formats.rounds import Fragment
 from wearline.kafka.records import key_hash
-
-log = logging.getLogger(__name__)
 
 _PRESENT = Present()
 _UNSTAMPED = -inf
@@ -47,34 +45,24 @@ class Decoder:
         decoded, strays, now = Decoded(), [], present()
         items, partitions, latest = decoded.items, self._partitions, now + FUTURE
         for record in records:
-            for item in self._items(record.value):
-                if isinstance(item, Malformed):
-                    decoded.rejected.append(_rejected(record, str(item)))
-                    continue
-                if item.time == _UNSTAMPED and isinstance(item, Reading):
-                    item.time = self._stamp(item.machine, record, now)
-                if item.time > latest:
-                    reason = f"its time is {item.time - now:,.0f} seconds in the future"
-                    decoded.rejected.append(_rejected(record, reason))
-                    continue
+            for item in decoded.take(
+                record, record.value or b"", self._decode, self._max_message, latest, where
+            ):
+                assert not isinstance(item, Fragment)
                 if key_hash(item.machine) % partitions != record.partition:
                     strays.append((len(items), record))
                 items.append(item)
         decoded.take_asked(self._receipt, latest)
         return decoded, strays
 
-    def _items(self, payload: bytes | None) -> Sequence[Item]:
-        if payload is None:
-            return [Malformed("the record has no value")]
-        if len(payload) > self._max_message:
-            return [Malformed(f"the message is larger than {self._max_message:,} bytes")]
-        try:
-            return wearline.decode(payload, self._receipt)
-        except Malformed as error:
-            return [error]
-        except Exception as error:  # a decoder's own fault must not stop the stream either
-            log.exception("cannot decode a record")
-            return [Malformed(f"cannot be decoded: {type(error).__name__}")]
+    def _decode(self, record: ConsumerRecord, payload: bytes) -> Sequence[Item]:
+        if record.value is None:
+            raise Malformed("the record has no value")
+        items = wearline.decode(payload, self._receipt)
+        for item in items:
+            if isinstance(item, Reading) and item.time == _UNSTAMPED:
+                item.time = self._stamp(item.machine, record, present())
+        return items
 
     def _stamp(self, machine: str, record: ConsumerRecord, now: float) -> float:
         """The record's time, so that a replay is never newer. Microseconds part a machine's readings."""
@@ -88,10 +76,6 @@ class Decoder:
 
 def where(record: ConsumerRecord) -> str:
     return f"{record.topic}[{record.partition}]@{record.offset}"
-
-
-def _rejected(record: ConsumerRecord, reason: str) -> Rejected:
-    return Rejected(where(record), reason, record.value or b"")
 
 
 def restore_order(items: list[Reading | Event], machines: set[str]) -> None:

@@ -10,9 +10,9 @@ from aiokafka import errors
 from wearline.core.errors import WearlineError
 from wearline.kafka.cluster import FAILURES, Cluster, Denied, Unavailable
 from wearline.kafka.group import Assignor, Group
+from wearline.kafka.intake import Intake
 from wearline.kafka.producer import Producer
-from wearline.kafka.turn import Keep, Rejoin, Turn, has_grown
-from wearline.runtime.pipeline import Service
+from wearline.kafka.turn import Rejoin, Turn, has_grown
 from wearline.stores import is_redis
 from wearline.stores.contract import Fenced
 
@@ -22,19 +22,19 @@ _FENCINGS, _FENCING_SPAN = 5, 120.0  # more takeovers than this, in so many seco
 
 
 class KafkaSource:
-    def __init__(self, service: Service, keep: Keep) -> None:
-        self._service, self._settings = service, service.settings.kafka
-        self._cluster, self._keep = Cluster(self._settings), keep
+    def __init__(self, intake: Intake) -> None:
+        self._intake, self._settings = intake, intake.settings.kafka
+        self._cluster = Cluster(self._settings)
         self._turn: Turn | None = None
         self._ever_joined, self._shut_out_since, self._fencings = False, inf, list[float]()
 
     def run(self) -> None:
-        """Until the service is stopped. A login refused at the start is an error; anything later is retried."""
-        service, delay = self._service, 0.25
-        if not is_redis(service.settings.store):
-            service.store.claim([], alone=True)
+        """Until the worker is stopped. A login refused at the start is an error; anything later is retried."""
+        intake, delay = self._intake, 0.25
+        if not is_redis(intake.settings.store):
+            intake.store.claim([], alone=True)
         with closing(Producer(self._settings, timeout=10)) as producer:
-            while not service.stop.is_set():
+            while not intake.health.stop.is_set():
                 began = time.monotonic()
                 try:
                     self._take_part(producer)
@@ -46,17 +46,17 @@ class KafkaSource:
                     self._note_shut_out()
                 except (Unavailable, *FAILURES) as error:
                     self._note_failure(error)
-                service.tick(inf)
+                intake.pipeline.tick(inf)
                 delay = 0.25 if time.monotonic() - began > 30 else min(2 * delay, 2.0)
-                service.stop.wait(delay)
+                intake.health.stop.wait(delay)
 
     def _take_part(self, producer: Producer) -> None:
-        service, store = self._service, self._service.store
+        intake, store = self._intake, self._intake.store
         producer.partitions()  # says plainly what is wrong with the address, login or topic
         assignor = Assignor(self._settings.topic, store.identity, lambda count: has_grown(store, count))
-        with Group(self._settings, self._cluster, assignor, service.counts, self._release) as group:
+        with Group(self._settings, self._cluster, assignor, intake.counts, self._release) as group:
             try:
-                while not service.stop.is_set():
+                while not intake.health.stop.is_set():
                     self._step(group, producer)
             finally:
                 self._release()
@@ -68,33 +68,33 @@ class KafkaSource:
             if not fetch.share.count:
                 raise errors.UnknownTopicOrPartitionError
             if self._turn is None:
-                self._turn = Turn(self._service, fetch.share, producer, self._keep)
+                self._turn = Turn(self._intake, fetch.share, producer)
                 self._ever_joined, self._shut_out_since = True, inf
             self._turn.handle(fetch)
         if self._turn:
             self._turn.tick(self._cluster.name)
         else:
-            self._service.tick(inf)
+            self._intake.pipeline.tick(inf)
 
     def _release(self) -> None:
         if self._turn:
             self._turn = None
-            self._service.health.problems["source"] = "starting"
-        self._service.release()
+            self._intake.health.problems["source"] = "starting"
+        self._intake.pipeline.release()
 
     def _note_failure(self, error: BaseException) -> None:
         if not isinstance(error, Unavailable):
             error = self._cluster.explain(error, self._settings.topic)
         if isinstance(error, Denied) and not self._ever_joined:
             raise error
-        self._service.health.report("source", str(error))
+        self._intake.health.report("source", str(error))
 
     def _note_fencing(self) -> None:
         now = time.monotonic()
         self._fencings = [*(then for then in self._fencings if then > now - _FENCING_SPAN), now]
         if len(self._fencings) >= _FENCINGS:
             raise WearlineError(
-                f"workers outside the group {self._settings.group} keep taking over {self._service.store.name}: "
+                f"workers outside the group {self._settings.group} keep taking over {self._intake.store.name}: "
                 "give each group its own database or `redis.prefix`"
             )
         log.warning("another worker has taken over our machines: joining the group again")
@@ -108,4 +108,4 @@ class KafkaSource:
         self._shut_out_since = min(self._shut_out_since, time.monotonic())
         if time.monotonic() - self._shut_out_since > self._settings.session_timeout + 2:
             raise WearlineError(problem)
-        self._service.health.problems["source"] = problem
+        self._intake.health.problems["source"] = problem

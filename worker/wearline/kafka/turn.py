@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections.abc import Callable
 from math import inf
 
 from aiokafka import ConsumerRecord, errors
@@ -11,11 +10,12 @@ from wearline.formats.decoded import Decoded, Rejected
 from wearline.kafka.backlog import Backlog
 from wearline.kafka.cluster import Denied
 from wearline.kafka.decoding import Decoder, Stray, present, restore_order, where
+from wearline.kafka.intake import Intake
 from wearline.kafka.member import Fetch, Share
 from wearline.kafka.producer import Producer
 from wearline.kafka.records import key_hash, pack
-from wearline.runtime.pipeline import Service, Stopping
 from wearline.stores.contract import MEMORY, Store, StoreDown
+from wearline.vitals.health import Stopping
 
 log = logging.getLogger(__name__)
 
@@ -25,8 +25,6 @@ _FORWARDING = b"kafka:forwarding"  # set while forwarded records may be unread
 
 _SILENCE = 6.0  # seconds without an answer from the brokers that make us unready
 _QUIET = 60.0  # seconds between complaints about strays, and without strays before forwarding ends
-
-Keep = Callable[[Decoded, float], None]  # as `Service.apply`
 
 
 class Rejoin(Exception):
@@ -38,11 +36,11 @@ def has_grown(store: Store, count: int) -> bool:
 
 
 class Turn:
-    def __init__(self, service: Service, share: Share, producer: Producer, keep: Keep) -> None:
+    def __init__(self, intake: Intake, share: Share, producer: Producer) -> None:
         """Fence out the partitions' last owner and load their machines, however long the store is down."""
-        self._service, self._share, self._producer = service, share, producer
-        self._backlog, self._keep = Backlog(share), keep
-        self._decoder = Decoder(share.count, service.settings.limits.message_bytes)
+        self._intake, self._share, self._producer = intake, share, producer
+        self._backlog = Backlog(share)
+        self._decoder = Decoder(share.count, intake.settings.limits.message_bytes)
         count, forwarding = self._own()
         if count is None:
             self._remember({_COUNT: b"%d" % share.count})
@@ -52,29 +50,29 @@ class Turn:
         # If a rebalance began while we loaded, the brokers were not asked, so they were not silent.
         self._listening_since = self._last_stray = share.heard = time.monotonic()
         self._wait, self._next_complaint = 0.0, 0.0
-        service.health.report("source", None)
+        intake.health.report("source", None)
         log.info(
             "listening to %d of the %d partitions of %s, with %d machines loaded from %s",
             *(len(share.partitions), share.count, producer.topic),
-            *(len(service.fleet.machines), service.store.name),
+            *(intake.pipeline.machine_count(), intake.store.name),
         )
 
     def _own(self) -> list[bytes | None]:
-        service, count, ours = self._service, self._share.count, frozenset(self._share.partitions)
+        intake, count, ours = self._intake, self._share.count, frozenset(self._share.partitions)
         shards, whole = [f"{partition}/{count}" for partition in ours], self._share.whole
         while True:
             try:
-                service.own(shards, lambda machine: whole or key_hash(machine) % count in ours)
-                service.health.report("store", None)
-                return service.store.get(MEMORY, [_COUNT, _FORWARDING])
+                intake.pipeline.own(shards, lambda machine: whole or key_hash(machine) % count in ours)
+                intake.health.report("store", None)
+                return intake.store.get(MEMORY, [_COUNT, _FORWARDING])
             except StoreDown as error:
-                service.health.report("store", str(error))
-                service.health.beat()
-                if service.stop.wait(0.5):
+                intake.health.report("store", str(error))
+                intake.health.beat()
+                if intake.health.stop.wait(0.5):
                     raise Stopping from error
 
     def _remember(self, memory: dict[bytes, bytes]) -> None:
-        self._service.apply(Decoded(memory=memory))
+        self._intake.pipeline.apply(Decoded(memory=memory))
 
     def request(self) -> tuple[list[int], float, bool]:
         """What to poll for: the partitions, how long to wait, and whether to let live input gather."""
@@ -91,7 +89,7 @@ class Turn:
             self._finish_growing(fetch)
 
     def tick(self, cluster: str) -> None:
-        now, health = time.monotonic(), self._service.health
+        now, health = time.monotonic(), self._intake.health
         if not self._heard():
             self._listening_since = inf
             health.report("source", f"cannot use {cluster}: it does not answer for our partitions")
@@ -99,7 +97,7 @@ class Turn:
             self._listening_since = now
             health.report("source", None)
         caught_up = not self._backlog.behind and now > self._listening_since + 1
-        self._wait = self._service.tick(self._listening_since if caught_up else inf)
+        self._wait = self._intake.pipeline.tick(self._listening_since if caught_up else inf)
         if self._forwarding and self._share.whole and caught_up and now > self._last_stray + _QUIET:
             self._forwarding = False
             self._remember({_FORWARDING: b""})
@@ -108,9 +106,9 @@ class Turn:
         return time.monotonic() - self._share.heard < _SILENCE
 
     def _apply(self, records: list[ConsumerRecord], received: float) -> None:
-        service = self._service
-        with service.counts.stage("decode"):
-            decoded, strays = self._decoder.decode(records, service.fleet.signals)
+        intake = self._intake
+        with intake.counts.stage("decode"):
+            decoded, strays = self._decoder.decode(records, intake.pipeline.signals())
             if strays:
                 self._complain(decoded, strays)
                 machines = {decoded.items[place].machine for place, _ in strays}
@@ -118,8 +116,8 @@ class Turn:
                 if not self._share.whole or (self._forwarding and not self._grown):
                     self._forward(decoded, strays)
                 restore_order(decoded.items, machines)
-        self._keep(decoded, received)
-        service.counts.misrouted += len(strays)
+        intake.keep(decoded, received)
+        intake.counts.misrouted += len(strays)
 
     def _forward(self, decoded: Decoded, strays: list[Stray]) -> None:
         """Move the strays out of `decoded`, to their machines' partitions."""

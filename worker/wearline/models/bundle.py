@@ -23,7 +23,7 @@ _EXAMPLES = 4
 
 
 class Manifest(msgspec.Struct, frozen=True, kw_only=True):
-    """`save_bundle` fills in the checksum and the examples."""
+    """`make_bundle` fills in the checksum and the examples."""
 
     format_version: int = FORMAT_VERSION
     family: str
@@ -50,8 +50,25 @@ class _Version(msgspec.Struct):
 
 @dataclass(frozen=True)
 class Bundle:
+    """A model that has passed its self-check."""
+
     manifest: Manifest
     model: Model
+    graph: bytes
+
+    def save(self, folder: Path) -> None:
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, content in ((GRAPH, self.graph), (MANIFEST, _encoded(self.manifest) + b"\n")):
+                draft = folder / f".{name}.part"
+                draft.write_bytes(content)
+                draft.replace(folder / name)
+        except OSError as error:
+            raise WearlineError(f"cannot write the model to {folder}: {error.strerror}") from error
+
+
+def _encoded(manifest: Manifest) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(manifest, enc_hook=lambda number: number.item()))
 
 
 class Graph:
@@ -73,25 +90,24 @@ class Graph:
 
 
 def model_of(manifest: Manifest, graph: bytes) -> Model:
-    m = manifest
     return Model(
-        Graph(graph),
-        m.layout,
-        m.mean_life,
-        m.attributes,
-        m.max_age,
-        m.risk_cuts,
-        m.assumed,
-        m.tradeoff,
-        m.checksum,
-        m.look_ahead,
-        m.thresholds,
-        m.doubt,
+        predict=Graph(graph),
+        layout=manifest.layout,
+        mean_life=manifest.mean_life,
+        attributes=manifest.attributes,
+        max_age=manifest.max_age,
+        risk_cuts=manifest.risk_cuts,
+        assumed=manifest.assumed,
+        tradeoff=manifest.tradeoff,
+        checksum=manifest.checksum,
+        look_ahead=manifest.look_ahead,
+        thresholds=manifest.thresholds,
+        doubt=manifest.doubt,
     )
 
 
-def save_bundle(folder: Path, manifest: Manifest, graph: bytes, examples: Inputs) -> Bundle:
-    """Write a bundle and load it back. A few of `examples` are kept, to be checked at every load."""
+def make_bundle(manifest: Manifest, graph: bytes, examples: Inputs) -> Bundle:
+    """A few of `examples` are kept, to be checked now and at every load."""
     examples = examples.take(np.linspace(0, len(examples.age) - 1, _EXAMPLES).astype(int))
     curves = Graph(graph)(examples)
     arrays = {**vars(examples), "grid": curves.grid, "cumulative_hazard": curves.cumulative_hazard}
@@ -100,17 +116,7 @@ def save_bundle(folder: Path, manifest: Manifest, graph: bytes, examples: Inputs
         checksum=hashlib.sha256(graph).hexdigest(),
         examples={name: array.tolist() for name, array in arrays.items()},
     )
-    text = msgspec.json.format(msgspec.json.encode(manifest, enc_hook=lambda number: number.item()))
-    _open(folder, text, graph)  # a bad model must not replace a good one
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, content in ((GRAPH, graph), (MANIFEST, text + b"\n")):
-            draft = folder / f".{name}.part"
-            draft.write_bytes(content)
-            draft.replace(folder / name)
-    except OSError as error:
-        raise WearlineError(f"cannot write the model to {folder}: {error.strerror}") from error
-    return load_bundle(folder)
+    return _open(Path("the new bundle"), _encoded(manifest), graph)
 
 
 def load_bundle(folder: Path) -> Bundle:
@@ -141,7 +147,7 @@ def _open(folder: Path, text: bytes, graph: bytes) -> Bundle:
         _check(manifest, model)
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise WearlineError(f"the model in {folder} fails its self-check: {error}") from error
-    return Bundle(manifest, model)
+    return Bundle(manifest, model, graph)
 
 
 def _check(manifest: Manifest, model: Model) -> None:

@@ -11,14 +11,13 @@ from wearline.core.errors import WearlineError
 from wearline.core.events import name_problem
 from wearline.core.layout import Layout, Running
 from wearline.core.parts import Component
-from wearline.models.bundle import Manifest, load_bundle
+from wearline.models.bundle import Bundle, Manifest, load_bundle
 
 
 @dataclass(frozen=True)
 class Served:
     component: Component
     manifest: Manifest
-    folder: Path
 
 
 def entries(settings: Settings) -> list[ComponentSettings]:
@@ -26,12 +25,15 @@ def entries(settings: Settings) -> list[ComponentSettings]:
     return [*settings.components, *([ComponentSettings(model=settings.model)] if settings.model else [])]
 
 
-def load_catalog(settings: Settings) -> list[Served]:
-    if not entries(settings):
-        raise WearlineError("no model: pass --model DIR, or list [[components]] in the configuration")
+def load_catalog(settings: Settings, fallback: Bundle | None = None) -> list[Served]:
+    """A `fallback` that is already in memory serves as the top-level `model` would."""
+    bundles = [(entry, load_bundle(entry.model)) for entry in entries(settings)]
+    if fallback:
+        bundles.append((ComponentSettings(model=Path("the model")), fallback))
+    if not bundles:
+        raise WearlineError("no model: pass `model=DIR`, or list [[components]] in the configuration")
     catalog: list[Served] = []
-    for entry in entries(settings):
-        bundle = load_bundle(entry.model)
+    for entry, bundle in bundles:
         name = bundle.manifest.component if entry.name is None else entry.name
         if problem := name_problem(name):
             raise WearlineError(f"the component's name {problem}")
@@ -42,9 +44,8 @@ def load_catalog(settings: Settings) -> list[Served]:
                     "give each component a `name`, or limit the earlier one with `machines` or `where`"
                 )
         model = replace(bundle.model, layout=_adjusted(bundle.model.layout, entry, settings))
-        where = {attribute: str(value) for attribute, value in entry.where.items()}
-        component = Component(model, settings.policy.resolve(entry), name, entry.machines, where)
-        catalog.append(Served(component, bundle.manifest, entry.model))
+        component = Component(model, settings.policy.resolve(entry), name, entry.machines, entry.where)
+        catalog.append(Served(component, bundle.manifest))
     known = {name for served in catalog for name in served.manifest.layout.names}
     if unknown := sorted(settings.signals.keys() - known):
         raise WearlineError(f"[signals] names {unknown[0]!r}, which no model reads")

@@ -1,13 +1,15 @@
 """Loading a new model without a restart."""
 
 import logging
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from wearline.config.settings import Settings
 from wearline.core.errors import WearlineError
 from wearline.models.bundle import GRAPH, MANIFEST
-from wearline.models.catalog import entries, load_catalog
-from wearline.runtime.pipeline import Service
+from wearline.models.catalog import Served, entries, load_catalog
 from wearline.stores.contract import Fenced, StoreDown
+from wearline.vitals.counts import Counts
 
 log = logging.getLogger(__name__)
 
@@ -21,13 +23,11 @@ def _signature(path: Path) -> tuple[int, ...]:
 
 
 class Reloader:
-    """A chore for the service's tick. It acts once the bundles' files have changed and then held still."""
+    """A chore for the pipeline's tick. It acts once the bundles' files have changed and then held still."""
 
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self._files = [
-            entry.model / name for entry in entries(service.settings) for name in (GRAPH, MANIFEST)
-        ]
+    def __init__(self, settings: Settings, swap: Callable[[Sequence[Served]], None], counts: Counts) -> None:
+        self._settings, self._swap, self._counts = settings, swap, counts
+        self._files = [entry.model / name for entry in entries(settings) for name in (GRAPH, MANIFEST)]
         self._tried = self._seen = self._look()
 
     def _look(self) -> list[tuple[int, ...]]:
@@ -40,17 +40,16 @@ class Reloader:
         before, self._seen = self._seen, self._look()
         if self._seen != before or self._seen == self._tried:
             return
-        service = self._service
         try:
-            service.swap(load_catalog(service.settings))
+            self._swap(load_catalog(self._settings))
         except StoreDown:
             return  # try again at the next tick
         except Fenced:
             raise
         except WearlineError as error:
             log.error("refused the new model, and kept the old one: %s", error)
-            service.counts.reloads["refused"] += 1
+            self._counts.reloads["refused"] += 1
         else:
             log.info("loaded the new model")
-            service.counts.reloads["loaded"] += 1
+            self._counts.reloads["loaded"] += 1
         self._tried = self._seen

@@ -1,14 +1,13 @@
 """From a broker's messages to readings and events, and the messages that are neither."""
 
-import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from wearline.core.events import Event, Reading
 from wearline.formats import wearline
-from wearline.formats.decoded import MAX_MESSAGE, Decoded, Present, Rejected
-from wearline.formats.items import Item, Malformed, Receipt
+from wearline.formats.decoded import MAX_MESSAGE, Decoded, Present
+from wearline.formats.items import Item, Receipt
 from wearline.formats.rounds import Fragment, Rounds
 from wearline.formats.settings import INPUT, REPLIES, Topic
 from wearline.formats.tags import Tag
@@ -20,7 +19,6 @@ if TYPE_CHECKING:
 _BEAT = 0.25  # seconds between looks at the values that wait for the rest of their reading
 _FILTERS, _MAX_FILTERS = b"filters", 200
 
-log = logging.getLogger(__name__)
 
 Message = tuple[str, bytes, bool]  # the topic, the payload, and whether the broker had retained it
 
@@ -70,32 +68,19 @@ class Router:
         receipt.signals = signals
         receipt.begin()
         self._release(decoded)
-        route = None if self.routes.plain else self.routes.decode
-        latest = self._present.latest()
+        plain, latest = self.routes.plain, self._present.latest()
+        decode = self._decode_own if plain else self.routes.decode
         keep: Callable[..., None] = (
-            (lambda item: self._gather(item, decoded)) if route else decoded.items.append
+            decoded.items.append if plain else lambda item: self._gather(item, decoded)
         )
         for topic, payload, receipt.retained in messages:
-            items: Sequence[Item | Fragment]
-            try:
-                if len(payload) > self._max_message:
-                    raise Malformed(f"the message is larger than {self._max_message:,} bytes")
-                items = route(topic, payload) if route else wearline.decode(payload, receipt)
-            except Malformed as error:
-                items = [error]
-            except Exception as error:  # a decoder's own fault must not stop the stream either
-                log.exception("cannot decode a message on %r", topic)
-                items = [Malformed(f"cannot be decoded: {type(error).__name__}")]
-            for item in items:
-                if isinstance(item, Malformed):
-                    decoded.rejected.append(Rejected(topic, str(item), payload))
-                elif item.time > latest:
-                    reason = f"its time is {item.time - receipt.now:,.0f} seconds in the future"
-                    decoded.rejected.append(Rejected(topic, reason, payload))
-                else:
-                    keep(item)
+            for item in decoded.take(topic, payload, decode, self._max_message, latest):
+                keep(item)
         self._collect(decoded, latest)
         return decoded
+
+    def _decode_own(self, topic: str, payload: bytes) -> Sequence[Item]:
+        return wearline.decode(payload, self._receipt)
 
     def _gather(self, item: Reading | Event | Fragment, decoded: Decoded) -> None:
         if isinstance(item, Fragment):

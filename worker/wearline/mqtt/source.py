@@ -45,7 +45,7 @@ _SESSION = 30 * 86400
 _DROPPED = "$SYS/broker/publish/messages/dropped"
 
 Handler = Callable[[list[Message], float], None]  # takes a batch and when it began, on the monotonic clock
-Timer = Callable[[float], float]  # as `Service.tick`
+Timer = Callable[[float], float]  # as `Pipeline.tick`
 
 
 class MqttSource:

@@ -1,21 +1,27 @@
 """Loading history into the store, so that a new installation starts with true ages and baselines."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
+from math import nan
 
 import msgspec
 import numpy as np
 
+from wearline.config.settings import Settings
 from wearline.core.alerts import Alert
+from wearline.core.engine import Engine
 from wearline.core.errors import WearlineError
-from wearline.core.events import Batch
+from wearline.core.events import Attributes, Batch
+from wearline.core.fleet import Fleet
 from wearline.core.forecast.figures import rfc3339
-from wearline.core.outcome import Outcome, split_key
+from wearline.core.outcome import Outcome
+from wearline.delivery.outbox import Outbox
 from wearline.formats.decoded import FUTURE
-from wearline.runtime.pipeline import Service
-from wearline.stores.codec import Owns
-from wearline.stores.contract import ALL, SERVED, Commit
+from wearline.history.replay import CHUNK
+from wearline.models.catalog import Served
+from wearline.runtime.commit import Committer
+from wearline.stores.codec import fleet_commit, load_fleet, whole_fleet
+from wearline.stores.contract import ALL, SERVED, Commit, Store
+from wearline.vitals.health import Health
 
 _COMMIT = 65536  # readings
 
@@ -29,44 +35,64 @@ def refuse_future(history: Batch, now: float) -> None:
         time, machine = max(ahead)
         raise WearlineError(
             f"{machine!r} has a row dated {rfc3339(time)}, which is in the future, so nothing was loaded. "
-            "Correct the row, or check --timezone and --date-order"
+            "Correct the row, or check `timezone=` and `date_order=`"
         )
 
 
-class Backfill(Service):
-    """A service that tells sinks only of the net change: alerts that it ends, and those open at the end.
+class Backfill:
+    """Sinks are told only of the net change: the alerts that it ends, and those open at the end.
 
     A sink that has never been served learns of the open alerts from the worker that first serves it.
     """
 
+    def __init__(
+        self,
+        settings: Settings,
+        store: Store,
+        catalog: Sequence[Served],
+        attributes: Mapping[str, Attributes],
+    ) -> None:
+        self._settings, self._store, self.outbox = settings, store, Outbox(store)
+        self.fleet = Fleet([served.component for served in catalog], attributes, settings.limits.machines)
+        self._committer = Committer(store, Health(), self._everything)
+
     def load(self, history: Batch) -> Iterator[Outcome]:
         """An outcome for each commit. Stopped early, it can be run again."""
-        self.own([ALL], alone=True)
-        self._served = {shard: sinks for chunk in self.store.scan(SERVED) for shard, sinks in chunk}
-        self._told = sorted({name for sinks in self._served.values() for name in msgspec.json.decode(sinks)})
-        self._announced = set(map(_id, self.open_alerts.values()))
+        self._committer.claim([ALL], alone=True)
+        load_fleet(self._store, self.fleet, _all, self._settings.restart_averages)
+        self.outbox.load(_all)
+        served = {shard: sinks for chunk in self._store.scan(SERVED) for shard, sinks in chunk}
+        told = sorted({name for sinks in served.values() for name in msgspec.json.decode(sinks)})
+        announced = set(map(_id, self.outbox.open_alerts().values()))
         for batch in history.split(_COMMIT):
-            yield self.apply_batch(batch)
+            engine, outcome = Engine(self.fleet), Outcome()
+            for chunk in batch.split(CHUNK):
+                engine.update(chunk, nan, outcome)
+                engine.score(outcome)
+            commit = fleet_commit(self.fleet)
+            changes = self.outbox.add(commit, self._committer.epoch, outcome.alerts)
+            ended = [(key, text) for key, text in changes if _id(text) in announced]
+            self.outbox.post(commit, self._committer.epoch, ended, told)
+            if changes:  # if we are stopped before the end, the next worker announces whatever is open
+                commit.put(SERVED, dict.fromkeys(served, b"{}"))
+            self._committer.commit(commit)
+            self.outbox.committed(commit)
+            yield outcome
         commit = Commit()
-        news = [(key, text) for key, text in self.open_alerts.items() if _id(text) not in self._announced]
-        self._post(commit, [(split_key(key)[0], text) for key, text in sorted(news)], self._told)
-        commit.put(SERVED, self._served)
-        self._commit(commit)
+        news = [(key, text) for key, text in self.outbox.open_alerts().items() if _id(text) not in announced]
+        self.outbox.post(commit, self._committer.epoch, sorted(news), told)
+        commit.put(SERVED, served)
+        self._committer.commit(commit)
 
-    def _catch_up_sinks(self, shards: Sequence[str], owns: Owns, alerts: dict[bytes, bytes]) -> None:
-        """The workers' sinks stay enrolled, or they would all hear of every open alert again."""
+    def _everything(self) -> Iterator[Commit]:
+        commit = Commit()
+        self.outbox.rewrite(commit, self._committer.epoch)
+        yield commit
+        yield from whole_fleet(self.fleet)
 
-    def _enqueue(self, commit: Commit, alerts: Sequence[Alert]) -> dict[bytes, bytes]:
-        changes = super()._enqueue(commit, alerts)
-        ended = [alert for alert in alerts if alert.id in self._announced]
-        self._post(commit, [(alert.machine, msgspec.json.encode(alert)) for alert in ended], self._told)
-        if alerts:  # if we are stopped before the end, the next worker announces whatever is open
-            commit.put(SERVED, dict.fromkeys(self._served, b"{}"))
-        return changes
 
-    def _finish(self, outcome: Outcome, *details: Any, **more: Any) -> None:
-        """The store's list of rejections is for live messages; the command reports its own."""
-        super()._finish(replace(outcome, rejections=[]), *details, **more)
+def _all(machine: str) -> bool:
+    return True
 
 
 def _id(alert: bytes) -> str:

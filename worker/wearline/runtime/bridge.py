@@ -16,10 +16,11 @@ from wearline.kafka.cluster import Denied, Unavailable
 from wearline.kafka.producer import Producer
 from wearline.kafka.records import pack
 from wearline.kafka.sink import KafkaRejected
-from wearline.models.reloading import Reloader
-from wearline.runtime.pipeline import Service, Stopping
+from wearline.runtime.assembly import Assembly, assemble
+from wearline.runtime.replies import Replies, Reply, encoded
 from wearline.runtime.worker import listen_to_mqtt, signals
 from wearline.stores import is_file, is_redis, open_store
+from wearline.vitals.health import Stopping
 from wearline.web.server import serve
 
 log = logging.getLogger(__name__)
@@ -32,17 +33,17 @@ def run_bridge(settings: Settings, tags: Mapping[str, Tag] | None = None, listen
     with ExitStack() as stack:
         producer = stack.enter_context(closing(Producer(settings.kafka, timeout=10)))
         store = stack.enter_context(closing(open_store(apart(settings))))
-        # A service with no models still keeps the decoders' memory, the rejected list and the health.
-        service = Service(settings, store, [])
-        stack.enter_context(signals(service.stop, Reloader(service)))
-        bridge = Bridge(service, producer)
+        # A pipeline with no models still keeps the decoders' memory, the rejected list and the health.
+        worker = assemble(settings, store, [])
+        stack.enter_context(signals(worker.health.stop))
+        bridge = Bridge(worker, producer)
         if listen:
-            stack.enter_context(serve(service))
+            stack.enter_context(serve(worker.view))
         if topic := settings.kafka.rejected:
-            feed = KafkaRejected(settings.kafka, topic, service.counts)
-            service.listeners.append(stack.enter_context(closing(feed)))
+            feed = KafkaRejected(settings.kafka, topic, worker.counts)
+            worker.pipeline.on_commit(stack.enter_context(closing(feed)))
         with suppress(Stopping):
-            listen_to_mqtt(service, tags, bridge.forward)
+            listen_to_mqtt(worker, tags, bridge.forward)
     log.info("stopped")
 
 
@@ -54,31 +55,31 @@ def apart(settings: Settings) -> Settings:
 
 
 class Bridge:
-    def __init__(self, service: Service, producer: Producer) -> None:
+    def __init__(self, worker: Assembly, producer: Producer) -> None:
         """A login that Kafka refuses now is an error; anything else is retried."""
-        self._service, self._producer = service, producer
+        self._worker, self._producer = worker, producer
         try:
             producer.partitions()
         except Denied:
             raise
         except Unavailable as problem:
-            service.health.report("kafka", str(problem))
-        service.chores.append(self._probe)
+            worker.health.report("kafka", str(problem))
+        worker.pipeline.on_tick(self._probe)
 
-    def forward(self, decoded: Decoded, received: float) -> None:
+    def forward(self, decoded: Decoded, received: float) -> Replies:
         """Returns once Kafka has the batch, however long it is down. Meanwhile the MQTT broker holds the backlog."""
-        service, (records, too_large) = self._service, pack(decoded.items, decoded.asked)
+        worker, (records, too_large) = self._worker, pack(decoded.items, decoded.asked)
         while records and self._try(lambda: self._producer.send(records)):
-            service.health.beat()
-            if service.stop.wait(1):
+            worker.health.beat()
+            if worker.health.stop.wait(1):
                 raise Stopping
         if decoded.rejected or too_large or decoded.memory:
-            service.apply(Decoded(rejected=decoded.rejected + too_large, memory=decoded.memory))
+            worker.pipeline.apply(Decoded(rejected=decoded.rejected + too_large, memory=decoded.memory))
         readings = sum(isinstance(item, Reading) for item in decoded.items)
-        with service.lock:
-            service.counts.readings["forwarded"] += readings - len(too_large)
-            service.counts.events["forwarded"] += len(decoded.items) - readings
-        service.counts.latencies.append(time.monotonic() - received)
+        worker.counts.readings["forwarded"] += readings - len(too_large)
+        worker.counts.events["forwarded"] += len(decoded.items) - readings
+        worker.counts.latencies.append(time.monotonic() - received)
+        return encoded(dict.fromkeys(decoded.asked, Reply("forwarded")), decoded)
 
     def _probe(self) -> None:
         self._try(self._producer.partitions)
@@ -87,7 +88,7 @@ class Bridge:
         try:
             action()
         except Unavailable as problem:
-            self._service.health.report("kafka", str(problem))
+            self._worker.health.report("kafka", str(problem))
             return problem
-        self._service.health.report("kafka", None)
+        self._worker.health.report("kafka", None)
         return None

@@ -9,7 +9,7 @@ from contextlib import closing, suppress
 from math import isfinite, isnan
 
 from wearline.config.settings import Settings
-from wearline.core.age.lifecycle import Notes
+from wearline.core.age.log import Entry
 from wearline.core.errors import WearlineError
 from wearline.core.events import Attributes, Event, Reading
 from wearline.core.fleet import Fleet
@@ -85,6 +85,7 @@ class Survey:
         self._fleet, self._say = fleet, say
         self.messages = self._readings = self._events = self._tracked = 0
         self._usable: dict[str, dict[str, bool]] = {}  # by machine and signal: whether it was ever a number
+        self._told: dict[str, dict[str, float | str]] = {}  # attributes from events, by machine
         self._reasons: Counter[str] = Counter()
         self._shown: set[object] = set()
 
@@ -116,8 +117,8 @@ class Survey:
 
     def _event(self, event: Event) -> None:
         self._events += 1
-        if event.attributes and len(self._fleet.notes) < _TRACKED // 100:
-            self._fleet.notes.setdefault(event.machine, Notes()).attributes.update(event.attributes)
+        if event.attributes and len(self._told) < _TRACKED // 100:
+            self._told.setdefault(event.machine, {}).update(Entry.of(event).attributes)
         details = [event.kind, event.component or "", _some(f"{k}={v}" for k, v in event.attributes.items())]
         self._show((event.machine, *details), f"event     {event.machine}  {' '.join(filter(None, details))}")
 
@@ -153,11 +154,14 @@ class Survey:
             yield f"Signals that no model reads: {_some(spare)}"
 
     def _gaps(self, spare: list[str]) -> Iterator[str]:
-        routes = {machine: self._fleet.route(machine).values() for machine in self._usable}
-        if unserved := [machine for machine, tables in routes.items() if not tables]:
+        routes = {
+            machine: self._fleet.route(machine, self._told.get(machine)).values() for machine in self._usable
+        }
+        if unserved := [machine for machine, serving in routes.items() if not serving]:
             yield f"Machines that no component serves: {_some(unserved)}"
-        for parts in self._fleet.tables:
-            machines, layout = [name for name, tables in routes.items() if parts in tables], parts.layout
+        for component in self._fleet.components:
+            layout = component.model.layout
+            machines = [name for name, serving in routes.items() if any(one is component for one in serving)]
             optional = {s.name for s in layout.signals if not s.used or s.role == "attribute"}
             needed = [name for name in layout.inputs if name not in optional]
             needed += [METER] * (unit_seconds(layout.unit) is None)
@@ -165,7 +169,7 @@ class Survey:
             if machines and METER not in needed and not any(METER in self._usable[m] for m in machines):
                 gaps.append("  no meter arrives, so age will be elapsed time")
             verdict = "no machine was heard" if not machines else "" if gaps else "every signal arrives"
-            yield f"The model of {parts.component.name}: {verdict}".rstrip()
+            yield f"The model of {component.name}: {verdict}".rstrip()
             yield from gaps
 
     def _gap(self, name: str, machines: list[str], spare: list[str]) -> str | None:

@@ -1,11 +1,13 @@
 """Where state lives: Redis, or an SQLite file. Both keep the contract in `contract.py`."""
 
 import re
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from wearline.config.settings import Settings, redact
 from wearline.core.errors import WearlineError
 from wearline.stores.contract import Store
+from wearline.stores.migrations import migrate
 
 
 def is_redis(url: str) -> bool:
@@ -18,6 +20,16 @@ def is_file(name: str) -> bool:
 
 
 def open_store(settings: Settings, create: bool = True) -> Store:
+    """With `create`, a store is made or brought up to date. Without, it is only to be read, in whatever format."""
+    with ExitStack() as on_failure:
+        store = on_failure.enter_context(closing(_connect(settings, create)))
+        if create:
+            migrate(store)
+        on_failure.pop_all()
+    return store
+
+
+def _connect(settings: Settings, create: bool) -> Store:
     if is_redis(settings.store):
         from wearline.stores.redis import RedisStore
 

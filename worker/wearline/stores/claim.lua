@@ -1,8 +1,11 @@
 -- KEYS: the fences, the store's details, the heartbeat. ARGV: version, identity, heartbeat seconds, the shards.
 -- A fence is "<epoch>:<commits>". Epochs start from the clock, so they still rise after Redis loses its data.
 local epoch = tonumber(redis.call('TIME')[1]) * 1000
-epoch = string.format('%.0f', math.max(epoch, tonumber(redis.call('HGET', KEYS[2], 'epoch') or 0) + 1))
-redis.call('HSET', KEYS[2], 'epoch', epoch, 'version', ARGV[1], 'identity', ARGV[2])
+local last = tonumber(redis.call('HGET', KEYS[2], 'last_epoch') or redis.call('HGET', KEYS[2], 'epoch') or 0)
+epoch = string.format('%.0f', math.max(epoch, last + 1))
+-- Format 1's workers check the version only as they start, but cannot claim while `epoch` is no number.
+redis.call('HSET', KEYS[2], 'last_epoch', epoch, 'epoch', 'see last_epoch', 'identity', ARGV[2])
+redis.call('HSETNX', KEYS[2], 'version', ARGV[1])
 redis.call('SET', KEYS[3], epoch, 'EX', ARGV[3])
 if ARGV[4] then
     local scheme = string.match(ARGV[4], '[^/]*$')

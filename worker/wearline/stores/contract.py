@@ -1,26 +1,28 @@
 """What a store is: named tables of bytes, changed by atomic, fenced commits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from wearline.core.errors import WearlineError
 from wearline.core.outcome import POINT
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 # The tables. A part's key is `core.outcome.part_key`.
 PARTS = "parts"  # part → its record
 FORECASTS = "forecasts"  # part → its FORECAST
 CHARTS = "charts"  # part → its latest POINTs, oldest first
-NOTES = "notes"  # machine → its `core.lives.Notes` as MessagePack
+METERS = "meters"  # machine → its `Meter`, as MessagePack
+LOGS = "logs"  # machine → each of its parts' event logs and its meter's track, as MessagePack
 LAYOUTS = "layouts"  # a layout's digest in decimal → the layout as JSON
 ALERTS = "alerts"  # part, \x01, kind → the open alert as JSON
 MEMORY = "memory"  # whatever decoders must remember
 OUTBOX = "outbox:"  # and a sink's name: a sequence number, then the machine → an alert as JSON
 SINKS = "sinks"  # a sink's name → its address's fingerprint as JSON
 SERVED = "served"  # a shard → the names and fingerprints of the sinks that its last owner had, as JSON
-UNORDERED = (PARTS, CHARTS, NOTES, LAYOUTS, MEMORY, SINKS, SERVED)  # `page` does not serve these
+STAGED = "staged:"  # and a table's name: its successor, while a migration writes it
+UNORDERED = (PARTS, CHARTS, METERS, LOGS, LAYOUTS, MEMORY, SINKS, SERVED)  # `page` does not serve these
 
 CHART_BYTES = 100 * POINT.itemsize
 MAX_REJECTED = 1000
@@ -37,6 +39,10 @@ class Fenced(WearlineError):
     """A newer owner has claimed one of the lease's shards. Nothing was written."""
 
 
+class InUse(WearlineError):
+    """Another process owns the store, and must not be fenced out."""
+
+
 class Lost(WearlineError):
     """The store no longer has this lease's last commit. Nothing was written."""
 
@@ -50,13 +56,18 @@ class Lease:
 
 @dataclass
 class Commit:
-    writes: dict[str, tuple[Sequence[bytes], Sequence[bytes]]] = field(default_factory=dict)  # b"" deletes
+    writes: dict[str, tuple[list[bytes], list[bytes]]] = field(default_factory=dict)  # b"" deletes
     points: Pairs = field(default_factory=list)  # appended in CHARTS
     rejected: list[bytes] = field(default_factory=list)
 
-    def put(self, table: str, entries: dict[bytes, bytes]) -> None:
-        if entries:
-            self.writes[table] = (list(entries), list(entries.values()))
+    def put(self, table: str, entries: Mapping[bytes, bytes]) -> None:
+        self.extend(table, list(entries), list(entries.values()))
+
+    def extend(self, table: str, keys: list[bytes], values: list[bytes]) -> None:
+        """No key may come twice in one commit."""
+        if keys:
+            earlier_keys, earlier_values = self.writes.get(table, ([], []))
+            self.writes[table] = (earlier_keys + keys, earlier_values + values)
 
     def __bool__(self) -> bool:
         return bool(self.writes or self.points or self.rejected)
@@ -90,6 +101,15 @@ class Store(Protocol):
     def remove(self, table: str, keys: Sequence[bytes]) -> None:
         """Unfenced: for outbox entries that have been delivered."""
 
+    def version(self) -> int:
+        """Of its format."""
+
+    def clear(self, tables: Sequence[str]) -> None:
+        """Unfenced: empty these tables."""
+
+    def upgrade(self, lease: Lease, tables: Sequence[str], version: int) -> None:
+        """In one step, replace each table with its STAGED one, set the version, and lock earlier releases out."""
+
     def rejected(self, limit: int) -> list[bytes]:
         """Newest first."""
 
@@ -97,13 +117,13 @@ class Store(Protocol):
 
 
 def check_version(name: str, version: int) -> None:
-    if version != FORMAT_VERSION:
+    if version > FORMAT_VERSION:
         raise WearlineError(
             f"{name} has state format {version} and this Wearline reads {FORMAT_VERSION}: upgrade Wearline"
         )
 
 
-def in_use(name: str) -> WearlineError:
-    return WearlineError(
+def in_use(name: str) -> InUse:
+    return InUse(
         f"another worker is using {name}. Stop it first; only Kafka workers can share a store, on Redis"
     )

@@ -22,6 +22,7 @@ from wearline.stores.contract import (
     CHARTS,
     FORMAT_VERSION,
     MAX_REJECTED,
+    STAGED,
     UNORDERED,
     Commit,
     Fenced,
@@ -84,6 +85,7 @@ class RedisStore:
         scripts = files(__package__)
         self._claim = self._redis.register_script(scripts.joinpath("claim.lua").read_text())
         self._commit = self._redis.register_script(scripts.joinpath("commit.lua").read_text())
+        self._upgrade = self._redis.register_script(scripts.joinpath("upgrade.lua").read_text())
         # Channels are shared by all of a server's databases.
         self._channel = self._key(f"owners:{self._redis.get_connection_kwargs().get('db', 0)}")
         self._presence: Any = None
@@ -103,6 +105,10 @@ class RedisStore:
 
     def _key(self, name: str) -> str:
         return f"{self._prefix}:{name}"
+
+    def _keys_of(self, table: str) -> tuple[str, str]:
+        """Its hash, and the sorted set that keeps its keys in order."""
+        return self._key(table), self._key(f"index:{table}")
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
@@ -148,8 +154,8 @@ class RedisStore:
         keys = [self._key(name) for name in ("fences", "heartbeat", "rejected", CHARTS)]
         tables, lists = [], list[Sequence[bytes]]()
         for table, (fields, values) in commit.writes.items():
-            keys += [self._key(table), self._key(f"index:{table}")]
-            tables.append(table not in UNORDERED)
+            keys += self._keys_of(table)
+            tables.append(table.removeprefix(STAGED) not in UNORDERED)
             lists += fields, values
         lists += [key for key, _ in commit.points], [point for _, point in commit.points]
         lists.append(commit.rejected[-MAX_REJECTED:])
@@ -211,9 +217,25 @@ class RedisStore:
             script = "redis.call('HDEL', KEYS[1], unpack(ARGV)) redis.call('ZREM', KEYS[2], unpack(ARGV))"
             with self._errors():
                 for start in range(0, len(keys), 2000):
-                    self._redis.eval(
-                        script, 2, self._key(table), self._key(f"index:{table}"), *keys[start : start + 2000]
-                    )
+                    self._redis.eval(script, 2, *self._keys_of(table), *keys[start : start + 2000])
+
+    def version(self) -> int:
+        with self._errors():
+            return int(self._redis.hget(self._key("store"), "version") or FORMAT_VERSION)
+
+    def clear(self, tables: Sequence[str]) -> None:
+        with self._errors():
+            self._redis.unlink(*(key for table in tables for key in self._keys_of(table)))
+
+    def upgrade(self, lease: Lease, tables: Sequence[str], version: int) -> None:
+        keys = [self._key("fences"), self._key("store")]
+        for table in tables:
+            for staged, old in zip(self._keys_of(STAGED + table), self._keys_of(table), strict=True):
+                keys += staged, old
+        with self._errors():
+            verdict = self._upgrade(keys, [lease.shards[0], f"{lease.epoch}:{lease.commits}", version])
+        if verdict == b"fenced":
+            raise Fenced(f"another worker has taken over {self.name}")
 
     def rejected(self, limit: int) -> list[bytes]:
         with self._errors():

@@ -13,6 +13,7 @@ from wearline.stores.contract import (
     CHARTS,
     FORMAT_VERSION,
     MAX_REJECTED,
+    STAGED,
     Commit,
     Fenced,
     Lease,
@@ -24,15 +25,19 @@ from wearline.stores.contract import (
 )
 
 _APPLICATION = int.from_bytes(b"WEAR")
+# Format 1's workers check the version only as they start, but cannot use fences that have a fourth column.
+_LOCK_OUT_FORMAT_1 = "ALTER TABLE fences ADD COLUMN format INTEGER"
 _SCHEMA = (
     "CREATE TABLE entries (tbl TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY (tbl, key))",
     "CREATE TABLE fences (shard TEXT PRIMARY KEY, epoch INTEGER NOT NULL, commits INTEGER NOT NULL)",
+    _LOCK_OUT_FORMAT_1,
     "CREATE TABLE rejected (number INTEGER PRIMARY KEY, value BLOB NOT NULL)",
     "CREATE TABLE identity (value TEXT NOT NULL)",
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 _PUT = "INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT (tbl, key) DO UPDATE SET value = "
+_FENCE = "REPLACE INTO fences (shard, epoch, commits) VALUES (?, ?, 0)"
 _DELETE = "DELETE FROM entries WHERE tbl = ? AND key = ?"
 
 
@@ -51,7 +56,7 @@ class SqliteStore:
         with self._connection() as db:
             if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
                 self._create(db)
-            check_version(self.name, db.execute("PRAGMA user_version").fetchone()[0])
+            check_version(self.name, self.version())
             db.execute("PRAGMA journal_mode = WAL")
             self.identity: str = db.execute("SELECT value FROM identity").fetchone()[0]
 
@@ -90,7 +95,10 @@ class SqliteStore:
             schemes = {shard.rpartition("/")[2] for shard in shards}
             known = [row[0] for row in db.execute("SELECT shard FROM fences")] if shards else []
             others = [shard for shard in known if shard.rpartition("/")[2] not in schemes]
-            db.executemany("REPLACE INTO fences VALUES (?, ?, 0)", [(s, epoch) for s in (*shards, *others)])
+            db.executemany(
+                _FENCE,
+                [(s, epoch) for s in (*shards, *others)],
+            )
         return Lease(tuple(shards), epoch)
 
     def _take_lock(self) -> sqlite3.Connection:
@@ -110,10 +118,7 @@ class SqliteStore:
 
     def commit(self, lease: Lease, commit: Commit) -> None:
         with self._transaction() as db:
-            fences = {shard: (epoch, commits) for shard, epoch, commits in db.execute("SELECT * FROM fences")}
-            found = {fences.get(shard, (0, 0)) for shard in lease.shards}
-            if any(epoch > lease.epoch for epoch, _ in found):
-                raise Fenced(f"another worker has taken over {self.name}")
+            found = self._fences(db, lease)
             if found != {(lease.epoch, lease.commits + 1)}:  # else this repeats a commit that landed
                 if found - {(lease.epoch, lease.commits)}:
                     raise Lost(f"{self.name} has lost recent writes")
@@ -121,6 +126,15 @@ class SqliteStore:
                     self._write(db, commit)
                     db.execute("UPDATE fences SET commits = commits + 1 WHERE epoch = ?", (lease.epoch,))
         lease.commits += bool(commit)
+
+    def _fences(self, db: sqlite3.Connection, lease: Lease) -> set[tuple[int, int]]:
+        """The epoch and the count of commits that the lease's shards have. Raises if a newer owner has any."""
+        rows = db.execute("SELECT shard, epoch, commits FROM fences")
+        fences = {shard: (epoch, commits) for shard, epoch, commits in rows}
+        found = {fences.get(shard, (0, 0)) for shard in lease.shards}
+        if any(epoch > lease.epoch for epoch, _ in found):
+            raise Fenced(f"another worker has taken over {self.name}")
+        return found
 
     def _write(self, db: sqlite3.Connection, commit: Commit) -> None:
         for table, (keys, values) in commit.writes.items():
@@ -158,6 +172,24 @@ class SqliteStore:
     def remove(self, table: str, keys: Sequence[bytes]) -> None:
         with self._transaction() as db:
             db.executemany(_DELETE, [(table, key) for key in keys])
+
+    def version(self) -> int:
+        with self._connection() as db:
+            return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+    def clear(self, tables: Sequence[str]) -> None:
+        with self._transaction() as db:
+            db.executemany("DELETE FROM entries WHERE tbl = ?", [(table,) for table in tables])
+
+    def upgrade(self, lease: Lease, tables: Sequence[str], version: int) -> None:
+        with self._transaction() as db:
+            self._fences(db, lease)
+            for table in tables:
+                db.execute("DELETE FROM entries WHERE tbl = ?", (table,))
+                db.execute("UPDATE entries SET tbl = ? WHERE tbl = ?", (table, STAGED + table))
+            if version == 2:
+                db.execute(_LOCK_OUT_FORMAT_1)
+            db.execute(f"PRAGMA user_version = {version:d}")
 
     def rejected(self, limit: int) -> list[bytes]:
         with self._connection() as db:

@@ -1,6 +1,7 @@
 """Whether a worker is ready and alive."""
 
 import logging
+import threading
 import time
 
 log = logging.getLogger(__name__)
@@ -8,11 +9,16 @@ log = logging.getLogger(__name__)
 _STALLED = 120.0
 
 
+class Stopping(Exception):
+    """The worker was told to stop while it waited for the store or a broker. The batch is not committed."""
+
+
 class Health:
     """Ready while no part of the worker reports a problem; alive while its main loop turns."""
 
     def __init__(self) -> None:
         self.problems: dict[str, str] = {"source": "starting", "state": "starting"}
+        self.stop = threading.Event()  # set to end the worker
         self._beat = time.monotonic()
 
     def report(self, part: str, problem: str | None) -> None:

@@ -3,62 +3,67 @@
 from math import isfinite
 from typing import Any
 
-import msgspec
 import numpy as np
 
-from wearline.core.age.lifecycle import Notes
-from wearline.core.arrays import Array, Floats
+from wearline.core.age.machine import WHOLE
+from wearline.core.arrays import Array
 from wearline.core.errors import WearlineError
 from wearline.core.fleet import Fleet
 from wearline.core.forecast.curves import Survival
-from wearline.core.forecast.policy import Policy
+from wearline.core.forecast.policy import Policy, expected_costs
 from wearline.core.forecast.reasons import reasons
+from wearline.core.moments import Moments
 from wearline.core.outcome import POINT, part_key
 from wearline.core.parts import Parts
 from wearline.core.signals.checks import FAULTS
-from wearline.core.tracker import METER, Moments
-from wearline.runtime.pipeline import Service
-from wearline.stores.codec import stored_layouts
-from wearline.stores.contract import CHARTS, NOTES, PARTS
+from wearline.stores.codec import restore, stored_layouts
+from wearline.stores.contract import CHARTS, LOGS, METERS, PARTS, Pairs
 from wearline.web.queries import Json
+from wearline.web.view import View
 
 _POINTS = 81
 
 
-def explain(service: Service, machine: Json) -> Json:
+def explain(view: View, machine: Json) -> Json:
     """Adds to the answer of `Queries.machine`. A part that this worker has no model for gains nothing."""
-    name, store = machine["machine"], service.store
+    name, store = machine["machine"], view.store
     keys = [part_key(name, forecast["component"]) for forecast in machine["components"]]
-    fleet = _stored_machine(service, name, keys)
-    tables = {parts.component.name: parts for parts, _ in fleet.places(name)}
+    fleet = _stored_machine(view, name, keys)
+    tables = {parts.component.name: parts for parts, _ in fleet.places(name) if parts.serving}
     components = [
-        forecast | _explain_part(tables[forecast["component"]], forecast, chart or b"")
+        forecast
+        | _explain_part(tables[forecast["component"]], forecast, chart or b"")
+        | {"attributes": fleet.attributes(name, forecast["component"])}
         if forecast["component"] in tables
         else forecast
         for forecast, chart in zip(machine["components"], store.get(CHARTS, keys), strict=True)
     ]
-    return machine | {"components": components, "attributes": fleet.attributes(name)}
+    only = next(iter(tables)) if len(tables) == 1 else WHOLE  # a lone part's attributes are its machine's
+    return machine | {"components": components, "attributes": fleet.attributes(name, only)}
 
 
-def _stored_machine(service: Service, name: str, keys: list[bytes]) -> Fleet:
+def _stored_machine(view: View, name: str, keys: list[bytes]) -> Fleet:
     """A fleet of this machine alone. Another worker may own it, and ours may hold uncommitted changes."""
-    store, components = service.store, [served.component for served in service.catalog]
-    fleet = Fleet(components, service.attributes)
+    store, components = view.store, [served.component for served in view.catalog()]
+    fleet = Fleet(components, view.attributes)
     fleet.layouts = stored_layouts(store) | fleet.layouts
-    if notes := store.get(NOTES, [name.encode()])[0]:
-        fleet.notes[name] = msgspec.msgpack.decode(notes, type=Notes)
-    records = [(key, blob) for key, blob in zip(keys, store.get(PARTS, keys), strict=True) if blob]
+    wanted = {METERS: [name.encode()], LOGS: [name.encode()], PARTS: keys}
+
+    def entries(table: str) -> list[Pairs]:
+        found = zip(wanted.get(table, []), store.get(table, wanted.get(table, [])), strict=True)
+        return [[(key, blob) for key, blob in found if blob]]
+
     try:
-        fleet.restore([records], service.settings.restart_averages)
+        restore(fleet, entries, view.settings.restart_averages)
     except WearlineError:  # its owner already runs a model whose state ours cannot read
-        return Fleet(components, service.attributes)
+        return Fleet(components, view.attributes)
     return fleet
 
 
 def _explain_part(parts: Parts, forecast: Json, chart: bytes) -> Json:
     moments, forecaster = parts.mark(np.zeros(1, np.intp)), parts.forecaster
     inputs, policy = forecaster.inputs(moments), forecaster.policy
-    if np.isnan(moments.clock[0, METER]):  # the timer ages a forecast and leaves the record alone
+    if not moments.metered[0]:  # the timer ages a forecast and leaves the record alone
         inputs.age[:] = np.fmax(inputs.age, forecast["age"])
     found: Json = {
         "policy": {
@@ -84,25 +89,16 @@ def _explain_part(parts: Parts, forecast: Json, chart: bytes) -> Json:
     return found
 
 
-def _expected_costs(survival: Survival, rate: float, policy: Policy, ahead: Floats) -> Floats:
-    """What `core.policy.replace_in` minimises, plus a constant that makes never replacing cost one failure."""
-    failing = np.array([survival.failure_probability(time)[0] for time in ahead], np.float64)
-    unused = float(survival.mean()[0]) - np.array(
-        [survival.mean_within(time)[0] for time in ahead], np.float64
-    )
-    return policy.planned_cost + (policy.failure_cost - policy.planned_cost) * failing + rate * unused
-
-
 def _cost_curve(survival: Survival, rate: float, policy: Policy, best: float | None, end: float) -> Json:
     """It stops once the cost has clearly turned up, because the climb to a failure's cost would hide the dip."""
     ahead = np.linspace(0, max(end, 1.2 * (best or 0)), _POINTS)
-    costs = _expected_costs(survival, rate, policy, ahead)
+    costs = expected_costs(survival, rate, policy, ahead)
     if best is not None:
         ceiling = 2 * costs[0] - costs.min() + policy.planned_cost / 4
         if (past := np.flatnonzero((ahead > 1.2 * best) & (costs > ceiling))).size:
             ahead = np.linspace(0, ahead[past[0]], _POINTS)
         ahead = np.union1d(ahead, [best])
-        costs = _expected_costs(survival, rate, policy, ahead)
+        costs = expected_costs(survival, rate, policy, ahead)
     return {"ahead": _numbers(ahead), "expected": _numbers(costs)}
 
 

@@ -7,12 +7,14 @@ from math import isfinite
 import numpy as np
 from prometheus_client.core import GaugeMetricFamily, Metric
 
+from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.core.arrays import Array, Indices
-from wearline.core.forecast.figures import ACTIONS, FLAGS, FORECAST, has_flag
-from wearline.core.parts import Parts
+from wearline.core.forecast.decide import ACTIONS
+from wearline.core.forecast.figures import FLAGS, FORECAST, has_flag
 from wearline.core.state import opaque
-from wearline.runtime.pipeline import Service
-from wearline.web.ranking import RANKS, URGENT_KINDS, alert_kind, by_urgency
+from wearline.stores.codec import alert_kind
+from wearline.web.ranking import RANKS, by_urgency
+from wearline.web.view import View
 
 _PART_GAUGES = {
     "age": "Age of the part's current life, in `unit`.",
@@ -26,33 +28,23 @@ _PART_GAUGES = {
 }
 
 
-def fleet_metrics(service: Service) -> Iterator[Metric]:
-    with service.lock:  # readings wait meanwhile, so only copy
-        tables = service.fleet.tables
-        rows = [parts.in_service() for parts in tables]
-        copies = [opaque(parts.forecasts)[chosen] for parts, chosen in zip(tables, rows, strict=True)]
-        machines = sum(int(parts.leads[chosen].sum()) for parts, chosen in zip(tables, rows, strict=True))
-        alerts = list(service.open_alerts)
-    forecasts = np.concatenate(copies).view(FORECAST)
-    table = np.repeat(np.arange(len(tables)), [len(chosen) for chosen in rows])
-
-    yield GaugeMetricFamily("wearline_machines", "Machines in service that this worker owns.", machines)
-    yield _open_alerts(alerts)
-    yield from _totals(tables, table, forecasts)
-    shown = by_urgency(forecasts)[: service.settings.limits.metric_parts]
+def fleet_metrics(view: View) -> Iterator[Metric]:
+    census = view.census()
+    forecasts = census.forecasts
+    yield GaugeMetricFamily(
+        "wearline_machines", "Machines in service that this worker owns.", census.machines
+    )
+    yield _open_alerts(list(view.outbox.open_alerts()))
+    yield from _totals(census.components, census.table, forecasts)
+    shown = by_urgency(forecasts)[: view.settings.limits.metric_parts]
     yield GaugeMetricFamily(
         "wearline_parts_omitted",
         "Parts with no series of their own, because of `limits.metric_parts`.",
         len(forecasts) - len(shown),
     )
-    # A row's machine never changes, so the names need no lock.
     labels = [
-        {
-            "machine": tables[k].machines[row],
-            "component": tables[k].component.name,
-            "unit": tables[k].layout.unit,
-        }
-        for k, row in zip(table[shown].tolist(), np.concatenate(rows)[shown].tolist(), strict=True)
+        {"machine": census.names[k][row], "component": census.components[k], "unit": census.units[k]}
+        for k, row in zip(census.table[shown].tolist(), census.row[shown].tolist(), strict=True)
     ]
     yield from _part_series(labels, forecasts[shown])
 
@@ -60,12 +52,12 @@ def fleet_metrics(service: Service) -> Iterator[Metric]:
 def _open_alerts(keys: list[bytes]) -> Metric:
     family = GaugeMetricFamily("wearline_open_alerts", "Alerts that are firing.", labels=["kind"])
     kinds = Counter(map(alert_kind, keys))
-    for kind in URGENT_KINDS:
+    for kind in KINDS_BY_URGENCY:
         family.add_metric([kind], kinds[kind])
     return family
 
 
-def _totals(tables: list[Parts], table: Indices, forecasts: Array) -> list[Metric]:
+def _totals(names: list[str], table: Indices, forecasts: Array) -> list[Metric]:
     actions = GaugeMetricFamily("wearline_parts", "Parts in service.", labels=["component", "action"])
     flagged = GaugeMetricFamily(
         "wearline_parts_flagged", "Parts whose forecast has a flag.", labels=["component", "flag"]
@@ -75,7 +67,6 @@ def _totals(tables: list[Parts], table: Indices, forecasts: Array) -> list[Metri
         "Failures to expect within the horizon if nothing is replaced.",
         labels=["component"],
     )
-    names = [parts.component.name for parts in tables]
     for name in dict.fromkeys(names):  # several models may serve one component
         ours = opaque(forecasts)[np.array([other == name for other in names])[table]].view(FORECAST)
         for code, action in enumerate(ACTIONS):

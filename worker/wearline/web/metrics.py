@@ -11,10 +11,10 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from wearline.core.state import KINDS
-from wearline.runtime.pipeline import Service
+from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.stores.contract import OUTBOX, StoreDown
 from wearline.web.fleet_metrics import fleet_metrics
+from wearline.web.view import View
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 60.0, np.inf)
@@ -42,8 +42,8 @@ def _gauge(name: str, text: str, labels: list[str], values: Mapping[Any, float])
 class Metrics(Collector):
     """One thread at a time calls `scrape`. `readers` runs what may block on the store."""
 
-    def __init__(self, service: Service, readers: Executor) -> None:
-        self._service, self._readers, self._version = service, readers, version("wearline")
+    def __init__(self, view: View, readers: Executor) -> None:
+        self._view, self._readers, self._version = view, readers, version("wearline")
         self._latencies, self._latency_sum = np.zeros(len(_BUCKETS), np.int64), 0.0
         self._depths: Future[dict[str, int]] | None = None
         self._registry = CollectorRegistry()
@@ -59,11 +59,11 @@ class Metrics(Collector):
         yield from self._delivery()
         yield from self._model()
         yield self._latency()
-        if self._service.catalog:  # the bridge has none
-            yield from fleet_metrics(self._service)
+        if self._view.catalog():  # the bridge has none
+            yield from fleet_metrics(self._view)
 
     def _identity(self) -> Iterator[Metric]:
-        problems = dict(self._service.health.problems)
+        problems = dict(self._view.health.problems)
         yield _gauge("build_info", "The version of Wearline.", ["version"], {self._version: 1})
         yield GaugeMetricFamily("wearline_ready", "1 while /readyz answers 200.", not problems)
         parts = dict.fromkeys(("source", "state", "store"), 0) | dict.fromkeys(problems, 1)
@@ -72,7 +72,7 @@ class Metrics(Collector):
         )
 
     def _input(self) -> Iterator[Metric]:
-        counts = self._service.counts
+        counts = self._view.counts
         yield _counter("readings", "Readings committed or rejected.", ["outcome"], counts.readings, _OUTCOMES)
         yield _counter("events", "Events committed or rejected.", ["outcome"], counts.events, _OUTCOMES)
         yield _counter("stage_cpu_seconds", "CPU time spent on input.", ["stage"], counts.cpu, counts.cpu)
@@ -93,8 +93,8 @@ class Metrics(Collector):
             yield _gauge("consumer_lag_messages", text, ["partition"], counts.consumer_lag)
 
     def _delivery(self) -> Iterator[Metric]:
-        counts, sinks = self._service.counts, self._service.sinks
-        changes = product(KINDS, ("firing", "resolved"))
+        counts, sinks = self._view.counts, list(self._view.outbox.sinks)
+        changes = product(KINDS_BY_URGENCY, ("firing", "resolved"))
         yield _counter("alerts", "Alerts raised and resolved.", ["kind", "status"], counts.alerts, changes)
         text = "Alerts delivered, refused or dropped, and attempts that failed."
         outcomes = product(sinks, ("delivered", "failed", "refused", "dropped"))
@@ -105,7 +105,7 @@ class Metrics(Collector):
         yield _gauge("outbox_alerts", text, ["sink"], self._outbox_depths())
 
     def _outbox_depths(self) -> dict[str, int]:
-        store, sinks = self._service.store, self._service.sinks
+        store, sinks = self._view.store, list(self._view.outbox.sinks)
         if self._depths is None or self._depths.done():
             self._depths = self._readers.submit(lambda: {sink: store.count(OUTBOX + sink) for sink in sinks})
         try:
@@ -114,7 +114,7 @@ class Metrics(Collector):
             return {}
 
     def _model(self) -> Iterator[Metric]:
-        counts, catalog = self._service.counts, self._service.catalog
+        counts, catalog = self._view.counts, self._view.catalog()
         models = {
             (one.component.name, one.manifest.family, one.manifest.layout.unit, one.manifest.checksum[:12]): 1
             for one in catalog
@@ -129,7 +129,7 @@ class Metrics(Collector):
         yield _counter("failures_predicted", text, ["component"], counts.predicted_failures, names)
 
     def _latency(self) -> Metric:
-        waiting = self._service.counts.latencies
+        waiting = self._view.counts.latencies
         seconds = [waiting.popleft() for _ in range(len(waiting))]
         self._latencies += np.bincount(np.searchsorted(_BUCKETS, seconds), minlength=len(_BUCKETS))
         self._latency_sum += sum(seconds)

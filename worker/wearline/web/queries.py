@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.core.arrays import Indices
 from wearline.core.errors import WearlineError
 from wearline.core.events import name_problem
 from wearline.core.forecast.figures import FORECAST, describe
 from wearline.core.outcome import part_key, split_key
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Pairs, Store
-from wearline.web.ranking import URGENT_KINDS, Ranked, Ranking, Rankings, by_urgency
+from wearline.web.ranking import Ranked, Ranking, Rankings, by_urgency
 
 Query = Mapping[str, str]
 Json = dict[str, Any]
@@ -72,7 +73,7 @@ class Queries:
         order = by_urgency(np.frombuffer(b"".join(blob for _, blob in stored), FORECAST))
         parts = [_forecast(*stored[place]) for place in order]
         alerts = [msgspec.json.decode(text) for _, text in self._of_machine(ALERTS, name)]
-        alerts.sort(key=lambda alert: URGENT_KINDS.index(alert["kind"]))
+        alerts.sort(key=lambda alert: KINDS_BY_URGENCY.index(alert["kind"]))
         return {**parts[0], "components": parts, "alerts": alerts}
 
     def all_forecasts(self, query: Query) -> Iterator[list[Json]]:

@@ -10,16 +10,16 @@ from typing import TypeVar
 
 import numpy as np
 
+from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.core.arrays import Array, Indices, Mask
 from wearline.core.events import MAIN
-from wearline.core.forecast.figures import ACTIONS, FORECAST
+from wearline.core.forecast.decide import ACTIONS, ACTIONS_BY_URGENCY
+from wearline.core.forecast.figures import FORECAST
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Store
 
 T = TypeVar("T")
 
-URGENT_ACTIONS = ("replace", "plan", "unknown", "run")
-URGENT_KINDS = ("replace", "plan", "silent", "sensor")
-RANKS = np.array([URGENT_ACTIONS.index(action) for action in ACTIONS])  # by a forecast's action code
+RANKS = np.array([ACTIONS_BY_URGENCY.index(action) for action in ACTIONS])  # by a forecast's action code
 _REUSE = 20  # a ranking serves this many times as long as it took, so viewers cost a twentieth of a core
 _LONGEST_REST = 5  # times the work before it
 _BUSY = 0.2  # of a core, used by the other threads
@@ -47,10 +47,6 @@ def by_urgency(forecasts: Array) -> Indices:
     return np.lexsort(
         (-forecasts["risk_score"], -forecasts["failure_probability"], RANKS[forecasts["action"]])
     )
-
-
-def alert_kind(key: bytes) -> str:
-    return key.rpartition(b"\x01")[2].decode()
 
 
 class Ranked:
@@ -94,7 +90,7 @@ class Ranking:
         order = by_urgency(forecasts)
         self.forecasts, self.machines = forecasts.take(order), len(machines)
         self.parts = Ranked(
-            [keys[k] for k in order.tolist()], RANKS[self.forecasts["action"]], URGENT_ACTIONS
+            [keys[k] for k in order.tolist()], RANKS[self.forecasts["action"]], ACTIONS_BY_URGENCY
         )
         self.alerts = self._rank_alerts(store)
         self.rejected = len(store.rejected(MAX_REJECTED))
@@ -102,7 +98,7 @@ class Ranking:
     def _rank_alerts(self, store: Store) -> Ranked:
         """By kind, then as their parts are."""
         places = dict(zip(self.parts.keys, count()))
-        kinds = {kind.encode(): rank for rank, kind in enumerate(URGENT_KINDS)}
+        kinds = {kind.encode(): rank for rank, kind in enumerate(KINDS_BY_URGENCY)}
         ranks: dict[bytes, int] = {}
         for chunk in paced(store.scan(ALERTS)):
             for key, _ in chunk:
@@ -110,7 +106,7 @@ class Ranking:
                 ranks[key] = kinds[kind] << 32 | places.get(part, 0)
         keys, numbers = list(ranks), np.fromiter(ranks.values(), np.int64)
         order = np.argsort(numbers)
-        return Ranked([keys[k] for k in order.tolist()], numbers[order] >> 32, URGENT_KINDS)
+        return Ranked([keys[k] for k in order.tolist()], numbers[order] >> 32, KINDS_BY_URGENCY)
 
 
 class Rankings:

@@ -13,7 +13,6 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from wearline.runtime.pipeline import Service
 from wearline.stores.contract import StoreDown
 from wearline.web import metrics
 from wearline.web.access import Access
@@ -21,6 +20,7 @@ from wearline.web.explain import explain
 from wearline.web.queries import BadQuery, Json, NoSuchMachine, Queries, Query
 from wearline.web.ranking import paced
 from wearline.web.spreadsheet import csv_chunks
+from wearline.web.view import View
 
 log = logging.getLogger(__name__)
 
@@ -61,13 +61,13 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
 
 
 class Routes:
-    def __init__(self, service: Service, access: Access) -> None:
-        self._service, self._access = service, access
+    def __init__(self, view: View, access: Access) -> None:
+        self._view, self._access = view, access
         # Apart, so that neither a download nor requests stuck on the store hold up a scrape.
         self._pools = [ThreadPoolExecutor(threads, "web") for threads in (3, 1, 1, 1)]
         self._readers, self._writer, self._scraper, outbox = self._pools
-        self._queries = Queries(service.store, self._readers)
-        self._metrics = metrics.Metrics(service, outbox)
+        self._queries = Queries(view.store, self._readers)
+        self._metrics = metrics.Metrics(view, outbox)
 
     def application(self) -> web.Application:
         page = [file.name for file in files(__package__).joinpath("page").iterdir()]
@@ -126,7 +126,7 @@ class Routes:
         try:
             return await asyncio.wait_for(answer, _PATIENCE)
         except TimeoutError:
-            raise StoreDown(f"the store {self._service.store.name} does not answer") from None
+            raise StoreDown(f"the store {self._view.store.name} does not answer") from None
 
     def _answer(self, question: Callable[[Query], Json]) -> Handler:
         async def handle(request: web.Request) -> web.Response:
@@ -135,11 +135,11 @@ class Routes:
         return handle
 
     async def _healthz(self, request: web.Request) -> web.Response:
-        alive = self._service.health.alive
+        alive = self._view.health.alive
         return _json({"alive": alive}, 200 if alive else 503)
 
     async def _readyz(self, request: web.Request) -> web.Response:
-        problems = dict(self._service.health.problems)
+        problems = dict(self._view.health.problems)
         if self._refusal(request) is not None:  # the texts name hosts and files
             problems = dict.fromkeys(problems, "not ready")
         return _json({"ready": not problems, "problems": problems}, 503 if problems else 200)
@@ -149,7 +149,7 @@ class Routes:
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
     def _summary(self, query: Query) -> Json:
-        return self._queries.summary(query) | {"problems": dict(self._service.health.problems)}
+        return self._queries.summary(query) | {"problems": dict(self._view.health.problems)}
 
     async def _machine(self, request: web.Request) -> web.Response:
         # `name` is for the machines "." and "..", which clients take out of a path.
@@ -158,9 +158,7 @@ class Routes:
         if wanted not in ("true", "1", "false", "0"):
             raise BadQuery("`explain` must be true or false")
         machine = await self._read(self._queries.machine, in_path or request.query.get("name", ""))
-        return _json(
-            await self._read(explain, self._service, machine) if wanted in ("true", "1") else machine
-        )
+        return _json(await self._read(explain, self._view, machine) if wanted in ("true", "1") else machine)
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
         chunks = paced(csv_chunks(await self._read(self._queries.all_forecasts, request.query)))

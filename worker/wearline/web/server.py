@@ -13,9 +13,9 @@ from aiohttp import web
 
 from wearline.config.settings import Settings, host_and_port
 from wearline.core.errors import WearlineError
-from wearline.runtime.pipeline import Service
 from wearline.web.access import Access, local_url
 from wearline.web.routes import Routes
+from wearline.web.view import View
 
 log = logging.getLogger(__name__)
 
@@ -25,9 +25,9 @@ _unheard.disabled = True
 
 
 @contextmanager
-def serve(service: Service) -> Iterator[None]:
-    listener, access = _listen(service.settings)
-    with listener, closing(Routes(service, access)) as routes, closing(asyncio.new_event_loop()) as loop:
+def serve(view: View) -> Iterator[None]:
+    listener, access = _listen(view.settings)
+    with listener, closing(Routes(view, access)) as routes, closing(asyncio.new_event_loop()) as loop:
         runner = web.AppRunner(routes.application(), access_log=None, logger=_unheard, shutdown_timeout=1)
         loop.run_until_complete(runner.setup())
         loop.run_until_complete(web.SockSite(runner, listener).start())

@@ -31,7 +31,7 @@ def estimate_cox(lives: Lives, options: Options) -> Cox:
     design, groups = Design.of(lives, without=options.strata), strata_of(lives, options.strata)
     if not len(design):
         raise CannotFit(
-            "Cox needs an attribute besides the strata: use the family kaplan-meier with --strata"
+            "Cox needs an attribute besides the strata: use the family kaplan-meier with `strata=`"
         )
     design.require_evidence(lives)
     require_failures(lives)

@@ -10,8 +10,9 @@ from wearline.core.model import Attribute
 from wearline_training.lifetimes.design import Design, unknown
 from wearline_training.lifetimes.effects import ratios
 from wearline_training.lifetimes.fit import Options
-from wearline_training.lifetimes.models.weibull import check_shape, levels_for, weibull_curves, weibull_hazard
+from wearline_training.lifetimes.models.weibull import check_shape
 from wearline_training.survival.lives import Lives
+from wearline_training.survival.weibull import levels_for, weibull_curves, weibull_hazard
 from wearline_training.survival.weibull_fit import SHAPES, Estimate, estimate_weibull, require_failures
 
 _GUMBEL = np.pi**2 / 6  # the variance of log life, times the shape squared

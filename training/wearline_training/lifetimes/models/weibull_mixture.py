@@ -14,9 +14,9 @@ from scipy.special import expit
 from wearline.core.arrays import Floats
 from wearline.core.model import Attribute
 from wearline_training.lifetimes.fit import CannotFit, Options, still_rising
-from wearline_training.lifetimes.models.weibull import weibull_hazard, weibull_wait
 from wearline_training.survival.estimators import failure_ages
 from wearline_training.survival.lives import Lives
+from wearline_training.survival.weibull import weibull_hazard, weibull_wait
 from wearline_training.survival.weibull_fit import estimate_weibull
 
 _LEVELS = np.geomspace(1e-6, 30, 110)

@@ -14,7 +14,7 @@ def fit(lives: Lives, options: Options) -> WeibullRegression:
         design, coefficients, notes = cox.design, cox.coefficients, cox.notes
         estimate = estimate_weibull(lives, offset=design.matrix(lives.values) @ coefficients)
     elif options.robust:
-        raise CannotFit("robust errors need exact failure ages: leave out --robust")
+        raise CannotFit("robust errors need exact failure ages: leave out `robust=`")
     else:  # Cox needs the order of the failures, so the ratios come from the Weibull likelihood
         design, estimate = estimate_regression(lives)
         coefficients, covariance = estimate.parameters[2:], estimate.covariance[2:, 2:]

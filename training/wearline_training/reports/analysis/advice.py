@@ -61,7 +61,7 @@ def _reasons(study: Study, record: Record) -> Iterator[str]:
     policy, best, shape = study.request.policy, study.advice.replacement, study.overall.weibull.shape
     yield f"A planned replacement costs {number(policy.planned_cost)} and a failure {number(policy.failure_cost)}"
     if (policy.planned_cost, policy.failure_cost) == (1, 5):
-        yield "(--planned-cost and --failure-cost change these)."
+        yield "(`planned_cost=` and `failure_cost=` change these)."
     else:
         yield f"({number(policy.failure_cost / policy.planned_cost)} times as much)."
     if study.follows_two_modes:
@@ -116,7 +116,7 @@ def caveats(study: Study, record: Record) -> Iterator[str]:
     if "assumed" in fit.notes:
         yield fit.notes["assumed"]
     elif lives.failures < LEAST_FAILURES:
-        yield f"This rests on {lives.failures:g} failures. If you know the shape from similar parts, give --shape."
+        yield f"This rests on {lives.failures:g} failures. If you know the shape from similar parts, give `shape=`."
     if study.two_modes and study.follows_two_modes:
         single = study.overall.replacement.age
         says = "run to failure" if single is None else f"replace at {aged(study, single)}"

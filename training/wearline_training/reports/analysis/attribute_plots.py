@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from wearline.core.forecast.figures import RISK_GROUPS
 from wearline_training.lifetimes.compare import Comparison
-from wearline_training.lifetimes.models.weibull import weibull_hazard
 from wearline_training.lifetimes.models.weibull_aft import WeibullRegression
 from wearline_training.lifetimes.telling import clearest
 from wearline_training.reports.analysis.life_plots import age_label
@@ -17,6 +16,7 @@ from wearline_training.reports.analysis.statistics import Record, categories_of,
 from wearline_training.reports.analysis.study import Study
 from wearline_training.reports.page import Picture, number
 from wearline_training.reports.plots import COLOURS, GREY, INK, canvas, label, log_axis, picture
+from wearline_training.survival.weibull import weibull_hazard
 
 _RISK_COLOURS = dict(zip(RISK_GROUPS, (COLOURS[0], COLOURS[4], "#b2182b"), strict=True))
 _PANELS, _BARS = 12, 10

@@ -9,7 +9,7 @@ from wearline.core.arrays import Floats
 from wearline.core.forecast.curves import Survival
 from wearline.core.forecast.policy import Policy, best_cost_rate, replace_in
 from wearline.core.model import Curves
-from wearline_training.lifetimes.models.weibull import levels_for, weibull_curves
+from wearline_training.survival.weibull import levels_for, weibull_curves
 from wearline_training.survival.weibull_fit import SHAPES, Estimate
 
 

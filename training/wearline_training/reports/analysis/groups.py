@@ -8,13 +8,15 @@ import pandas as pd
 
 from wearline.core.errors import WearlineError
 from wearline.core.forecast.policy import Policy
+from wearline.core.words import natural_order
 from wearline_training.lifetimes.fit import CannotFit, Options, remaining_life
 from wearline_training.lifetimes.models import weibull
 from wearline_training.reports.analysis.costs import Replacement, replacement
 from wearline_training.reports.analysis.estimates import Observed, observed
 from wearline_training.reports.page import number
-from wearline_training.survival.columns import as_text, natural_order
+from wearline_training.survival.columns import as_text
 from wearline_training.survival.lives import Lives
+from wearline_training.survival.weibull import Weibull
 
 MAX_GROUPS, _MAX_CODES = 30, 12
 
@@ -24,7 +26,7 @@ class Group:
     name: str
     lives: Lives
     observed: Observed | None
-    weibull: weibull.Weibull
+    weibull: Weibull
     replacement: Replacement
 
 
@@ -55,7 +57,7 @@ def split(column: "pd.Series[Any]", lives: Lives) -> dict[str, Lives]:
         order = sorted(set(labels.dropna()), key=natural_order)
     if len(order) > MAX_GROUPS:
         raise WearlineError(
-            f"--by {column.name!r} makes {len(order):,} groups, and the limit is {MAX_GROUPS}"
+            f"`by=` {column.name!r} makes {len(order):,} groups, and the limit is {MAX_GROUPS}"
         )
     masks = {name: labels == name for name in order} | {"(empty)": labels.isna() | (labels == "(empty)")}
     return {name: lives.take(mask.to_numpy()) for name, mask in masks.items() if mask.any()}

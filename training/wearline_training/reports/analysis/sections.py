@@ -98,7 +98,7 @@ def _cox_tables(study: Study) -> Iterator[Block]:
     ):
         yield Note(
             f"The effect of {', '.join(changing)} changes with age, so its hazard ratio is only an average. "
-            "For a category, use --strata; --compare tries models that do not assume proportional hazards."
+            "For a category, use `strata=`; `compare=` tries models that do not assume proportional hazards."
         )
 
 

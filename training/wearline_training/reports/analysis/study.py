@@ -13,7 +13,7 @@ from wearline.core.errors import WearlineError
 from wearline.core.forecast.curves import Survival
 from wearline.core.forecast.policy import Policy
 from wearline.core.model import UNSEEN
-from wearline.files.report import listed
+from wearline.core.words import listed
 from wearline_training.lifetimes.compare import Comparison, compare
 from wearline_training.lifetimes.design import unknown
 from wearline_training.lifetimes.fit import CannotFit, Options, remaining_life
@@ -98,7 +98,8 @@ def analyze(screened: Screened, columns: pd.DataFrame, request: Request) -> Stud
     """`columns` are the table's own, since a column can split the lives without being an attribute."""
     lives, policy, options = screened.lives, request.policy, request.options
     splits = {
-        name: split(columns[name], lives) for name in (column_named(columns, by, "--by") for by in request.by)
+        name: split(columns[name], lives)
+        for name in (column_named(columns, by, "`by=`") for by in request.by)
     }
     given = {text: _values_at(text, lives) for text in request.at}
     overall = group_of("All lives", lives, options.shape, policy)
@@ -112,7 +113,7 @@ def analyze(screened: Screened, columns: pd.DataFrame, request: Request) -> Stud
     cases = []
     for text, values in given.items():
         if aft is None:
-            raise WearlineError(f"--at needs the attributes' effects, but {skipped['aft']}")
+            raise WearlineError(f"`at=` needs the attributes' effects, but {skipped['aft']}")
         new = remaining_life(aft, values)
         cases.append(Case(text, new, replacement(new, policy)))
     comparison = None
@@ -159,16 +160,16 @@ def _values_at(text: str, lives: Lives) -> Floats:
     for pair in re.split(r",(?=[^,]*=)", text):
         name, equals, value = (part.strip() for part in pair.partition("="))
         if not (equals and value):
-            raise WearlineError(f"--at takes NAME=VALUE pairs, such as provider=Acme,load=80, not {text!r}")
-        place = lives.place(column_named((a.name for a in lives.attributes), name, "--at"))
+            raise WearlineError(f"`at=` takes NAME=VALUE pairs, such as provider=Acme,load=80, not {text!r}")
+        place = lives.place(column_named((a.name for a in lives.attributes), name, "`at=`"))
         attribute = lives.attributes[place]
         values[0, place] = code = attribute.encode(value)
         if np.isnan(code) or (attribute.categories and code == UNSEEN):
             wanted = f"one of {listed(attribute.categories, 20)}" if attribute.categories else "a number"
-            raise WearlineError(f"--at: {attribute.name!r} must be {wanted}, not {value!r}")
+            raise WearlineError(f"`at=`: {attribute.name!r} must be {wanted}, not {value!r}")
         if unknown((attribute,), values[:, [place]]).any():
             raise WearlineError(
-                f"--at: the lives have {attribute.name!r} from {attribute.low:g} to {attribute.high:g}, "
+                f"`at=`: the lives have {attribute.name!r} from {attribute.low:g} to {attribute.high:g}, "
                 f"and say nothing of {value}"
             )
     return values

@@ -7,8 +7,9 @@ import numpy as np
 from wearline.core.arrays import Floats
 from wearline.core.forecast.policy import Policy
 from wearline_training.sensor.study import Study
-from wearline_training.sensor.weibull import Weibull, fit_weibull
-from wearline_training.survival.renewal import Renewal, Spans, failures, renewal
+from wearline_training.survival.lives import Lives
+from wearline_training.survival.renewal import Renewal, failures, renewal
+from wearline_training.survival.weibull import Weibull, fit_weibull
 
 NAMES = {
     "run_to_failure": "Run to failure",
@@ -43,8 +44,8 @@ class Comparison:
 
 def compare(study: Study, alerted: Floats, policy: Policy, learnt: bool, seed: int) -> Comparison:
     """`alerted` is each life's age at its alert. `learnt` tells whether the model is more than age alone."""
-    spans, tail = Spans.of(study.lives), fit_weibull(study.lives)
-    ages = [best_age(spans.take(study.fold != fold), tail, policy) for fold in range(study.folds)]
+    lives, tail = study.table, fit_weibull(study.table)
+    ages = [best_age(lives.take(study.fold != fold), tail, policy) for fold in range(study.folds)]
     never = np.full(len(alerted), np.inf)
     dues = {
         "run_to_failure": never,
@@ -52,11 +53,11 @@ def compare(study: Study, alerted: Floats, policy: Policy, learnt: bool, seed: i
         "wearline": alerted + policy.lead_time,
     }
     weights = _resampled(study, seed)
-    renewals = {name: renewal(spans, due, tail, weights) for name, due in dues.items()}
+    renewals = {name: renewal(lives, due, tail, weights) for name, due in dues.items()}
     whole = renewals["run_to_failure"]
     foresight = policy.planned_cost < policy.failure_cost
     renewals["oracle"] = Renewal(0 * whole.failing, whole.used, whole.unseen) if foresight else whole
-    counts = {name: int(failures(spans, due).sum()) for name, due in dues.items()}
+    counts = {name: int(failures(lives, due).sum()) for name, due in dues.items()}
     counts["oracle"] = 0 if foresight else counts["run_to_failure"]
 
     rates = {name: r.cost_rate(policy.planned_cost, policy.failure_cost) for name, r in renewals.items()}
@@ -79,18 +80,18 @@ def compare(study: Study, alerted: Floats, policy: Policy, learnt: bool, seed: i
         _interval(saving),
         learnt and _interval(saving)[0] > 0,
         [age if np.isfinite(age) else None for age in ages],
-        (spans.end - alerted)[spans.failed & (alerted < spans.end)],
+        (lives.duration - alerted)[lives.failed & (alerted < lives.duration)],
         float(whole.unseen[0]),
     )
 
 
-def best_age(spans: Spans, tail: Weibull, policy: Policy) -> float:
+def best_age(lives: Lives, tail: Weibull, policy: Policy) -> float:
     """The replacement age that would have been cheapest on these lives, or infinity for none."""
     # Just short of a failure is best in hindsight and unlucky next time, so the ages tried are evenly spaced.
-    ages = np.r_[np.inf, np.linspace(0, spans.end.max(), _AGES + 1)[1:]]
-    ages = ages[ages > max(policy.lead_time, spans.entry.min())]
+    ages = np.r_[np.inf, np.linspace(0, lives.duration.max(), _AGES + 1)[1:]]
+    ages = ages[ages > max(policy.lead_time, lives.entry.min())]
     costs = policy.planned_cost, policy.failure_cost
-    rates = [renewal(spans, np.full(len(spans.end), age), tail).cost_rate(*costs)[0] for age in ages]
+    rates = [renewal(lives, np.full(len(lives.duration), age), tail).cost_rate(*costs)[0] for age in ages]
     return float(ages[np.argmin(rates)])
 
 

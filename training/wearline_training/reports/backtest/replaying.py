@@ -7,11 +7,11 @@ import numpy as np
 
 from wearline.core.arrays import Array, Floats, Indices
 from wearline.core.fleet import Fleet
-from wearline.core.forecast.figures import REPLACE
+from wearline.core.forecast.decide import REPLACE
 from wearline.core.forecast.policy import Policy
 from wearline.core.parts import Component
 from wearline.files.history import History
-from wearline.history.replay import CHUNK, replay
+from wearline.history.replay import CHUNK, of_components, replay
 from wearline_training.sensor.train import Trained
 from wearline_training.sensor.turns import side_by_side
 
@@ -45,7 +45,7 @@ def replayed(history: History, trained: Trained, policy: Policy) -> Replayed:
 
 def _forecasts(history: History, rows: Indices, component: Component) -> Iterator[tuple[Indices, Array]]:
     """Readings' places in the history, and the forecast after each."""
-    for places, batch in side_by_side(history.batch, rows):
+    for places, batch in side_by_side(of_components(history.batch, [component.name]), rows):
         for number, outcome in enumerate(replay(Fleet([component], history.attributes), batch)):
             for scored in outcome.scored:
                 read = scored.position >= 0

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from wearline.core.age.clock import FIELDS
 from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.runs import Runs
 
@@ -40,8 +39,8 @@ def overdue(
     since = np.maximum(records["seen"], listening_since)
     # Known only from history or events. Unless the calendar alone can age it, it needs readings like any other.
     unheard = np.flatnonzero(np.isnan(since))
-    meter, time = (records["clock"][unheard, FIELDS[name]] for name in ("meter", "time"))
-    needy = unheard[~np.isnan(meter) | np.isnan(time) | records["exposure"][unheard].any(axis=1)]
+    by_calendar = (records["metered"][unheard] == 0) & ~np.isnan(records["time"][unheard])
+    needy = unheard[~by_calendar | records["exposure"][unheard].any(axis=1)]
     since[needy] = np.fmax(touched[needy], listening_since)
     late: Mask = (now - since > limit) & (records["steady"] == 0)
     return late

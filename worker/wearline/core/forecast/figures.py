@@ -1,21 +1,15 @@
-"""From moments to forecasts: one model call, the figures, the flags and the action."""
+"""A forecast: its figures and flags, as they are stored and as users see them."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
-from math import isfinite, nan
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from wearline.core.age.clock import FIELDS, pace
-from wearline.core.arrays import Array, Floats, Mask
-from wearline.core.forecast.curves import Survival, risk_score
-from wearline.core.forecast.policy import Policy, best_cost_rate, replace_in, sensed_cost_rate
-from wearline.core.forecast.waiting import Waiting
-from wearline.core.model import UNSEEN, Inputs, Model
-from wearline.core.tracker import ASSUMED, METER, RUNNING, START_TIME, TIME, Moments, Tracker
+from wearline.core.arrays import Array, Mask
+from wearline.core.forecast.decide import ACTIONS
 
-ACTIONS = ("run", "plan", "replace", "unknown")
-RUN, PLAN, REPLACE, UNKNOWN = range(4)
 RISK_GROUPS = ("low", "medium", "high")
 FLAGS = (
     "age_assumed",
@@ -43,6 +37,18 @@ FIGURES = (
     "risk_score",
     "replace_in",
 )
+# Of a forecast as users see it, in order.
+FIELDS: tuple[str, ...] = (
+    "machine",
+    "component",
+    "time",
+    "age",
+    "unit",
+    *FIGURES,
+    "replace_date",
+    "failure_date",
+)
+FIELDS += ("risk_group", "action", "flags")
 # Stored as it stands: a change needs a new store version and a migration. New flags go at the end.
 FORECAST = np.dtype(
     [
@@ -51,135 +57,24 @@ FORECAST = np.dtype(
         ("stamp", "<f8"),  # the time, or failing that the time of receipt
         ("pace", "<f4"),  # recent age a second
         *((name, "<f4") for name in FIGURES),
-        ("flags", "<u2"),
+        ("flags", "<u4"),
         ("risk_group", "u1"),
         ("action", "u1"),
         ("unit", "S12"),
     ]
 )
-_BITS = (1 << np.arange(len(FLAGS))).astype(np.uint16)
+_BITS = (1 << np.arange(len(FLAGS))).astype(np.uint32)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_DATE = 253402214400.0
 
 
-class Forecaster:
-    def __init__(self, model: Model, policy: Policy, tracker: Tracker) -> None:
-        self.model, self.policy, self._rules = model, policy, tracker.rules
-        self.horizon = policy.horizon_for(model.mean_life)
-        self._cost_rate = sensed_cost_rate(model, policy)
-        self._waiting = Waiting(model, policy) if model.uses_sensors else None
-        signals = model.layout.signals
-        self.watched = np.array([s.used and s.role != "attribute" for s in signals], np.bool_)
-        self._sensors = np.flatnonzero(self.watched[tracker.channels.sensors])
-        self._youth = tracker.spikes.youth if model.uses_sensors else 0.0
-        live = model.layout.named("attribute")
-        self._live = [
-            (column, model.layout.names.index(attribute.name))
-            for column, attribute in enumerate(model.attributes)
-            if attribute.name in live
-        ]
-        self._categorical = np.array([a.categories is not None for a in model.attributes], np.bool_)
-        self._low = np.array([nan if a.low is None else a.low for a in model.attributes], np.float32)
-        self._high = np.array([nan if a.high is None else a.high for a in model.attributes], np.float32)
-
-    def inputs(self, moments: Moments) -> Inputs:
-        """A live signal overrides the attribute of its name."""
-        attributes = moments.attributes.copy()
-        for column, signal in self._live:
-            np.copyto(
-                attributes[:, column], moments.level[:, signal], where=~np.isnan(moments.level[:, signal])
-            )
-        return Inputs(moments.age, moments.first_age, moments.averages, attributes)
-
-    def curves(self, inputs: Inputs) -> tuple[Survival, Floats | float, Floats | None]:
-        """The curves, the long-run cost rate to hold against each, and the model's sense of the unfamiliar."""
-        count = len(inputs.age)
-        if self.model.uses_sensors:
-            curves = self.model.predict(inputs)
-            return Survival.of(curves), self._cost_rate, curves.unfamiliar
-        # The rate is that of a new part with the same attributes, scored in the same call.
-        kinds, kind = np.zeros(1, np.intp), np.zeros(count, np.intp)
-        if self.model.attributes:
-            keys = np.ascontiguousarray(inputs.attributes).view(f"V{4 * len(self.model.attributes)}")[:, 0]
-            _, kinds, kind = np.unique(keys, return_index=True, return_inverse=True)
-        new = inputs.take(kinds)
-        new.age[:] = new.first_age[:] = 0
-        curves = self.model.predict(Inputs.join([inputs, new]))
-        rates = best_cost_rate(Survival.of(curves, slice(count, None)), self.policy)
-        return Survival.of(curves, slice(count)), rates[kind], None
-
-    def forecast(self, moments: Moments, inputs: Inputs) -> Array:
-        policy, clock = self.policy, moments.clock
-        result = np.empty(len(moments), FORECAST)
-        with np.errstate(all="ignore"):  # a model that misbehaves is flagged below
-            survival, cost_rate, unfamiliar = self.curves(inputs)
-            mean, median = survival.mean(), survival.quantile(0.5)
-            due = replace_in(survival, cost_rate, policy)
-            losing: Mask | bool = True
-            if self._waiting:
-                due, losing = self._waiting.weigh(survival, cost_rate, due)
-            probability = survival.failure_probability(self.horizon)
-            result["remaining_low"], result["remaining_high"] = (
-                survival.quantile(0.05),
-                survival.quantile(0.95),
-            )
-            result["remaining_within_horizon"] = survival.mean_within(self.horizon)
-            result["risk_score"] = score = risk_score(mean, self.model.mean_life)
-        result["hazard"], result["remaining_mean"], result["remaining_median"] = (
-            survival.hazard[0],
-            mean,
-            median,
-        )
-        result["failure_probability"] = probability
-        result["time"] = time = np.fmax(clock[:, TIME], clock[:, START_TIME])
-        result["stamp"], result["pace"] = np.fmax(time, clock[:, FIELDS["stamp"]]), pace(clock, self._rules)
-        result["age"], result["unit"] = inputs.age, self.model.layout.unit.encode()
-        result["risk_group"] = np.searchsorted(self.model.risk_cuts, score, side="right")
-
-        missing = np.isnan(inputs.averages[:, 0, self._sensors]).sum(axis=1)
-        flags = self._flags(moments, inputs, missing)
-        flags["extrapolated"] = inputs.age + median > (self.model.max_age or np.inf)
-        flags["run_to_failure"], flags["model_error"] = np.isnan(due), np.isnan(mean)
-        if unfamiliar is not None:
-            flags["unfamiliar"] = unfamiliar > 0.5
-        table = np.zeros((len(FLAGS), len(moments)), np.uint16)
-        for name, raised in flags.items():
-            table[FLAGS.index(name)] = raised
-        result["flags"] = _BITS @ table
-
-        ordered = due <= np.float32(policy.lead_time + self.model.look_ahead)
-        soon = losing & (due <= policy.lead_time + self.horizon)
-        action = np.where(ordered, REPLACE, np.where(soon, PLAN, RUN))
-        # A new part's first values may yet prove a spike, so only a failure that is likely soon counts.
-        early = (inputs.age < self._youth) & (median > policy.lead_time + self._youth)
-        action[np.where(action == RUN, moments.silent, early)] = UNKNOWN
-        if policy.min_remaining is not None:
-            action[median <= policy.min_remaining] = REPLACE
-        if policy.max_failure_probability is not None:
-            action[probability >= policy.max_failure_probability] = REPLACE
-        if policy.max_hazard is not None:
-            action[survival.hazard[0] >= policy.max_hazard] = REPLACE
-        # A model without most of its sensors is guessing; the sensor alert is the one to act on.
-        action[(2 * missing > len(self._sensors)) | flags["no_meter"] | flags["model_error"]] = UNKNOWN
-        result["action"], result["replace_in"] = action, due
-        return result
-
-    def _flags(self, moments: Moments, inputs: Inputs, missing: Array) -> dict[str, Mask]:
-        clock, attributes = moments.clock, inputs.attributes
-        flags = {
-            "age_assumed": clock[:, ASSUMED] > 0,
-            "assumed": np.array([self.model.assumed]),
-            "missing_signal": missing > 0,
-            "sensor_fault": (moments.faulty & self.watched).any(axis=1),
-            "stale": moments.silent,
-            "idle": clock[:, RUNNING] == 0,
-            "no_meter": np.isnan(clock[:, METER]) & (self._rules.per_second == 0),
-        }
-        if self.model.attributes:
-            flags["missing_attribute"] = np.isnan(attributes).any(axis=1)
-            flags["unseen_category"] = ((attributes == UNSEEN) & self._categorical).any(axis=1)
-            flags["unfamiliar"] = ((attributes < self._low) | (attributes > self._high)).any(axis=1)
-        return flags
+def flag_bits(raised: Mapping[str, Mask], count: int) -> Array:
+    """The `flags` of so many forecasts, from a mask for each flag that any of them may have."""
+    table = np.zeros((len(FLAGS), count), _BITS.dtype)
+    for name, mask in raised.items():
+        table[FLAGS.index(name)] = mask
+    bits: Array = _BITS @ table
+    return bits
 
 
 def has_flag(forecasts: Array, name: str) -> Mask:

@@ -34,13 +34,18 @@ class Policy:
         if self.max_failure_probability is not None and self.max_failure_probability >= 1:
             raise WearlineError("max_failure_probability must be below 1: write 20% as 0.2")
 
+    @property
+    def extra_cost(self) -> float:
+        """What a failure costs more than a planned replacement."""
+        return self.failure_cost - self.planned_cost
+
     def horizon_for(self, mean_life: float) -> float:
         return self.horizon or mean_life / 10
 
 
 def best_cost_rate(new: Survival, policy: Policy) -> Floats:
     """The long-run cost rate of the best age replacement, or of running to failure if that is cheaper."""
-    cost = policy.planned_cost + (policy.failure_cost - policy.planned_cost) * new.failing.cumsum(axis=0)
+    cost = policy.planned_cost + policy.extra_cost * new.failing.cumsum(axis=0)
     rates = cost / np.maximum(new.lived.cumsum(axis=0), 1e-30)
     best: Floats = rates.min(axis=0)
     return best
@@ -48,7 +53,7 @@ def best_cost_rate(new: Survival, policy: Policy) -> Floats:
 
 def held_out_rate(model: Model, policy: Policy) -> float:
     """The best cost rate that a sensor model reached; without a record, as if it foresaw every failure."""
-    extra = policy.failure_cost - policy.planned_cost
+    extra = policy.extra_cost
     if extra <= 0 or not model.tradeoff:
         return policy.planned_cost / model.mean_life
     failed, used = np.array(model.tradeoff).T
@@ -61,7 +66,7 @@ def sensed_cost_rate(model: Model, policy: Policy) -> float:
     That is the long-run rate of acting on the model, if its hazards are exact. They are noisy, and the first
     excess raises an alert, so the rate is raised to the threshold that was clearly cheaper on held-out lives.
     """
-    extra, rate = policy.failure_cost - policy.planned_cost, held_out_rate(model, policy)
+    extra, rate = policy.extra_cost, held_out_rate(model, policy)
     if extra <= 0 or not (model.tradeoff and model.thresholds):
         return rate
     failed, used = np.array(model.tradeoff).T
@@ -71,12 +76,20 @@ def sensed_cost_rate(model: Model, policy: Policy) -> float:
     return float(rates[((policy.planned_cost + extra * failed) / used).argmin()])
 
 
+def expected_costs(survival: Survival, cost_rate: float, policy: Policy, ahead: Floats) -> Floats:
+    """For one part, what `replace_in` minimises, plus a constant that makes never replacing cost one failure."""
+    failing = np.array([survival.failure_probability(time)[0] for time in ahead], np.float64)
+    used = np.array([survival.mean_within(time)[0] for time in ahead], np.float64)
+    unused = float(survival.mean()[0]) - used
+    return policy.planned_cost + policy.extra_cost * failing + cost_rate * unused
+
+
 def replace_in(survival: Survival, cost_rate: Floats | float, policy: Policy) -> Floats:
     """The τ ≥ lead time that minimises (cf − cp)·(1 − S(τ)) − g·∫S, or NaN if none beats running to failure.
 
     The whole curve is searched, because a hazard that is high now may fall before it rises again.
     """
-    extra = policy.failure_cost - policy.planned_cost
+    extra = policy.extra_cost
     if extra <= 0:
         return np.full(len(survival.parts), np.nan, np.float32)
     # Given survival to the lead time, or a part sure to fail before then would seem to have nothing to gain.

@@ -1,4 +1,4 @@
-"""What more readings are worth.
+"""The value of information: what more readings are worth.
 
 A wide forecast has some hazard even now. But the next readings will show whether the part is healthy, and if it
 is, its life is saved. So for a short while, running on earns more than the long-run cost rate.
@@ -34,6 +34,6 @@ class Waiting:
         rate = np.maximum(self._worth * (survival.mean() - policy.lead_time), cost_rate)
         due[rows] = np.maximum(due[rows], np.fmin(replace_in(survival, rate, policy), self._settled))
         curve = survival.after(policy.lead_time)
-        risk = (policy.failure_cost - policy.planned_cost) * curve.failure_probability(self._near)
+        risk = policy.extra_cost * curve.failure_probability(self._near)
         losing[rows] = risk >= rate * curve.mean_within(self._near)
         return due, losing

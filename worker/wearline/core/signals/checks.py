@@ -11,6 +11,7 @@ from wearline.core.runs import Runs
 
 FAULTS = ("missing", "bad quality", "out of range", "frozen")  # by the `fault` code in a record
 _SLACK = np.float32(1e-3)  # so that ten tenths of a step make a step
+_ROUNDING = np.float32(1e-7)  # of a step: a shorter span is only an error of rounding
 
 
 @dataclass(frozen=True)
@@ -58,15 +59,15 @@ def screen(
     timed = ~np.isnan(time)
     fresh = sent
     if timed.any():
-        newest = runs.accumulate(np.fmax, np.where(sent, time[:, None], -inf), records["time"])
-        fresh = sent & ~(time[:, None] <= runs.before(newest, records["time"]))
-        records["time"] = newest[runs.last]
+        newest = runs.accumulate(np.fmax, np.where(sent, time[:, None], -inf), records["last_time"])
+        fresh = sent & ~(time[:, None] <= runs.before(newest, records["last_time"]))
+        records["last_time"] = newest[runs.last]
     unchanged = (steady & (aged > 0))[:, None]
-    newest = runs.accumulate(np.fmax, np.where(fresh | unchanged, at[:, None], -inf), records["usage"])
-    span = (at[:, None] - runs.before(newest, records["usage"])).astype(np.float32)
-    records["usage"] = newest[runs.last]
+    newest = runs.accumulate(np.fmax, np.where(fresh | unchanged, at[:, None], -inf), records["last_usage"])
+    span = (at[:, None] - runs.before(newest, records["last_usage"])).astype(np.float32)
+    records["last_usage"] = newest[runs.last]
     if not timed.all():
-        fresh = fresh & (timed[:, None] | (span > 0))
+        fresh = fresh & (timed[:, None] | (span > _ROUNDING * checks.step))
 
     value = runs.hold(values, fresh, records["last"])
     present = fresh | (unchanged & ~np.isnan(value)) if steady.any() else fresh

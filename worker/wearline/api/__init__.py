@@ -1,0 +1,1 @@
+"""The Python API, which `import wearline` gives and the commands call."""

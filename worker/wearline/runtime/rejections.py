@@ -1,0 +1,41 @@
+"""Rejected input, as the store keeps it and the log tells of it."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+import msgspec
+
+from wearline.core.forecast.figures import rfc3339
+from wearline.formats.decoded import Rejected
+from wearline.stores.contract import MAX_REJECTED
+
+log = logging.getLogger(__name__)
+
+_KEPT_TEXT, _KEPT_PAYLOAD = 300, 1000
+_LOGGED = 5  # in a minute
+
+
+class Rejections:
+    def __init__(self) -> None:
+        self._minute, self._logged = 0, 0
+
+    def entries(self, rejected: Sequence[Rejected]) -> list[bytes]:
+        """Logs the first few of each minute."""
+        return [self._entry(one) for one in rejected[-MAX_REJECTED:]]
+
+    def _entry(self, rejected: Rejected) -> bytes:
+        source, reason = _kept(rejected.source), _kept(rejected.reason)
+        if (minute := int(time.monotonic() // 60)) != self._minute:
+            self._minute, self._logged = minute, 0
+        if self._logged < _LOGGED:
+            self._logged += 1
+            log.warning("rejected a message from %r: %s", source, reason)
+        payload = rejected.payload[:_KEPT_PAYLOAD].decode(errors="backslashreplace")
+        return msgspec.json.encode(
+            {"time": rfc3339(time.time()), "source": source, "reason": reason, "payload": payload}
+        )
+
+
+def _kept(text: str) -> str:
+    return text[:_KEPT_TEXT].encode(errors="replace").decode()
