@@ -12,7 +12,6 @@ import redis
 from paho.mqtt.properties import VariableByteIntegers
 
 from wearline.core.events import Reading
-from wearline.core.forecast.figures import FORECAST
 from wearline.core.outcome import part_key
 from wearline.formats.wearline import encode
 
@@ -87,4 +86,4 @@ def stream(contender, items, rate, ignore=None, over=over_mqtt):
 
 def committed(store, reading):
     forecast = store.hget("wearline:forecasts", part_key(reading.machine, "main"))
-    return forecast and np.frombuffer(forecast, FORECAST)["time"][0] >= reading.time
+    return forecast and np.frombuffer(forecast[:8])[0] >= reading.time  # its time, in every format

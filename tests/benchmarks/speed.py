@@ -45,10 +45,10 @@ class Entrant:
             drain(self.contender, self.workload, *((6 * MACHINES, PACK) if packs else (MACHINES, 1)))
 
 
-def race(rows):
+def race(rows, rounds=ROUNDS):
     """Each row is a name, an entrant, readings a round and readings a message. The rows take turns."""
     costs, stages = {name: [] for name, *_ in rows}, {name: [] for name, *_ in rows}
-    for _ in range(ROUNDS):
+    for _ in range(rounds):
         for name, entrant, readings, pack in rows:
             staged = isinstance(entrant.worker, Wearline)
             before = staged and entrant.worker.stages()

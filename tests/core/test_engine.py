@@ -14,6 +14,7 @@ from wearline.core.events import BAD, Event, Reading
 from wearline.core.layout import Running
 from wearline.core.packing import pack, unpack
 from wearline.core.parts import Component
+from wearline.stores.contract import METERS
 
 SEEDS = range(12)
 
@@ -125,11 +126,13 @@ def test_many_machines_at_once_age_as_each_does_alone(seed):
     for start in range(0, len(rounds), 5):
         readings = [reading for one in rounds[start : start + 5] for reading in one]
         together.send(*readings, now=T0 + start * 20 * HOUR)
-        for part in range(0, len(readings), 20):
-            alone.send(*readings[part : part + 20], now=T0 + start * 20 * HOUR)
+        for part in range(0, len(readings), 10):
+            alone.send(*readings[part : part + 10], now=T0 + start * 20 * HOUR)
         for machine in map(str, range(60)):
             for name in ("position", "usage", "installed", "time", "pace", "running"):
                 np.testing.assert_array_equal(together.record(machine)[name], alone.record(machine)[name])
+        assert together.stored()[METERS].keys() == alone.stored()[METERS].keys()
+        np.testing.assert_array_equal(together.fleet.meters.numbers(), alone.fleet.meters.numbers())
 
 
 def test_a_record_comes_back_from_the_store_bit_for_bit():

@@ -23,7 +23,7 @@ from tests.support.histories import (
 from tests.support.rig import Rig
 from wearline.cli import main
 from wearline.core.events import Event
-from wearline.core.forecast.figures import has_flag
+from wearline.core.forecast.flags import has_flag
 from wearline.core.forecast.policy import Policy
 from wearline.core.model import Inputs
 from wearline.delivery.wording import summary

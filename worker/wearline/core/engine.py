@@ -11,7 +11,7 @@ import numpy as np
 
 from wearline.core.age import timer
 from wearline.core.age.lifecycle import Refused
-from wearline.core.age.machine import Metered, read_meters
+from wearline.core.age.metering import Metered, read_meters
 from wearline.core.arrays import Floats, Indices
 from wearline.core.events import Batch, Event
 from wearline.core.fleet import UNSERVED, Fleet
@@ -84,11 +84,14 @@ class Engine:
         fates = _Fates(batch)
         self._admit(batch, readings, fates)
         rows = {parts: self._rows_in_service(parts, batch, readings, fates) for parts in self.fleet.tables}
-        served = np.zeros(len(readings), np.bool_)
+        meter_rows = np.full(len(readings), -1)  # of the machines that have a part with a model
         for parts, found in rows.items():
             if parts.serving:
-                served |= found >= 0
-        meters = self._read_meters(batch, readings[served], self._running(batch, readings, rows), now)
+                meter_rows[found >= 0] = parts.meter_rows[found[found >= 0]]
+        served, fleet = meter_rows >= 0, self.fleet
+        if served.any():
+            running, runs = self._running(batch, readings, rows), Runs(meter_rows[served])
+            meters = read_meters(fleet.meters, fleet.machines, batch, readings[served], runs, running, now)
         for parts, found in rows.items():
             if (ours := served & (found >= 0)).any():
                 self._track(parts, Runs(found[ours]), batch, readings[ours], meters, now, fates, outcome)
@@ -98,7 +101,7 @@ class Engine:
 
     def _admit(self, batch: Batch, readings: Indices, fates: "_Fates") -> None:
         machines = self.fleet.machines
-        if machines.keys() >= set(batch.machines):
+        if all(map(machines.__contains__, batch.machines)):
             return
         _, firsts = np.unique(batch.machine[readings], return_index=True)
         for first in np.sort(readings[firsts]).tolist():
@@ -131,12 +134,6 @@ class Engine:
                 ours = readings[found >= 0]
                 running[ours] = np.fmax(running[ours], parts.tracker.running(batch)[ours])
         return running
-
-    def _read_meters(self, batch: Batch, readings: Indices, running: Floats, now: float) -> Metered:
-        names = [batch.machines[code] for code in batch.machine[readings].tolist()]
-        machines = [self.fleet.machines[name] for name in names]
-        self.fleet.changed_meters.update(names)
-        return read_meters(machines, batch, readings, running, now)
 
     def _track(
         self,

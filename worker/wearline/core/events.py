@@ -84,6 +84,8 @@ class Event:
     component: str | None = None
     attributes: Attributes = field(default_factory=dict)
     mode: str | None = None  # how it failed
+    note: str | None = None
+    by: str | None = None  # who recorded it
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import numpy as np
 from wearline.core.age.lifecycle import Part, Refused, adopt
 from wearline.core.age.machine import WHOLE, Machine
 from wearline.core.age.meter import AgeRules
+from wearline.core.age.meters import Meters
 from wearline.core.events import Attributes, name_problem
 from wearline.core.layout import Layout
 from wearline.core.model import Model
@@ -32,13 +33,13 @@ class Fleet:
         """`attributes` is the machines table; what events say overrides it."""
         self.components, self.listed, self._max_machines = components, attributes or {}, max_machines
         self.machines: dict[str, Machine] = {}
+        self.meters = Meters()
         self.alerts: OpenAlerts = {}
         self.tables: list[Parts] = []
         self.signals: tuple[str, ...] = ()  # all that any table reads
         self.layouts: dict[int, Layout] = {}  # by the id that records carry
         self.new_layouts: dict[int, Layout] = {}  # not yet stored
-        self.changed_meters: set[str] = set()  # machines whose meter is not yet stored
-        self.changed_logs: set[str] = set()
+        self.changed_logs: set[str] = set()  # machines whose logs are not yet stored
         self._tables: dict[tuple[int | str, Layout], Parts] = {}
         self._rules: dict[tuple[int, ...], AgeRules] = {}
         for component in components:
@@ -100,8 +101,14 @@ class Fleet:
             raise Refused(f"the limit of {self._max_machines:,} machines is reached")
         if not self.route(machine, told):
             raise Refused(UNSERVED)
-        self.machines[machine] = Machine()
+        self.machine(machine)
         self.settle(machine, origin, told)
+
+    def machine(self, name: str) -> Machine:
+        """Made if it is new, with no parts yet."""
+        if name not in self.machines:
+            self.machines[name] = Machine(self.meters, self.meters.add(name))
+        return self.machines[name]
 
     def settle(self, machine: str, origin: object, told: Attributes | None = None) -> None:
         """Put each of a machine's parts in the table that its name and attributes call for."""
@@ -133,8 +140,10 @@ class Fleet:
         """Derive what is not stored, for a machine whose parts are in place."""
         machine, places = self.machines[name], self.places(name)
         machine.rules = self._shared_rules([parts for parts, _ in places])
+        machine.note_waiting()
         self.choose_lead(name)
         for parts, row in places:
+            parts.meter_rows[row] = machine.row
             log = machine.logs.get(parts.component.name)
             if log and log.undo and log.undo.record:
                 parts.undoable.add(row)
@@ -170,6 +179,7 @@ class Fleet:
 
     def forget_changes(self) -> None:
         """They are stored, or need not be."""
-        self.changed_meters, self.changed_logs, self.new_layouts = set(), set(), {}
+        self.changed_logs, self.new_layouts = set(), {}
+        self.meters.dirty, self.meters.taken_since = [], set()
         for parts in self.tables:
             parts.dirty, parts.points = [], []

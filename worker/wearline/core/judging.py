@@ -8,7 +8,8 @@ import numpy as np
 from wearline.core.alerts import COLUMN, KINDS, Alert, Kind, Resolution, resolve
 from wearline.core.arrays import Array, Mask
 from wearline.core.forecast.decide import PLAN, REPLACE, RUN, UNKNOWN
-from wearline.core.forecast.figures import describe, has_flag
+from wearline.core.forecast.figures import describe
+from wearline.core.forecast.flags import has_flag
 from wearline.core.moments import Moments
 from wearline.core.parts import Parts
 from wearline.core.signals.checks import FAULTS
@@ -119,7 +120,7 @@ def _fire(parts: Parts, moments: Moments, moment: int, kind: Kind) -> Alert:
     )
     alert = Alert(f"{number:016x}", kind.name, "firing", machine, component, summary="", forecast={})
     if kind.name == "sensor":
-        broken = np.flatnonzero(moments.faulty[moment] & parts.forecaster.watched)
+        broken = np.flatnonzero(moments.faulty[moment] & parts.forecaster.flagger.watched)
         alert.faults = {parts.layout.names[k]: FAULTS[moments.fault[moment, k]] for k in broken}
     parts.open_alert(row, alert)
     return alert

@@ -61,6 +61,7 @@ class Parts:
         self.forecasts = np.zeros(0, FORECAST)
         self.attributes = np.zeros((0, len(component.model.attributes)), np.float32)
         self.open = np.zeros((0, len(KINDS)), np.bool_)  # which kinds of alert each part has
+        self.meter_rows = np.zeros(0, np.intp)  # each part's machine, in the fleet's `Meters`
         self.leads = np.zeros(0, np.bool_)  # speaks for its machine when that goes silent
         self.touched = np.zeros(0)  # wall-clock time of the last input
         self.unscored = np.zeros(0, np.bool_)  # not yet scored by this model and policy
@@ -87,7 +88,16 @@ class Parts:
         return rows
 
     def _grow(self, capacity: int) -> None:
-        for name in ("records", "forecasts", "attributes", "open", "leads", "touched", "unscored"):
+        for name in (
+            "records",
+            "forecasts",
+            "attributes",
+            "open",
+            "meter_rows",
+            "leads",
+            "touched",
+            "unscored",
+        ):
             old = getattr(self, name)
             new = np.zeros((capacity, *old.shape[1:]), old.dtype)  # untouched pages cost no memory
             new[: len(self)].view(np.uint8)[:] = old[: len(self)].view(np.uint8)

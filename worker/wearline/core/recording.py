@@ -36,7 +36,7 @@ def record(fleet: Fleet, event: Event, now: float, outcome: Outcome) -> bool:
     if event.component is None and event.kind not in RENEWALS:
         _tell_whole_machine(fleet, event, components[0])
     fleet.changed_logs.add(name)
-    fleet.changed_meters.add(name)
+    fleet.machines[name].note_waiting()
     described = attributes != [fleet.attributes(name, component) for component in components]
     if described:
         fleet.settle(name, (event.time, event.meter))

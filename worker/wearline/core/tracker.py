@@ -5,7 +5,7 @@ from math import nan
 
 import numpy as np
 
-from wearline.core.age.machine import Metered
+from wearline.core.age.metering import Metered
 from wearline.core.age.silence import hear, is_silent
 from wearline.core.age.usage import Ages, advance, age_rules
 from wearline.core.arrays import Array, Floats, Indices, Mask

@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 from wearline.core.alerts import Alert
 from wearline.core.events import MAIN
-from wearline.core.words import listed, rounded
+from wearline.core.words import listed
+from wearline.delivery.outlook import call_for_replacement
 
 
 def add_summaries(alerts: Iterable[Alert]) -> None:
@@ -21,21 +22,7 @@ def summary(alert: Alert) -> str:
     if alert.kind == "sensor":
         faults = listed(f"{signal} is {fault}" for signal, fault in alert.faults.items())
         return f"Check the sensors of {part}: {faults}."
-    forecast = alert.forecast
-    if alert.kind == "replace":
-        return f"Replace {part}: {_outlook(alert)}."
-    date = f" (around {forecast['replace_date']})" if forecast["replace_date"] else ""
-    return f"Plan to replace {part} in {rounded(forecast['replace_in'])} {forecast['unit']}{date}: {_outlook(alert)}."
-
-
-def _outlook(alert: Alert) -> str:
-    low, median, high = (rounded(alert.forecast[f"remaining_{point}"]) for point in ("low", "median", "high"))
-    left = f"about {median} {alert.forecast['unit']} left ({low} to {high})"
-    drifts = " and ".join(
-        f"{reason['signal']} {'up' if reason['drift'] > 0 else 'down'} {rounded(abs(reason['drift']))}"
-        for reason in alert.reasons[:2]
-    )
-    return f"{left}, with {drifts} since early life" if drifts else left
+    return call_for_replacement(alert, part)
 
 
 def _resolved(alert: Alert, part: str) -> str:

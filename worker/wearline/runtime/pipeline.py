@@ -54,7 +54,7 @@ class Pipeline:
     ) -> None:
         self._settings, self._store, self._catalog, self._attributes = settings, store, catalog, attributes
         self._outbox, self._health, self._counts = outbox, health, counts
-        self._committer, self._rejections = Committer(store, health, self._everything), Rejections()
+        self._committer, self._rejections = Committer(store, health, self._everything), Rejections(health)
         self._listeners: list[Listener] = []
         self._chores: list[Callable[[], None]] = []
         self._lock = threading.Lock()  # held while the fleet changes

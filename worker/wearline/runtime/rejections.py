@@ -9,6 +9,7 @@ import msgspec
 from wearline.core.forecast.figures import rfc3339
 from wearline.formats.decoded import Rejected
 from wearline.stores.contract import MAX_REJECTED
+from wearline.vitals.health import Health
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +18,8 @@ _LOGGED = 5  # in a minute
 
 
 class Rejections:
-    def __init__(self) -> None:
+    def __init__(self, health: Health) -> None:
+        self._health = health
         self._minute, self._logged = 0, 0
 
     def entries(self, rejected: Sequence[Rejected]) -> list[bytes]:

@@ -5,16 +5,15 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
-from operator import attrgetter
 
 import msgspec
 import numpy as np
 
 from wearline.core.age.log import Log
-from wearline.core.age.machine import Machine
-from wearline.core.age.meter import Candidate, Meter, Track
+from wearline.core.age.meter import Meter, Track
+from wearline.core.age.meters import WIDTH, row_of
 from wearline.core.alerts import Alert
+from wearline.core.arrays import Indices
 from wearline.core.fleet import Fleet
 from wearline.core.layout import Layout
 from wearline.core.outcome import part_key, split_key
@@ -29,8 +28,6 @@ Owns = Callable[[str], bool]  # whether a machine is ours
 Tables = Callable[[str], Iterable[Pairs]]  # a table's entries, in chunks
 _PIECE = 10_000
 
-# A meter is written at every reading, so it goes as a bare list. Its track goes with the logs.
-_meter_fields = attrgetter(*(field.name for field in fields(Meter) if field.name != "track"))
 _encode = msgspec.msgpack.Encoder().encode
 
 
@@ -39,13 +36,13 @@ class _Logs(msgspec.Struct):
     track: Track
 
 
-def encode_meter(machine: Machine) -> bytes:
-    return _encode(_meter_fields(machine.meter))
+def encode_meter(meter: Meter) -> bytes:
+    return np.array(row_of(meter), "<f8").tobytes()
 
 
-def encode_logs(machine: Machine) -> bytes:
-    machine.meter.track.changed = False
-    return _encode(_Logs(machine.logs, machine.meter.track))
+def encode_logs(logs: dict[str, Log], track: Track) -> bytes:
+    track.changed = False
+    return _encode(_Logs(logs, track))
 
 
 def alert_key(alert: Alert) -> bytes:
@@ -95,8 +92,7 @@ def load_fleet(store: Store, fleet: Fleet, owns: Owns, restart_averages: bool = 
 
 def restore(fleet: Fleet, tables: Tables, restart_averages: bool = False) -> None:
     """Fill an empty fleet, which must know the stored layouts."""
-    machines = _restore_machines(tables)
-    fleet.machines.update(machines)
+    _restore_machines(fleet, tables)
     for _, text in _entries(tables(ALERTS)):
         alert = msgspec.json.decode(text, type=Alert)
         fleet.alerts.setdefault(part_key(alert.machine, alert.component), {})[alert.kind] = alert
@@ -119,19 +115,16 @@ def restore(fleet: Fleet, tables: Tables, restart_averages: bool = False) -> Non
                 opaque(parts.forecasts)[row] = blob
 
 
-def _restore_machines(tables: Tables) -> dict[str, Machine]:
-    machines: dict[str, Machine] = defaultdict(Machine)
-    for key, blob in _entries(tables(METERS)):
-        *numbers, candidate = msgspec.msgpack.decode(blob)
-        meter = Meter(*numbers)
-        meter.candidate = candidate and Candidate(*candidate)
-        machines[key.decode()] = Machine(meter)
+def _restore_machines(fleet: Fleet, tables: Tables) -> None:
+    for chunk in tables(METERS):
+        rows = [fleet.machine(key.decode()).row for key, _ in chunk]
+        fleet.meters.numbers()[rows] = np.frombuffer(b"".join(blob for _, blob in chunk), "<f8").reshape(
+            -1, WIDTH
+        )
     decode = msgspec.msgpack.Decoder(_Logs).decode
     for key, blob in _entries(tables(LOGS)):
-        machine, stored = machines[key.decode()], decode(blob)
-        machine.logs, machine.meter.track = stored.logs, stored.track
-        machine.waiting = any(not entry.final for one in stored.logs.values() for entry in one.entries)
-    return machines
+        machine, stored = fleet.machine(key.decode()), decode(blob)
+        machine.logs, machine.track = stored.logs, stored.track
 
 
 def _restore_parts(fleet: Fleet, chunk: Pairs, restart_averages: bool) -> None:
@@ -139,8 +132,7 @@ def _restore_parts(fleet: Fleet, chunk: Pairs, restart_averages: bool) -> None:
     tables: dict[tuple[str, int, bytes], Parts] = {}  # finding one is slow, since a layout is large
     for key, blob in chunk:
         machine, name = split_key(key)
-        if machine not in fleet.machines:
-            fleet.machines[machine] = Machine()
+        fleet.machine(machine)
         component = fleet.route(machine).get(name)
         if (kind := (name, id(component), blob[:8])) not in tables:
             tables[kind] = fleet.table_for(name, component, layout_of(blob, fleet.layouts))
@@ -160,22 +152,32 @@ def fleet_commit(fleet: Fleet) -> Commit:
     for parts in fleet.tables:
         if parts.dirty:
             _add_parts(commit, parts)
-    meters, logs = {}, set(fleet.changed_logs)
-    for name in fleet.changed_meters:
-        machine = fleet.machines[name]
-        if machine.meter.is_read:
-            meters[name.encode()] = encode_meter(machine)
-            if machine.meter.track.changed:
-                logs.add(name)
-    commit.put(METERS, meters)
-    commit.put(LOGS, {name.encode(): encode_logs(fleet.machines[name]) for name in logs})
+    _add_machines(commit, fleet)
     commit.put(LAYOUTS, layout_entries(fleet.new_layouts))
     fleet.forget_changes()
     return commit
 
 
+def _add_machines(commit: Commit, fleet: Fleet) -> None:
+    meters = fleet.meters
+    numbers = meters.numbers()
+    if meters.dirty:
+        rows = _distinct(meters.dirty)
+        rows = rows[meters.are_read(rows)]
+        blobs = numbers[rows].astype("<f8", copy=False).view(f"V{8 * WIDTH}")[:, 0].tolist()
+        commit.extend(METERS, [meters.keys[row] for row in rows.tolist()], blobs)
+    taken = (meters.names[row] for row in meters.taken_since)
+    changed = fleet.changed_logs | {name for name in taken if fleet.machines[name].track.changed}
+    machines = {name.encode(): fleet.machines[name] for name in changed}
+    commit.put(LOGS, {key: encode_logs(machine.logs, machine.track) for key, machine in machines.items()})
+
+
+def _distinct(rows: list[Indices]) -> Indices:
+    return rows[0] if len(rows) == 1 else np.unique(np.concatenate(rows))
+
+
 def _add_parts(commit: Commit, parts: Parts) -> None:
-    rows = parts.dirty[0] if len(parts.dirty) == 1 else np.unique(np.concatenate(parts.dirty))
+    rows = _distinct(parts.dirty)
     if len(parts.rows) < len(parts):  # some have moved to another table
         rows = rows[np.array([parts.rows.get(parts.machines[row]) == row for row in rows.tolist()], np.bool_)]
     records = parts.get(rows)
@@ -194,7 +196,7 @@ def whole_fleet(fleet: Fleet) -> Iterator[Commit]:
     for parts in fleet.tables:
         for start in range(0, len(parts), _PIECE):
             parts.dirty.append(np.arange(start, min(start + _PIECE, len(parts))))
-            fleet.changed_meters.update(parts.machines[start : start + _PIECE])
+            fleet.meters.dirty.append(np.unique(parts.meter_rows[parts.dirty[-1]]))
             fleet.changed_logs.update(parts.machines[start : start + _PIECE])
             yield fleet_commit(fleet)
     yield fleet_commit(fleet)

@@ -7,6 +7,7 @@ import time
 log = logging.getLogger(__name__)
 
 _STALLED = 120.0
+_WARNING_LASTS = 86400.0
 
 
 class Stopping(Exception):
@@ -18,6 +19,7 @@ class Health:
 
     def __init__(self) -> None:
         self.problems: dict[str, str] = {"source": "starting", "state": "starting"}
+        self._warnings: dict[str, tuple[str, float]] = {}  # by subject: the text, and when it lapses
         self.stop = threading.Event()  # set to end the worker
         self._beat = time.monotonic()
 
@@ -30,6 +32,17 @@ class Health:
         elif problem != before:
             self.problems[part] = problem
             log.warning("%s: %s", part, problem)
+
+    def warn(self, subject: str, text: str, seconds: float = _WARNING_LASTS) -> None:
+        """Trouble that leaves the worker ready, such as lost messages. It is logged when it begins."""
+        if subject not in self.warnings():
+            log.warning("%s", text)
+        self._warnings[subject] = text, time.monotonic() + seconds
+
+    def warnings(self) -> dict[str, str]:
+        """Those that have not lapsed, by subject."""
+        now = time.monotonic()
+        return {subject: text for subject, (text, until) in list(self._warnings.items()) if until > now}
 
     def beat(self) -> None:
         self._beat = time.monotonic()

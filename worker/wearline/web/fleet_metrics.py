@@ -10,7 +10,8 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.core.arrays import Array, Indices
 from wearline.core.forecast.decide import ACTIONS
-from wearline.core.forecast.figures import FLAGS, FORECAST, has_flag
+from wearline.core.forecast.figures import FORECAST
+from wearline.core.forecast.flags import FLAGS, has_flag
 from wearline.core.state import opaque
 from wearline.stores.codec import alert_kind
 from wearline.web.ranking import RANKS, by_urgency

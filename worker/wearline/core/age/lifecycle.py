@@ -81,7 +81,6 @@ def apply_event(part: Part, event: Event, now: float) -> Verdict:
         if entry.kind == "retired" and log.entries[index].kind != "installed":
             raise Refused("the part has been renewed since")
         log.entries.insert(index, entry)
-        part.machine.waiting |= not entry.final
         return "superseded"
 
     meter = part.machine.meter
@@ -95,7 +94,6 @@ def apply_event(part: Part, event: Event, now: float) -> Verdict:
         _end_life(part, entry, out_of_service)
     entry.life = int(part.record["life"][0])
     log.append(entry)
-    part.machine.waiting |= not entry.final
     part.follow_log()
     return "repeated" if entry.same_job else "applied"
 

@@ -79,6 +79,9 @@ class Meter:
     low: float = 0.0  # where this segment began
     stuck_for: float = 0.0  # the usage that time has added while the value stood and the machine ran
     newest: float = nan  # the time of the newest reading that had a value
+    waypoint_stamp: float = nan  # of the latest waypoint
+    pace_stamp: float = nan  # the waypoint before that, from which the pace is measured
+    pace_position: float = nan
     candidate: Candidate | None = None
     track: Track = field(default_factory=Track)
 
@@ -153,7 +156,7 @@ class Meter:
         # A backlog that is stamped on receipt comes in a burst, so at the start a short time says nothing.
         if isnan(seconds) or (self.usual_step == 0 and 0 < seconds < _BURST):
             return step <= (_UNTIMED_SPURT * self.usual_step or _UNTIMED_FIRST_STEP)
-        if step <= SPURT * self.usual_step:
+        if step <= SPURT * (self.usual_step or 1):
             return True
         hours = seconds / HOUR
         usual = hours if isnan(self.pace) else self.pace * seconds
@@ -253,15 +256,18 @@ class Meter:
     def _measure_pace(self) -> None:
         if isnan(self.stamp):
             return
+        if not self.track.waypoints or self.stamp - self.waypoint_stamp >= WEEK:
+            self.add_waypoint(Waypoint(self.stamp, self.position))
+        seconds = self.stamp - self.pace_stamp
+        self.pace = max(self.position - self.pace_position, 0.0) / seconds if seconds >= HOUR else nan
+
+    def add_waypoint(self, waypoint: Waypoint) -> None:
         waypoints = self.track.waypoints
-        if not waypoints or self.stamp - waypoints[-1].stamp >= WEEK:
-            waypoints.append(Waypoint(self.stamp, self.position))
-            self.track.changed = True
-            if len(waypoints) > _KEPT:
-                del waypoints[1]  # the first stays, for events from long ago
-        stamp, position = waypoints[-2] if len(waypoints) > 1 else waypoints[0]
-        seconds = self.stamp - stamp
-        self.pace = max(self.position - position, 0.0) / seconds if seconds >= HOUR else nan
+        self.pace_stamp, self.pace_position = waypoints[-1] if waypoints else waypoint
+        self.waypoint_stamp, self.track.changed = waypoint.stamp, True
+        waypoints.append(waypoint)
+        if len(waypoints) > _KEPT:
+            del waypoints[1]  # the first stays, for events from long ago
 
     def position_at(self, time: float, *known: Waypoint) -> float:
         """Interpolated between the waypoints, any others that are `known`, and the present."""

@@ -10,8 +10,8 @@ from math import inf, isnan, nan
 import numpy as np
 
 from wearline.core.age.log import Entry
-from wearline.core.age.machine import Metered, Start
 from wearline.core.age.meter import DAY, HOUR, AgeRules
+from wearline.core.age.metering import Metered, Start
 from wearline.core.arrays import Array, Floats, Indices, Mask
 from wearline.core.layout import Layout, unit_seconds
 from wearline.core.runs import Runs

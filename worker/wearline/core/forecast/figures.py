@@ -1,31 +1,15 @@
 """A forecast: its figures and flags, as they are stored and as users see them."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime, timedelta
 from math import isfinite
 from typing import Any
 
 import numpy as np
 
-from wearline.core.arrays import Array, Mask
 from wearline.core.forecast.decide import ACTIONS
+from wearline.core.forecast.flags import FLAGS
 
 RISK_GROUPS = ("low", "medium", "high")
-FLAGS = (
-    "age_assumed",
-    "assumed",
-    "extrapolated",
-    "unseen_category",
-    "missing_attribute",
-    "missing_signal",
-    "sensor_fault",
-    "unfamiliar",
-    "stale",
-    "idle",
-    "no_meter",
-    "run_to_failure",
-    "model_error",
-)
 FIGURES = (
     "hazard",
     "remaining_mean",
@@ -49,7 +33,7 @@ FIELDS: tuple[str, ...] = (
     "failure_date",
 )
 FIELDS += ("risk_group", "action", "flags")
-# Stored as it stands: a change needs a new store version and a migration. New flags go at the end.
+# Stored as it stands: a change needs a new store version and a migration.
 FORECAST = np.dtype(
     [
         ("time", "<f8"),
@@ -63,23 +47,8 @@ FORECAST = np.dtype(
         ("unit", "S12"),
     ]
 )
-_BITS = (1 << np.arange(len(FLAGS))).astype(np.uint32)
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _LAST_DATE = 253402214400.0
-
-
-def flag_bits(raised: Mapping[str, Mask], count: int) -> Array:
-    """The `flags` of so many forecasts, from a mask for each flag that any of them may have."""
-    table = np.zeros((len(FLAGS), count), _BITS.dtype)
-    for name, mask in raised.items():
-        table[FLAGS.index(name)] = mask
-    bits: Array = _BITS @ table
-    return bits
-
-
-def has_flag(forecasts: Array, name: str) -> Mask:
-    raised: Mask = forecasts["flags"] & _BITS[FLAGS.index(name)] > 0
-    return raised
 
 
 def rfc3339(seconds: float) -> str | None:

@@ -1,16 +1,15 @@
 """From moments to forecasts: one model call, then the figures, the flags and the decision."""
 
-from math import nan
-from typing import Any
 
 import numpy as np
 
-from wearline.core.arrays import Array, Floats, Mask
+from wearline.core.arrays import Array, Floats
 from wearline.core.forecast.curves import Survival, risk_score
 from wearline.core.forecast.decide import Evidence, decide
-from wearline.core.forecast.figures import FORECAST, flag_bits
+from wearline.core.forecast.figures import FORECAST
+from wearline.core.forecast.flags import Flagger, flag_bits
 from wearline.core.forecast.policy import Policy, best_cost_rate, sensed_cost_rate
-from wearline.core.model import UNSEEN, Inputs, Model
+from wearline.core.model import Inputs, Model
 from wearline.core.moments import Moments
 from wearline.core.tracker import Tracker
 
@@ -19,12 +18,10 @@ class Forecaster:
     """One model under one policy."""
 
     def __init__(self, model: Model, policy: Policy, tracker: Tracker) -> None:
-        self.model, self.policy, self._rules = model, policy, tracker.rules
+        self.model, self.policy = model, policy
         self.horizon = policy.horizon_for(model.mean_life)
         self._cost_rate = sensed_cost_rate(model, policy)
-        signals = model.layout.signals
-        self.watched = np.array([s.used and s.role != "attribute" for s in signals], np.bool_)
-        self._sensors = np.flatnonzero(self.watched[tracker.channels.sensors])
+        self.flagger = Flagger(model, tracker)
         self._youth = tracker.spikes.youth if model.uses_sensors else 0.0
         live = model.layout.named("attribute")
         self._live = [
@@ -32,9 +29,6 @@ class Forecaster:
             for column, attribute in enumerate(model.attributes)
             if attribute.name in live
         ]
-        self._categorical = np.array([a.categories is not None for a in model.attributes], np.bool_)
-        self._low = np.array([nan if a.low is None else a.low for a in model.attributes], np.float32)
-        self._high = np.array([nan if a.high is None else a.high for a in model.attributes], np.float32)
 
     def inputs(self, moments: Moments) -> Inputs:
         """A live signal overrides the attribute of its name."""
@@ -67,8 +61,7 @@ class Forecaster:
         result = np.empty(len(moments), FORECAST)
         result["time"], result["stamp"], result["pace"] = moments.time, moments.stamp, moments.pace
         result["age"], result["unit"] = inputs.age, self.model.layout.unit.encode()
-        missing = np.isnan(inputs.averages[:, 0, self._sensors]).sum(axis=1)
-        flags = self._flags(moments, inputs, missing)
+        flags, blind = self.flagger.raised(moments, inputs)
         with np.errstate(all="ignore"):  # a model that misbehaves is flagged
             survival, cost_rate, unfamiliar = self.curves(inputs)
             self._read_figures(survival, result)
@@ -78,7 +71,7 @@ class Forecaster:
                 median=result["remaining_median"],
                 failure_probability=result["failure_probability"],
                 silent=moments.silent,
-                blind=(2 * missing > len(self._sensors)) | flags["no_meter"] | flags["model_error"],
+                blind=blind | flags["model_error"],
                 youth=self._youth,
             )
             decision = decide(survival, cost_rate, evidence, self.model, self.policy)
@@ -100,20 +93,3 @@ class Forecaster:
         result["remaining_within_horizon"] = survival.mean_within(self.horizon)
         result["risk_score"] = risk_score(result["remaining_mean"], self.model.mean_life)
         result["risk_group"] = np.searchsorted(self.model.risk_cuts, result["risk_score"], side="right")
-
-    def _flags(self, moments: Moments, inputs: Inputs, missing: Array) -> dict[str, Mask]:
-        attributes = inputs.attributes
-        flags: dict[str, Any] = {
-            "age_assumed": moments.assumed,
-            "assumed": np.array([self.model.assumed]),
-            "missing_signal": missing > 0,
-            "sensor_fault": (moments.faulty & self.watched).any(axis=1),
-            "stale": moments.silent,
-            "idle": ~moments.running,
-            "no_meter": ~moments.metered & (self._rules.per_second == 0),
-        }
-        if self.model.attributes:
-            flags["missing_attribute"] = np.isnan(attributes).any(axis=1)
-            flags["unseen_category"] = ((attributes == UNSEEN) & self._categorical).any(axis=1)
-            flags["unfamiliar"] = ((attributes < self._low) | (attributes > self._high)).any(axis=1)
-        return flags

@@ -10,8 +10,8 @@ import msgspec
 import numpy as np
 
 from wearline.core.age.log import Entry, Log, Undo
-from wearline.core.age.machine import WHOLE, Machine
-from wearline.core.age.meter import HOUR, Meter, Track, Waypoint
+from wearline.core.age.machine import WHOLE
+from wearline.core.age.meter import HOUR, Meter, Waypoint
 from wearline.core.arrays import Array
 from wearline.core.errors import WearlineError
 from wearline.core.forecast.figures import FORECAST
@@ -103,19 +103,19 @@ def _machines(store: Store, components: Mapping[str, list[str]], layouts: Mappin
     for (name, names), text in zip(components.items(), all_notes, strict=True):
         notes = msgspec.msgpack.decode(text, type=_Notes) if text else _Notes()
         old = {component: _read(blobs[part_key(name, component)] or b"", layouts) for component in names}
-        machine = Machine(_meter(list(old.values())))
+        meter, part_logs = _meter(list(old.values())), dict[str, Log]()
         attributes = {key.casefold(): value for key, value in notes.attributes.items()}
         if attributes:
-            machine.logs[WHOLE] = Log(described=attributes)
+            part_logs[WHOLE] = Log(described=attributes)
         for component, (record, layout) in old.items():
-            new = _part(record, layout, machine.meter)
+            new = _part(record, layout, meter)
             parts[part_key(name, component)] = pack(new)[0]
             if undo := notes.undo.get(component):
-                machine.logs[component] = _log(undo, record, new, layouts)
-                machine.logs[component].described = dict(attributes)
-        if machine.meter.is_read:
-            meters[name.encode()] = encode_meter(machine)
-        logs[name.encode()] = encode_logs(machine)
+                part_logs[component] = _log(undo, record, new, layouts)
+                part_logs[component].described = dict(attributes)
+        if meter.is_read:
+            meters[name.encode()] = encode_meter(meter)
+        logs[name.encode()] = encode_logs(part_logs, meter.track)
     commit = Commit()
     for table, entries in ((PARTS, parts), (METERS, meters), (LOGS, logs)):
         commit.put(table, entries)
@@ -147,7 +147,7 @@ def _meter(parts: list[tuple[Array, Layout]]) -> Meter:
     # Format 1 doubted a great age that rested on one value.
     wild = len(set(waypoints)) == 1 and clock["usage"] == clock["older_usage"]
     wild &= clock["usage"] - clock["installed"] > 3 * layout.life
-    return Meter(
+    meter = Meter(
         position=clock["meter"] + clock["offset"],
         stamp=clock["stamp"],
         pace=(clock["usage"] - clock["older_usage"]) / span if span >= HOUR else nan,
@@ -156,8 +156,11 @@ def _meter(parts: list[tuple[Array, Layout]]) -> Meter:
         usual_step=0.0 if wild else layout.life / 100,  # not stored; the next readings refine it
         offset=clock["offset"],
         newest=clock["time"],
-        track=Track([point for point in dict.fromkeys(waypoints) if not isnan(point.stamp)]),
     )
+    for waypoint in dict.fromkeys(waypoints):
+        if not isnan(waypoint.stamp):
+            meter.add_waypoint(waypoint)
+    return meter
 
 
 def _part(old: Array, layout: Layout, meter: Meter) -> Array:
