@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +10,7 @@ import pandas as pd
 from wearline.core.arrays import Floats, Indices
 from wearline.core.errors import WearlineError
 from wearline.core.events import MAIN, Batch
+from wearline.core.forecast.policy import Policy
 from wearline.core.layout import Layout, Running, unit_seconds
 from wearline.core.model import Attribute
 from wearline.core.state import same_unit
@@ -40,6 +41,7 @@ class Options:
     max_gap: float | None = None
     seed: int = 0
     previous: Layout | None = None  # of the model that this one follows
+    policy: Policy = field(default_factory=Policy)  # it changes what training reports, and never the model
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from wearline.core.arrays import Floats
 from wearline.core.forecast.curves import Survival
 from wearline.core.model import Inputs, Model
 
@@ -11,7 +12,7 @@ _MOST = 3
 _TRIALS = 1024  # in one call of the model, whose memory grows with its batch and is never given back
 
 
-def reasons(model: Model, inputs: Inputs) -> list[list[dict[str, Any]]]:
+def reasons(model: Model, inputs: Inputs, level: Floats | None = None) -> list[list[dict[str, Any]]]:
     """For each part, the signals whose drift shortens its life most.
 
     `drift` is the recent average less the early-life baseline, in the signal's own unit and at equal
