@@ -45,8 +45,19 @@ groups:
         annotations:
           summary: Over 5% of readings are rejected. `wearline status --rejected` says why.
 
+      - alert: WearlineWarning
+        expr: wearline_warning == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "The worker {{ $labels.instance }} warns about {{ $labels.subject }}. `wearline status` says what."
+
+      # Most drops happen while the worker is away, and increase() cannot see across that gap. So compare the
+      # count with the last one from over an hour ago, or with 0 if there is none.
       - alert: WearlineBrokerDropping
-        expr: increase(wearline_broker_dropped_messages_total[15m]) > 0
+        expr: >
+          (wearline_broker_dropped_messages_total > 0)
+          != (last_over_time(wearline_broker_dropped_messages_total[14d] offset 1h)
+              or 0 * wearline_broker_dropped_messages_total)
         labels: {severity: warning}
         annotations:
           summary: The MQTT broker dropped messages for a client whose queue was full. Raise max_queued_messages.

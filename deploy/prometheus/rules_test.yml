@@ -81,18 +81,41 @@ tests:
           - exp_labels: {severity: warning, job: untidy}
             exp_annotations: {summary: "Over 5% of readings are rejected. `wearline status --rejected` says why."}
 
-  - name: new drops fire and old ones do not
-    interval: 1m
+  - name: new drops fire for an hour, however long the worker was away, and old ones do not
+    interval: 10m
     input_series:
-      - {series: wearline_broker_dropped_messages_total, values: "500 500 500 600"}
+      - {series: 'wearline_broker_dropped_messages_total{instance="old"}', values: "500x30"}
+      - {series: 'wearline_broker_dropped_messages_total{instance="new"}', values: "500x17 600x12"}
+      - {series: 'wearline_broker_dropped_messages_total{instance="away"}', values: "0 0 stale _x15 2001x12"}
+      - {series: 'wearline_broker_dropped_messages_total{instance="unseen"}', values: "_x18 2001x12"}
+      - {series: 'wearline_broker_dropped_messages_total{instance="restarted"}', values: "500x17 0x12"}
     alert_rule_test:
-      - {eval_time: 2m, alertname: WearlineBrokerDropping}
-      - eval_time: 3m
+      - {eval_time: 170m, alertname: WearlineBrokerDropping}
+      - eval_time: 230m
         alertname: WearlineBrokerDropping
         exp_alerts:
-          - exp_labels: {severity: warning}
+          - exp_labels: {severity: warning, instance: new}
             exp_annotations:
               summary: The MQTT broker dropped messages for a client whose queue was full. Raise max_queued_messages.
+          - exp_labels: {severity: warning, instance: away}
+            exp_annotations:
+              summary: The MQTT broker dropped messages for a client whose queue was full. Raise max_queued_messages.
+          - exp_labels: {severity: warning, instance: unseen}
+            exp_annotations:
+              summary: The MQTT broker dropped messages for a client whose queue was full. Raise max_queued_messages.
+      - {eval_time: 250m, alertname: WearlineBrokerDropping}
+
+  - name: a warning fires while it lasts
+    interval: 1m
+    input_series:
+      - {series: 'wearline_warning{instance="a",subject="rejections"}', values: "1 1 stale"}
+    alert_rule_test:
+      - eval_time: 1m
+        alertname: WearlineWarning
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, subject: rejections}
+            exp_annotations: {summary: "The worker a warns about rejections. `wearline status` says what."}
+      - {eval_time: 3m, alertname: WearlineWarning}
 
   - name: a session lost before the first scrape fires for an hour
     interval: 1m

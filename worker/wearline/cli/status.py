@@ -74,6 +74,8 @@ def command(
             view = _status.overview(answer, place)
     for subsystem, problem in summary.get("problems", {}).items():
         log.warning("the worker is not ready, so forecasts may be out of date. %s: %s", subsystem, problem)
+    for warning in summary.get("warnings", {}).values():
+        log.warning("the worker warns: %s", warning)
     if as_json:
         click.echo(msgspec.json.encode(answer))
     else:

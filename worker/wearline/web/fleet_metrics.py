@@ -9,7 +9,7 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.core.arrays import Array, Indices
-from wearline.core.forecast.decide import ACTIONS
+from wearline.core.forecast.decide import ACTIONS, REPLACE, UNKNOWN
 from wearline.core.forecast.figures import FORECAST
 from wearline.core.forecast.flags import FLAGS, has_flag
 from wearline.core.state import opaque
@@ -81,8 +81,17 @@ def _totals(names: list[str], table: Indices, forecasts: Array) -> list[Metric]:
 def _part_series(labels: list[dict[str, str]], forecasts: Array) -> Iterator[Metric]:
     for name, text in _PART_GAUGES.items():
         family = GaugeMetricFamily(f"wearline_part_{name}", text)
-        values = RANKS.max() - RANKS[forecasts["action"]] if name == "urgency" else forecasts[name]
-        for part, value in zip(labels, values.tolist(), strict=True):
+        for part, value in zip(labels, _gauge_values(name, forecasts).tolist(), strict=True):
             if isfinite(value):
                 family.add_sample(family.name, part, value)
         yield family
+
+
+def _gauge_values(name: str, forecasts: Array) -> Array:
+    """As `describe` gives them: a part in unknown condition has no figures, and `replace` is due now."""
+    action = forecasts["action"]
+    if name == "urgency":
+        urgency: Array = RANKS.max() - RANKS[action]
+        return urgency
+    values = np.where(action == REPLACE, 0, forecasts[name]) if name == "replace_in" else forecasts[name]
+    return values if name == "age" else np.where(action == UNKNOWN, np.nan, values)

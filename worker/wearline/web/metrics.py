@@ -70,6 +70,8 @@ class Metrics(Collector):
         yield _gauge(
             "problem", "1 while a subsystem keeps the worker from being ready.", ["subsystem"], parts
         )
+        text = "1 while the worker warns of trouble that leaves it ready, such as lost messages."
+        yield _gauge("warning", text, ["subject"], dict.fromkeys(self._view.health.warnings(), 1))
 
     def _input(self) -> Iterator[Metric]:
         counts = self._view.counts

@@ -1,5 +1,6 @@
 """The API's answers. They come from the store, so they cover every worker and only what is committed."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
 from typing import Any
@@ -14,48 +15,72 @@ from wearline.core.events import name_problem
 from wearline.core.forecast.figures import FORECAST, describe
 from wearline.core.outcome import part_key, split_key
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Pairs, Store
-from wearline.web.ranking import Ranked, Ranking, Rankings, by_urgency
+from wearline.web.ranking import Pinned, Ranked, Ranking, Rankings, by_urgency
 
 Query = Mapping[str, str]
 Json = dict[str, Any]
 
 DEFAULT_LIMIT, MAX_LIMIT = 100, 10_000
 _BAD_CURSOR = "`cursor` must be the `next` of an earlier answer to the same question"
+_COUNTER = re.compile(r"(?<![\w'-])\d[\d,.]*")  # a number that is no part of a name
+_OFFSET = re.compile(r"@\d+$")  # of a Kafka record
 
 
 class BadQuery(WearlineError):
     pass
 
 
-class NoSuchMachine(WearlineError):
+class NotFound(WearlineError):
     pass
 
 
 class Queries:
     def __init__(self, store: Store, renewer: Executor | None = None) -> None:
         self._store, self._rankings = store, Rankings(store, renewer)
+        self._pinned_parts, self._pinned_alerts = Pinned(), Pinned()
 
     def machines(self, query: Query) -> Json:
         if not _wants_ranking(query, "action"):
             return self._by_name(FORECASTS, query, _forecast)
-        ranking = self._rankings.current()
-        places, page = _slice(_select(ranking.parts, query, "action"), query)
-        return {"items": _described(ranking, places), **page}
+        keys, page = _by_urgency(self._rankings.current().parts, self._pinned_parts, query, "action")
+        stored = zip(keys, self._store.get(FORECASTS, keys), strict=True)
+        return {"items": [_forecast(key, blob) for key, blob in stored if blob], **page}
 
     def alerts(self, query: Query) -> Json:
-        if not _wants_ranking(query, "kind"):
-            return self._by_name(ALERTS, query, lambda key, text: msgspec.json.decode(text))
-        alerts = self._rankings.current().alerts
-        places, page = _slice(_select(alerts, query, "kind"), query)
-        texts = self._store.get(ALERTS, [alerts.keys[place] for place in places])
-        return {"items": [msgspec.json.decode(text) for text in texts if text], **page}
+        if _wants_ranking(query, "kind"):
+            keys, page = _by_urgency(self._rankings.current().alerts, self._pinned_alerts, query, "kind")
+            page["items"] = [msgspec.json.decode(text) for text in self._store.get(ALERTS, keys) if text]
+        else:
+            page = self._by_name(ALERTS, query, lambda key, text: msgspec.json.decode(text))
+        return page | {"items": self._with_current(page["items"])}
+
+    def open_alert(self, alert_id: str) -> Json:
+        wanted = msgspec.json.encode(alert_id.encode(errors="replace").decode())
+        for chunk in self._store.scan(ALERTS):
+            for _, text in chunk:
+                if wanted in text and (alert := msgspec.json.decode(text, type=dict))["id"] == alert_id:
+                    return alert
+        raise NotFound(f"no open alert has the id {alert_id[:60]!r}")
+
+    def as_it_stands(self, alert: Json) -> Json:
+        """An alert as the store has it now, or as it was if it has resolved meanwhile."""
+        stored = (msgspec.json.decode(text) for _, text in self._of_machine(ALERTS, alert["machine"]))
+        return next((one for one in stored if one["id"] == alert["id"]), alert)
+
+    def _with_current(self, alerts: list[Json]) -> list[Json]:
+        """An alert's own `forecast` is of the moment that it fired, which may be weeks ago."""
+        keys = [part_key(alert["machine"], alert["component"]) for alert in alerts]
+        stored = zip(alerts, keys, self._store.get(FORECASTS, keys), strict=True)
+        return [alert | {"current": _forecast(key, blob) if blob else None} for alert, key, blob in stored]
 
     def rejected(self, query: Query) -> Json:
         entries = [msgspec.json.decode(text) for text in self._store.rejected(MAX_REJECTED)]
         search = query.get("search", "").strip().casefold()
-        found = np.flatnonzero([search in "\n".join(map(str, one.values())).casefold() for one in entries])
-        places, page = _slice(found, query)
-        return {"items": [entries[place] for place in places], **page}
+        found = [one for one in entries if search in "\n".join(map(str, one.values())).casefold()]
+        if is_set(query, "group"):
+            found = _grouped(found)
+        rows, page = _slice(len(found), query)
+        return {"items": found[rows], **page}
 
     def summary(self, query: Query) -> Json:
         ranking = self._rankings.current()
@@ -69,12 +94,12 @@ class Queries:
     def machine(self, name: str) -> Json:
         """Its most urgent part's forecast, with all its parts and open alerts."""
         if name_problem(name) or not (stored := self._of_machine(FORECASTS, name)):
-            raise NoSuchMachine(f"no machine named {name[:300]!r} is in service")
+            raise NotFound(f"no machine named {name[:300]!r} is in service")
         order = by_urgency(np.frombuffer(b"".join(blob for _, blob in stored), FORECAST))
         parts = [_forecast(*stored[place]) for place in order]
         alerts = [msgspec.json.decode(text) for _, text in self._of_machine(ALERTS, name)]
         alerts.sort(key=lambda alert: KINDS_BY_URGENCY.index(alert["kind"]))
-        return {**parts[0], "components": parts, "alerts": alerts}
+        return {**parts[0], "components": parts, "alerts": self._with_current(alerts)}
 
     def all_forecasts(self, query: Query) -> Iterator[list[Json]]:
         """In chunks, by urgency. Any error comes before the first chunk is asked for."""
@@ -113,6 +138,22 @@ def _described(ranking: Ranking, places: Indices) -> list[Json]:
     return [describe(*split_key(ranking.parts.keys[k]), ranking.forecasts[k]) for k in places.tolist()]
 
 
+def _grouped(rejected: list[Json]) -> list[Json]:
+    """The newest of the messages that one source had rejected for one reason, with their `count`."""
+    groups: dict[str, Json] = {}
+    for one in rejected:
+        cause = _OFFSET.sub("", one["source"]) + "\n" + _COUNTER.sub("", one["reason"])
+        groups.setdefault(cause, one | {"count": 0})["count"] += 1
+    return list(groups.values())
+
+
+def is_set(query: Query, name: str) -> bool:
+    wanted = query.get(name, "false").lower() or "true"
+    if wanted not in ("true", "1", "false", "0"):
+        raise BadQuery(f"`{name}` must be true or false")
+    return wanted in ("true", "1")
+
+
 def _wants_ranking(query: Query, group: str) -> bool:
     filtered = bool(query.get("search") or query.get(group))
     order = query.get("order") or ("urgency" if filtered else "name")
@@ -140,9 +181,20 @@ def _limit(query: Query) -> int:
     return min(limit, MAX_LIMIT)
 
 
-def _slice(places: Indices, query: Query) -> tuple[Indices, Json]:
-    """Paging for an order that shifts, where the cursor is a position."""
-    if (start := _whole_number(query.get("cursor") or "0")) is None:
+def _slice(total: int, query: Query, order_id: str = "") -> tuple[slice, Json]:
+    """Paging where the cursor is a position, followed by the id of any order that it counts in."""
+    if (start := _whole_number((query.get("cursor") or "0").partition(".")[0])) is None:
         raise BadQuery(_BAD_CURSOR)
     end = start + _limit(query)
-    return places[start:end], {"next": str(end) if end < len(places) else None, "total": len(places)}
+    cursor = f"{end}.{order_id}" if order_id else str(end)
+    return slice(start, end), {"next": cursor if end < total else None, "total": total}
+
+
+def _by_urgency(current: Ranked, pinned: Pinned, query: Query, group: str) -> tuple[list[bytes], Json]:
+    """One page of keys. Later pages keep the order of the first, for as long as that is pinned."""
+    ranked = pinned.find(query.get("cursor", "").partition(".")[2]) or current
+    places = _select(ranked, query, group)
+    rows, page = _slice(len(places), query, ranked.id)
+    if page["next"] or rows.start:
+        pinned.pin(ranked)
+    return [ranked.keys[place] for place in places[rows].tolist()], page

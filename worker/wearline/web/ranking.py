@@ -1,5 +1,6 @@
 """The fleet in order of urgency."""
 
+import secrets
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ import numpy as np
 from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.core.arrays import Array, Indices, Mask
 from wearline.core.events import MAIN
-from wearline.core.forecast.decide import ACTIONS, ACTIONS_BY_URGENCY
+from wearline.core.forecast.decide import ACTIONS, ACTIONS_BY_URGENCY, PLAN
 from wearline.core.forecast.figures import FORECAST
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Store
 
@@ -22,6 +23,8 @@ T = TypeVar("T")
 RANKS = np.array([ACTIONS_BY_URGENCY.index(action) for action in ACTIONS])  # by a forecast's action code
 _REUSE = 20  # a ranking serves this many times as long as it took, so viewers cost a twentieth of a core
 _LONGEST_REST = 5  # times the work before it
+_PINNED_FOR = 900.0  # seconds for which an order can be paged through
+_PINNED_KEYS, _PINNED_ORDERS = 500_000, 1000  # the most that are kept for that
 _BUSY = 0.2  # of a core, used by the other threads
 
 
@@ -43,10 +46,16 @@ def paced(chunks: Iterable[T]) -> Iterator[T]:
 
 
 def by_urgency(forecasts: Array) -> Indices:
-    """By action, then likeliest to fail within the horizon, then soonest to fail. Ties keep their order."""
-    return np.lexsort(
-        (-forecasts["risk_score"], -forecasts["failure_probability"], RANKS[forecasts["action"]])
-    )
+    """By action; `plan` by its due day; then likeliest to fail within the horizon, then soonest to fail.
+
+    Ties keep their order.
+    """
+    ahead = np.where(forecasts["action"] == PLAN, forecasts["replace_in"], np.nan)
+    with np.errstate(all="ignore"):
+        due_day = np.floor((forecasts["stamp"] + ahead / forecasts["pace"]) / 86400)
+    due_day[~np.isfinite(due_day)] = np.nan  # which sorts last
+    risk = (-forecasts["risk_score"], -forecasts["failure_probability"])
+    return np.lexsort((*risk, ahead, due_day, RANKS[forecasts["action"]]))
 
 
 class Ranked:
@@ -54,6 +63,7 @@ class Ranked:
 
     def __init__(self, keys: list[bytes], groups: Array, names: tuple[str, ...]) -> None:
         self.keys, self._groups, self.names = keys, groups, names
+        self.id = secrets.token_hex(4)
 
     @cached_property
     def _folded(self) -> list[str]:
@@ -107,6 +117,28 @@ class Ranking:
         keys, numbers = list(ranks), np.fromiter(ranks.values(), np.int64)
         order = np.argsort(numbers)
         return Ranked([keys[k] for k in order.tolist()], numbers[order] >> 32, KINDS_BY_URGENCY)
+
+
+class Pinned:
+    """The orders that are being paged through. In an order that shifts between pages, parts would be skipped."""
+
+    def __init__(self) -> None:
+        self._orders: dict[str, tuple[Ranked, float]] = {}  # each with its expiry, least recently used first
+        self._lock = threading.Lock()
+
+    def pin(self, ranked: Ranked) -> None:
+        with self._lock:
+            now, orders = time.monotonic(), self._orders
+            orders[ranked.id] = orders.pop(ranked.id, (ranked, now + _PINNED_FOR))
+            keys = sum(len(order.keys) for order, _ in orders.values())
+            for order, expiry in list(orders.values())[:-1]:
+                if expiry < now or keys > _PINNED_KEYS or len(orders) > _PINNED_ORDERS:
+                    keys -= len(order.keys)
+                    del orders[order.id]
+
+    def find(self, order_id: str) -> Ranked | None:
+        ranked, expiry = self._orders.get(order_id, (None, 0.0))
+        return ranked if time.monotonic() < expiry else None
 
 
 class Rankings:

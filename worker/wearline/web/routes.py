@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -13,11 +14,15 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from wearline.core.alerts import KINDS
+from wearline.core.events import Event
+from wearline.core.forecast.figures import rfc3339
 from wearline.stores.contract import StoreDown
 from wearline.web import metrics
-from wearline.web.access import Access
+from wearline.web.access import Access, Writing
+from wearline.web.actions import STATUS, Act, Unconfirmed, acknowledgement_in, event_in
 from wearline.web.explain import explain
-from wearline.web.queries import BadQuery, Json, NoSuchMachine, Queries, Query
+from wearline.web.queries import BadQuery, Json, NotFound, Queries, Query, is_set
 from wearline.web.ranking import paced
 from wearline.web.spreadsheet import csv_chunks
 from wearline.web.view import View
@@ -28,7 +33,12 @@ T = TypeVar("T")
 
 _PATIENCE = 30.0  # seconds that a request may wait for the store
 _PROBES = ("/healthz", "/readyz")
-_STATUS = {BadQuery: 400, NoSuchMachine: 404, StoreDown: 503}
+_STATUS = {BadQuery: 400, NotFound: 404, StoreDown: 503, Unconfirmed: 503}
+_LARGEST_BODY = 2**18
+_READ_ONLY = {
+    "needs_token": "writing needs the operator token, as `Authorization: Bearer TOKEN`",
+    "off": "this worker is read-only. To allow writing, start it with a second token in WEARLINE_OPERATOR_TOKEN",
+}
 _TYPES = {"html": "text/html", "css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
 _HEADERS = {
     "Content-Security-Policy": (
@@ -56,16 +66,26 @@ def _page_file(name: str) -> Handler:
     return handle
 
 
+def _machine_named(request: web.Request) -> str:
+    # `name` is for the machines "." and "..", which clients take out of a path.
+    return unquote(request.rel_url.raw_path.split("/", 3)[3]) or request.query.get("name", "")
+
+
+def _reply(reply: Json) -> web.Response:
+    error = {"error": reply["reason"]} if reply["outcome"] == "refused" else {}
+    return _json(reply | error, STATUS[reply["outcome"]])
+
+
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
     response.headers.update(_HEADERS)
 
 
 class Routes:
-    def __init__(self, view: View, access: Access) -> None:
-        self._view, self._access = view, access
+    def __init__(self, view: View, access: Access, act: Act | None) -> None:
+        self._view, self._access, self._act = view, access, act
         # Apart, so that neither a download nor requests stuck on the store hold up a scrape.
-        self._pools = [ThreadPoolExecutor(threads, "web") for threads in (3, 1, 1, 1)]
-        self._readers, self._writer, self._scraper, outbox = self._pools
+        self._pools = [ThreadPoolExecutor(threads, "web") for threads in (3, 1, 1, 1, 4)]
+        self._readers, self._writer, self._scraper, outbox, self._actors = self._pools
         self._queries = Queries(view.store, self._readers)
         self._metrics = metrics.Metrics(view, outbox)
 
@@ -77,15 +97,17 @@ class Routes:
             "/healthz": self._healthz,
             "/readyz": self._readyz,
             "/metrics": self._scrape,
-            "/api/summary": self._answer(self._summary),
+            "/api/summary": self._summary,
             "/api/alerts": self._answer(self._queries.alerts),
             "/api/rejected": self._answer(self._queries.rejected),
             "/api/machines": self._answer(self._queries.machines),
             "/api/machines.csv": self._download,
             "/api/machines/{machine:.*}": self._machine,
         }
-        app = web.Application(middlewares=[self._guard])
+        app = web.Application(middlewares=[self._guard], client_max_size=_LARGEST_BODY)
         app.add_routes([web.get(path, handler) for path, handler in handlers.items()])
+        app.router.add_post("/api/events", self._record)
+        app.router.add_post("/api/alerts/{id}/acknowledge", self._acknowledge)
         app.on_response_prepare.append(_add_headers)
         return app
 
@@ -103,8 +125,22 @@ class Routes:
             error = (
                 "this needs the worker's token: as `Authorization: Bearer TOKEN`, or as a browser's password"
             )
-            return _json({"error": error}, 401, {"WWW-Authenticate": 'Basic realm="Wearline token"'})
+            # The page asks for the operator token itself, so a mistyped one must not bring up a prompt.
+            scheme = "Bearer" if request.method == "POST" else "Basic"
+            return _json({"error": error}, 401, {"WWW-Authenticate": f'{scheme} realm="Wearline token"'})
+        return self._write_refusal(request) if request.method == "POST" else None
+
+    def _write_refusal(self, request: web.Request) -> web.Response | None:
+        if not self._access.from_our_page(request.headers):
+            return _json({"error": "a write from another site's page is refused"}, 403)
+        if (writing := self._writing(request)) != "allowed":
+            return _json({"error": _READ_ONLY[writing]}, 403)
+        if request.content_type != "application/json":  # which no form on another site can send
+            return _json({"error": "a write needs `Content-Type: application/json`"}, 415)
         return None
+
+    def _writing(self, request: web.Request) -> Writing:
+        return self._access.writing(request.headers) if self._act else "off"
 
     @web.middleware
     async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -115,7 +151,7 @@ class Routes:
         except web.HTTPException as error:
             allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
             return _json({"error": f"{error.reason.lower()}: {request.path!r}"}, error.status, allowed)
-        except (BadQuery, NoSuchMachine, StoreDown) as error:
+        except (BadQuery, NotFound, StoreDown, Unconfirmed) as error:
             return _json({"error": str(error)}, _STATUS[type(error)])
         except Exception:
             log.exception("could not answer %r", request.path)
@@ -148,17 +184,34 @@ class Routes:
         body = await asyncio.wrap_future(self._scraper.submit(self._metrics.scrape))
         return web.Response(body=body, headers={"Content-Type": metrics.CONTENT_TYPE})
 
-    def _summary(self, query: Query) -> Json:
-        return self._queries.summary(query) | {"problems": dict(self._view.health.problems)}
+    async def _summary(self, request: web.Request) -> web.Response:
+        fleet, health = await self._read(self._queries.summary, request.query), self._view.health
+        stalled = {} if health.alive else {"worker": "its main loop has stalled"}
+        worker = {
+            "problems": dict(health.problems) | stalled,
+            "warnings": health.warnings(),
+            "writing": self._writing(request),
+            "time": rfc3339(round(time.time(), 3)),
+            "critical": [kind.name for kind in KINDS if kind.critical],
+        }
+        return _json(fleet | worker)
+
+    async def _record(self, request: web.Request) -> web.Response:
+        return _reply(await self._submit(event_in(await request.read())))
+
+    async def _acknowledge(self, request: web.Request) -> web.Response:
+        alert = await self._read(self._queries.open_alert, request.match_info["id"])
+        reply = await self._submit(acknowledgement_in(await request.read(), alert))
+        return _reply(reply | {"alert": await self._read(self._queries.as_it_stands, alert)})
+
+    async def _submit(self, event: Event) -> Json:
+        assert self._act  # the guard has seen to that
+        return await asyncio.wrap_future(self._actors.submit(self._act, event))
 
     async def _machine(self, request: web.Request) -> web.Response:
-        # `name` is for the machines "." and "..", which clients take out of a path.
-        in_path = unquote(request.rel_url.raw_path.split("/", 3)[3])
-        wanted = request.query.get("explain", "false").lower() or "true"
-        if wanted not in ("true", "1", "false", "0"):
-            raise BadQuery("`explain` must be true or false")
-        machine = await self._read(self._queries.machine, in_path or request.query.get("name", ""))
-        return _json(await self._read(explain, self._view, machine) if wanted in ("true", "1") else machine)
+        explained = is_set(request.query, "explain")
+        machine = await self._read(self._queries.machine, _machine_named(request))
+        return _json(await self._read(explain, self._view, machine) if explained else machine)
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
         chunks = paced(csv_chunks(await self._read(self._queries.all_forecasts, request.query)))

@@ -14,6 +14,7 @@ from aiohttp import web
 from wearline.config.settings import Settings, host_and_port
 from wearline.core.errors import WearlineError
 from wearline.web.access import Access, local_url
+from wearline.web.actions import Act
 from wearline.web.routes import Routes
 from wearline.web.view import View
 
@@ -25,9 +26,10 @@ _unheard.disabled = True
 
 
 @contextmanager
-def serve(view: View) -> Iterator[None]:
+def serve(view: View, act: Act | None = None) -> Iterator[int]:
+    """Gives the port, which the system chooses if `listen` has port 0. Without `act`, it only reads."""
     listener, access = _listen(view.settings)
-    with listener, closing(Routes(view, access)) as routes, closing(asyncio.new_event_loop()) as loop:
+    with listener, closing(Routes(view, access, act)) as routes, closing(asyncio.new_event_loop()) as loop:
         runner = web.AppRunner(routes.application(), access_log=None, logger=_unheard, shutdown_timeout=1)
         loop.run_until_complete(runner.setup())
         loop.run_until_complete(web.SockSite(runner, listener).start())
@@ -35,7 +37,7 @@ def serve(view: View) -> Iterator[None]:
         thread.start()
         log.info("the fleet page is at %s/", local_url(*listener.getsockname()[:2]))
         try:
-            yield
+            yield listener.getsockname()[1]
         finally:
             asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
             loop.call_soon_threadsafe(loop.stop)

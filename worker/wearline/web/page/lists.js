@@ -123,7 +123,7 @@ export function list(page, view, shown) {
 }
 
 export function pager(page, view) {
-  const start = Number(view.cursor);
+  const start = parseInt(view.cursor) || 0;
   const step = (title, cursor) =>
     el("a", { class: "button", href: cursor != null && link({ cursor }), "data-key": title }, title);
   const download = api("machines.csv", { search: view.search, action: view.action });

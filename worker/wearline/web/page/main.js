@@ -26,7 +26,7 @@ function validView() {
   const shown = view();
   if (!LISTS.has(shown.tab)) shown.tab = "";
   if (!Object.hasOwn(ACTIONS, shown.action)) shown.action = "";
-  if (!/^\d{1,9}$/.test(shown.cursor)) shown.cursor = "";
+  if (!/^\d{1,9}(\.\w+)?$/.test(shown.cursor)) shown.cursor = "";
   return shown;
 }
 
