@@ -17,8 +17,9 @@ from wearline.kafka.producer import Producer
 from wearline.kafka.records import pack
 from wearline.kafka.sink import KafkaRejected
 from wearline.runtime.assembly import Assembly, assemble
+from wearline.runtime.listening import listen_to_mqtt
 from wearline.runtime.replies import Replies, Reply, encoded
-from wearline.runtime.worker import listen_to_mqtt, signals
+from wearline.runtime.worker import signals
 from wearline.stores import is_file, is_redis, open_store
 from wearline.vitals.health import Stopping
 from wearline.web.server import serve
