@@ -109,6 +109,17 @@ def test_charts_and_rejected_messages_are_bounded_and_keep_the_newest(store):
     assert (len(store.rejected(5000)), store.rejected(2)) == (MAX_REJECTED, [b"599", b"598"])
 
 
+def test_a_series_grows_by_appends_and_is_emptied_before_them(store):
+    assert store.series([b"a"]) == [b""]
+    lease = store.claim([ALL])
+    store.commit(lease, Commit(appends=([b"a", BINARY], [b"1", BINARY])))
+    store.commit(lease, Commit(appends=([b"a", b"b"], [b"2", b"old"])))
+    store.commit(lease, Commit(restarts=[b"b"], appends=([b"b"], [b"new"])))
+    assert store.series([b"a", b"b", BINARY, b"absent"]) == [b"12", b"new", BINARY, b""]
+    store.commit(lease, Commit(restarts=[b"a"]))
+    assert store.series([b"a"]) == [b""]
+
+
 OWNER = """
 import sys, time
 from wearline.config.settings import Settings

@@ -2,7 +2,8 @@
 -- Redis refuses a script for want of memory only at its first write.
 -- KEYS: the fences, the heartbeat, the rejected list, the charts, then each table's hash and its index.
 -- ARGV: a JSON header, then lists, each joined into one string: each table's keys and values, the charts' keys
--- and points, and the rejected entries. The header has the sizes of their entries.
+-- and points, the rejected entries, the series to empty, and the keys and pieces to append to series. The header
+-- has the sizes of their entries.
 local header = cjson.decode(ARGV[1])
 local epoch, repeated, lost = tonumber(header.epoch), false, false
 for _, shard in ipairs(header.shards) do
@@ -60,6 +61,9 @@ if #rejected > 0 then
     redis.call('LPUSH', KEYS[3], unpack(rejected))
     redis.call('LTRIM', KEYS[3], 0, header.max_rejected - 1)
 end
+for _, key in ipairs(next_list()) do redis.call('UNLINK', header.series .. key) end
+local series = next_list()
+for i, piece in ipairs(next_list()) do redis.call('RPUSH', header.series .. series[i], piece) end
 for _, shard in ipairs(header.shards) do
     redis.call('HSET', KEYS[1], shard, header.epoch .. ':' .. string.format('%.0f', header.commits + 1))
 end

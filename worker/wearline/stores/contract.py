@@ -21,8 +21,19 @@ MEMORY = "memory"  # whatever decoders must remember
 OUTBOX = "outbox:"  # and a sink's name: a sequence number, then the machine → an alert as JSON
 SINKS = "sinks"  # a sink's name → its address's fingerprint as JSON
 SERVED = "served"  # a shard → the names and fingerprints of the sinks that its last owner had, as JSON
+KEPT = "kept"  # machine → the bytes that its series takes
+TIMELINE = "timeline"  # machine, \x01, an entry's identity → an event or a change of an alert, as MessagePack
+PREDICTED = "predicted"  # a shard, \x01, component → the failures that its forecasts have added up to
+BUDGET = "budget"  # b"megabytes" → the history's budget, as it was last set
+DETAILS = "details"  # facts about the whole store, under the keys below
 STAGED = "staged:"  # and a table's name: its successor, while a migration writes it
-UNORDERED = (PARTS, CHARTS, METERS, LOGS, LAYOUTS, MEMORY, SINKS, SERVED)  # `page` does not serve these
+# `page` does not serve these.
+UNORDERED = (PARTS, CHARTS, METERS, LOGS, LAYOUTS, MEMORY, SINKS, SERVED, KEPT, PREDICTED, BUDGET, DETAILS)
+# In every other table but the outboxes, a key is a machine's name, or that name, \x01 and more.
+NOT_BY_MACHINE = (LAYOUTS, MEMORY, SINKS, SERVED, PREDICTED, BUDGET, DETAILS)
+
+ID_SALT = b"id_salt"  # a number in decimal that enters the ids of new alerts
+BACKUP_TIME = b"backup_time"  # only in a backup: when it was taken
 
 CHART_BYTES = 100 * POINT.itemsize
 MAX_REJECTED = 1000
@@ -59,6 +70,9 @@ class Commit:
     writes: dict[str, tuple[list[bytes], list[bytes]]] = field(default_factory=dict)  # b"" deletes
     points: Pairs = field(default_factory=list)  # appended in CHARTS
     rejected: list[bytes] = field(default_factory=list)
+    # A series is a machine's history: bytes that grow at the end, at a cost that does not depend on their length.
+    restarts: list[bytes] = field(default_factory=list)  # series to empty, before the appends
+    appends: tuple[list[bytes], list[bytes]] = field(default_factory=lambda: ([], []))  # keys and pieces
 
     def put(self, table: str, entries: Mapping[bytes, bytes]) -> None:
         self.extend(table, list(entries), list(entries.values()))
@@ -70,7 +84,7 @@ class Commit:
             self.writes[table] = (earlier_keys + keys, earlier_values + values)
 
     def __bool__(self) -> bool:
-        return bool(self.writes or self.points or self.rejected)
+        return bool(self.writes or self.points or self.rejected or self.restarts or self.appends[0])
 
 
 class Store(Protocol):
@@ -97,6 +111,12 @@ class Store(Protocol):
         """The entries with the next keys above `after`, in order."""
 
     def count(self, table: str) -> int: ...
+
+    def series(self, keys: Sequence[bytes]) -> list[bytes]:
+        """Each one's pieces joined in order, or b"" if it has none."""
+
+    def capacity(self) -> int | None:
+        """The most bytes that the store may hold, if it has a limit and tells it."""
 
     def remove(self, table: str, keys: Sequence[bytes]) -> None:
         """Unfenced: for outbox entries that have been delivered."""

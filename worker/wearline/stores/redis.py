@@ -37,6 +37,7 @@ from wearline.stores.contract import (
 log = logging.getLogger(__name__)
 
 _HEARTBEAT = 10  # seconds; an owner renews it with every commit, empty ones too
+_SERIES = "series:"  # and a series' key: the list of its pieces
 _LARGE = 2**16  # as a memoryview, an argument costs a system call but is not copied
 
 
@@ -158,7 +159,7 @@ class RedisStore:
             tables.append(table.removeprefix(STAGED) not in UNORDERED)
             lists += fields, values
         lists += [key for key, _ in commit.points], [point for _, point in commit.points]
-        lists.append(commit.rejected[-MAX_REJECTED:])
+        lists += commit.rejected[-MAX_REJECTED:], commit.restarts, *commit.appends
         header = {
             "epoch": str(lease.epoch),
             "commits": lease.commits,
@@ -166,6 +167,7 @@ class RedisStore:
             "empty": not commit,
             "ordered": tables,
             "sizes": [list(map(len, entries)) for entries in lists],
+            "series": self._key(_SERIES),
             "heartbeat": _HEARTBEAT,
             "chart_bytes": CHART_BYTES,
             "max_rejected": MAX_REJECTED,
@@ -211,6 +213,18 @@ class RedisStore:
     def count(self, table: str) -> int:
         with self._errors():
             return int(self._redis.hlen(self._key(table)))
+
+    def series(self, keys: Sequence[bytes]) -> list[bytes]:
+        start = self._key(_SERIES).encode()
+        with self._errors(), self._redis.pipeline(transaction=False) as reads:
+            for key in keys:
+                reads.lrange(start + key, 0, -1)
+            return [b"".join(pieces) for pieces in reads.execute()]
+
+    def capacity(self) -> int | None:
+        with self._errors(), suppress(redis.ResponseError):  # INFO may be forbidden
+            return int(self._redis.info("memory").get("maxmemory", 0)) or None
+        return None
 
     def remove(self, table: str, keys: Sequence[bytes]) -> None:
         if keys:  # not in MULTI, which a full Redis refuses: emptying the outbox is how it gets room

@@ -36,9 +36,17 @@ _SCHEMA = (
     f"PRAGMA application_id = {_APPLICATION}",
     f"PRAGMA user_version = {FORMAT_VERSION}",
 )
+_SERIES = (
+    "CREATE TABLE IF NOT EXISTS series (key BLOB NOT NULL, piece BLOB NOT NULL)",
+    "CREATE INDEX IF NOT EXISTS series_by_key ON series (key)",
+)
 _PUT = "INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT (tbl, key) DO UPDATE SET value = "
 _FENCE = "REPLACE INTO fences (shard, epoch, commits) VALUES (?, ?, 0)"
 _DELETE = "DELETE FROM entries WHERE tbl = ? AND key = ?"
+
+
+def _has_series(db: sqlite3.Connection) -> bool:
+    return db.execute("SELECT 1 FROM sqlite_master WHERE name = 'series'").fetchone() is not None
 
 
 class SqliteStore:
@@ -91,6 +99,8 @@ class SqliteStore:
         if alone and self._lock is None:
             self._lock = self._take_lock()
         with self._transaction() as db:
+            for statement in _SERIES:  # an earlier format has none
+                db.execute(statement)
             epoch = db.execute("SELECT coalesce(max(epoch), 0) + 1 FROM fences").fetchone()[0]
             schemes = {shard.rpartition("/")[2] for shard in shards}
             known = [row[0] for row in db.execute("SELECT shard FROM fences")] if shards else []
@@ -145,6 +155,8 @@ class SqliteStore:
             _PUT + f"substr(CAST(value || excluded.value AS BLOB), -{CHART_BYTES})",
             [(CHARTS, key, point) for key, point in commit.points],
         )
+        db.executemany("DELETE FROM series WHERE key = ?", [(key,) for key in commit.restarts])
+        db.executemany("INSERT INTO series VALUES (?, ?)", zip(*commit.appends, strict=True))
         if commit.rejected:
             db.executemany("INSERT INTO rejected (value) VALUES (?)", [(value,) for value in commit.rejected])
             db.execute("DELETE FROM rejected WHERE number <= last_insert_rowid() - ?", (MAX_REJECTED,))
@@ -168,6 +180,16 @@ class SqliteStore:
     def count(self, table: str) -> int:
         with self._connection() as db:
             return int(db.execute("SELECT count(*) FROM entries WHERE tbl = ?", (table,)).fetchone()[0])
+
+    def series(self, keys: Sequence[bytes]) -> list[bytes]:
+        with self._connection() as db:
+            if not _has_series(db):
+                return [b""] * len(keys)
+            query = "SELECT piece FROM series WHERE key = ? ORDER BY rowid"
+            return [b"".join(row[0] for row in db.execute(query, (key,))) for key in keys]
+
+    def capacity(self) -> int | None:
+        return None
 
     def remove(self, table: str, keys: Sequence[bytes]) -> None:
         with self._transaction() as db:

@@ -1,6 +1,5 @@
 """From moments to forecasts: one model call, then the figures, the flags and the decision."""
 
-
 import numpy as np
 
 from wearline.core.arrays import Array, Floats
