@@ -66,7 +66,9 @@ class AlertmanagerSink(Sink):
 
     def _entry(self, alert: Alert, now: float) -> dict[str, Any]:
         """Labels are its identity, so numbers are annotations. Alertmanager keeps the first `startsAt`."""
-        figures = {name: str(value) for name in _FIGURES if (value := alert.forecast.get(name)) is not None}
+        notes = {name: str(value) for name in _FIGURES if (value := alert.forecast.get(name)) is not None}
+        if taken := alert.acknowledged:
+            notes |= {"acknowledged_by": taken.by, "acknowledged_note": taken.note}
         return {
             "labels": {
                 "alertname": f"Wearline{alert.kind.title()}",
@@ -76,7 +78,7 @@ class AlertmanagerSink(Sink):
                 "component": alert.component,
                 "alert_id": alert.id,
             },
-            "annotations": {"summary": alert.summary, **figures},
+            "annotations": {"summary": alert.summary, **notes},
             "startsAt": rfc3339(now),
             "endsAt": rfc3339(now + self._lapse if alert.status == "firing" else now),
         }

@@ -14,5 +14,8 @@ class LogSink(Sink):
 
     def send(self, alerts: Sequence[Alert]) -> None:
         for alert in alerts:
+            if alert.status == "firing" and (taken := alert.acknowledged):
+                log.info("%s alert %s acknowledged by %r: %r", alert.kind, alert.id, taken.by, taken.note)
+                continue
             level = logging.WARNING if alert.status == "firing" else logging.INFO
             log.log(level, "%s alert %s %s: %s", alert.kind, alert.id, alert.status, alert.summary)

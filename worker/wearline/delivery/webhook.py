@@ -31,8 +31,7 @@ class WebhookSink(Sink):
 
     def send(self, alerts: Sequence[Alert]) -> None:
         for alert in alerts:
-            # A resolution has its firing's id, and must not be taken for a repeat of it.
-            key = alert.id if alert.status == "firing" else f"{alert.id}-resolved"
+            key = _message_id(alert)
             body, now = msgspec.json.encode(alert), str(int(time.time()))
             headers = {"Idempotency-Key": key, "webhook-id": key, "webhook-timestamp": now}
             if self._keys:
@@ -42,6 +41,13 @@ class WebhookSink(Sink):
                     for one in self._keys
                 )
             self._endpoint.post(self._endpoint.path, body, headers)
+
+
+def _message_id(alert: Alert) -> str:
+    """Every change of an alert carries its id, and must not be taken for a repeat of the firing."""
+    if alert.status == "resolved":
+        return f"{alert.id}-resolved"
+    return f"{alert.id}-acknowledged" if alert.acknowledged else alert.id
 
 
 def _key(text: str) -> bytes:
