@@ -31,6 +31,10 @@ MOST_SIGNALS = 1000
 _MOST_LIVES = 1500  # that the nets learn from: so many that failed, and as many censored
 
 
+class TooFewFailures(WearlineError):
+    """No survival model can be learnt from this history."""
+
+
 @dataclass(frozen=True)
 class Options:
     unit: str | None = None  # by default that of `previous`, else hours
@@ -65,12 +69,12 @@ class Study:
 def prepare(history: History, options: Options) -> Study:
     batch = history.batch
     metered = bool((~np.isnan(batch.meter)).any())
-    clock = _clock(batch, options, metered)
+    clock = clock_of(batch, options, metered)
     cut = cut_lives(batch, history.attributes, clock, [options.component])
     found = [life for life in cut.lives if len(life.rows) and life.end > life.entry]
     lives = _well_dated(found)
     _check_failures(batch, lives, options.component)
-    conditions = [_column(batch, name, "`conditions=`") for name in dict.fromkeys(options.conditions)]
+    conditions = [column_named(batch, name, "`conditions=`") for name in dict.fromkeys(options.conditions)]
     if len(conditions) > MOST_CONDITIONS or len(batch.signals) > MOST_SIGNALS:
         raise WearlineError(
             f"a model takes at most {MOST_SIGNALS:,} signals, of which {MOST_CONDITIONS} may be conditions"
@@ -104,7 +108,7 @@ def prepare(history: History, options: Options) -> Study:
     return Study(layout, lives, table, weight, traces, attributes, facts, fold, metered, remarks)
 
 
-def _clock(batch: Batch, options: Options, metered: bool) -> Layout:
+def clock_of(batch: Batch, options: Options, metered: bool) -> Layout:
     previous = options.previous
     unit = (options.unit or (previous.unit if previous else "hours")).strip()
     if not unit or len(unit.encode()) > 12 or not unit.isprintable():
@@ -116,7 +120,7 @@ def _clock(batch: Batch, options: Options, metered: bool) -> Layout:
         )
     running = options.running
     if running:
-        running = replace(running, signal=_column(batch, running.signal, "`running=`"))
+        running = replace(running, signal=column_named(batch, running.signal, "`running=`"))
     clock = Layout(unit, life=1.0, running=running, rollover=options.rollover, max_gap=options.max_gap)
     if previous and not same_unit(previous, clock):
         raise WearlineError(
@@ -137,7 +141,7 @@ def _well_dated(lives: Sequence[Life]) -> list[Life]:
     return [life for life in lives if not life.assumed or 0 < life.entry < oldest]
 
 
-def _column(batch: Batch, name: str, flag: str) -> str:
+def column_named(batch: Batch, name: str, flag: str) -> str:
     for signal in sorted(batch.signals, key=lambda signal: signal != name):
         if signal.casefold() == name.casefold():
             return signal
@@ -164,7 +168,7 @@ def _check_failures(batch: Batch, lives: Sequence[Life], component: str) -> None
             f"The events list {ours}: check that both files use the same machine names, times and meters, "
             "and that readings come before each failure"
         )
-    raise WearlineError(
+    raise TooFewFailures(
         f"training needs at least {FEWEST_FAILURES} lives that have readings and end in a `failed` event, "
         f"and found {count}. {advice}"
     )

@@ -34,17 +34,17 @@ class Survival:
     def take(self, rows: Indices) -> "Survival":
         return Survival(*(x.take(rows, axis=1) for x in (self.grid, self.cumulative_hazard, self.hazard)))
 
-    def _cell(self, table: Floats, value: float) -> tuple[Floats, Floats, Floats, Floats]:
+    def _cell(self, table: Floats, value: float | Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """The cell in which a rising table reaches a value: its index, start, cumulative hazard and hazard."""
         cell = (table[1:] < value).sum(axis=0)
         flat = cell * len(self.parts) + self.parts
         return cell, self.grid.take(flat), self.cumulative_hazard.take(flat), self.hazard.take(flat)
 
-    def cumulative_at(self, time: float) -> Floats:
+    def cumulative_at(self, time: float | Floats) -> Floats:
         _, start, cumulative, hazard = self._cell(self.grid, time)
         return cumulative + hazard * (time - start)
 
-    def failure_probability(self, within: float) -> Floats:
+    def failure_probability(self, within: float | Floats) -> Floats:
         probability: Floats = -np.expm1(-self.cumulative_at(within))
         return probability
 
@@ -57,7 +57,7 @@ class Survival:
         total: Floats = self.lived.sum(axis=0)
         return total
 
-    def mean_within(self, horizon: float) -> Floats:
+    def mean_within(self, horizon: float | Floats) -> Floats:
         """E[min(remaining, horizon)]."""
         _, start, cumulative, hazard = self._cell(self.grid, horizon)
         whole = (self.lived[:-1] * (self.grid[1:] < horizon)).sum(axis=0)

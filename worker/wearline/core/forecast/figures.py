@@ -63,6 +63,7 @@ def describe(machine: str, component: str, forecast: Any) -> dict[str, Any]:
     numbers = {
         name: float(f"{x:.7g}") if isfinite(x) else None for name, x in zip(FIGURES, figures, strict=True)
     }
+    raised = [name for bit, name in enumerate(FLAGS) if flags >> bit & 1]
 
     def date(name: str) -> str | None:
         ahead = numbers[name]
@@ -77,8 +78,21 @@ def describe(machine: str, component: str, forecast: Any) -> dict[str, Any]:
         "unit": unit.decode(errors="ignore"),
         **numbers,
         "replace_date": date("replace_in"),
-        "failure_date": date("remaining_median"),
+        "failure_date": None if "beyond_record" in raised else date("remaining_median"),
         "risk_group": RISK_GROUPS[group],
         "action": ACTIONS[action],
-        "flags": [name for bit, name in enumerate(FLAGS) if flags >> bit & 1],
+        "flags": raised,
     }
+
+
+def advise(machine: str, component: str, forecast: Any) -> dict[str, Any]:
+    """As `describe`, for those who act on it: no figure is at odds with the action."""
+    described = describe(machine, component, forecast)
+    if described["action"] == "unknown":  # a blind guess would read as good health
+        return described | dict.fromkeys((*FIGURES, "replace_date", "failure_date", "risk_group"))
+    if (
+        described["action"] == "replace"
+    ):  # it is due now, whatever the lead time and however the curve has moved
+        today = rfc3339(float(forecast["stamp"]))
+        return described | {"replace_in": 0.0, "replace_date": today and today[:10]}
+    return described

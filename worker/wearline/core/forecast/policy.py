@@ -1,6 +1,6 @@
 """The decision: when is replacing cheaper than running on?"""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isfinite
 
 import numpy as np
@@ -49,6 +49,12 @@ def best_cost_rate(new: Survival, policy: Policy) -> Floats:
     rates = cost / np.maximum(new.lived.cumsum(axis=0), 1e-30)
     best: Floats = rates.min(axis=0)
     return best
+
+
+def best_age(new: Survival, policy: Policy) -> Floats:
+    """The cheapest age at which to replace parts with these curves, or NaN if running to failure is cheaper."""
+    # A planned age is known in advance, so the lead time moves the order and not the replacement.
+    return replace_in(new, best_cost_rate(new, policy), replace(policy, lead_time=0.0))
 
 
 def held_out_rate(model: Model, policy: Policy) -> float:
