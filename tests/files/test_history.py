@@ -141,3 +141,66 @@ def test_a_tag_table_has_a_scale_of_one_and_no_offset_unless_it_says(write):
 def test_a_doubtful_tag_is_refused(write, rows, cause):
     with pytest.raises(WearlineError, match=cause):
         read_tags(write(f"tag,machine,signal,scale\n{rows}\n"), FileSettings())
+
+
+def events_in(path, settings=None):
+    return [event for _, event in read_history(None, path, None, settings or FileSettings()).batch.events]
+
+
+def test_events_carry_their_mode_note_author_and_attributes(write):
+    path = write("""
+        machine,time,meter,event,component,mode,note,by,attributes.supplier
+        A,2026-01-01T00:00:00.000001Z,,installed,,,,,Acme
+        A,2026-01-02T00:00:00Z,,inspected,,n/a,"'=fine, really",Ann,
+        A,2026-01-02T00:00:00Z,20,failed,,Wear,seized,Bo,
+        """)
+    assert [(e.kind, e.mode, e.note, e.by, e.attributes) for e in events_in(path)] == [
+        ("installed", None, None, None, {"supplier": "Acme"}),
+        ("inspected", None, "=fine, really", "Ann", {}),
+        ("failed", "Wear", "seized", "Bo", {}),
+    ]
+
+
+def test_a_work_orders_mode_comes_from_its_rule_or_else_its_column(write):
+    path = write("""
+        machine,date,Text,Damage
+        A,2026-01-01,leak,X1
+        A,2026-02-01,check,
+        A,2026-02-01,broke,X2
+        """)
+    rules = (
+        Rule("failed", mode="seal", patterns={"Text": "leak"}),
+        Rule("inspected", patterns={"Text": "check"}),
+    )
+    orders = WorkOrders(columns={"mode": "Damage", "note": "Text"}, rules=rules, event="failed")
+    assert [(e.kind, e.mode, e.note) for e in events_in(path, FileSettings(work_orders=(orders,)))] == [
+        ("failed", "seal", "leak"),
+        ("inspected", None, "check"),
+        ("failed", "X2", "broke"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("log.csv", "machine,meter\nA,5\n"), ("failures.csv", "machine,meter,fitter\nA,5,Ann\n")],
+)
+def test_a_failure_log_needs_no_event_column(write, caplog, name, text):
+    assert [(e.kind, e.meter) for e in events_in(write(text, name))] == [("failed", 5)]
+    assert "every row is taken as a failure" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("orders.csv", "machine,meter,Type\nA,5,PM02\n"),
+        ("failures.csv", "machine,meter,what\nA,5,replaced\n"),
+    ],
+)
+def test_a_log_that_may_hold_other_work_is_not_taken_for_failures(write, name, text):
+    with pytest.raises(WearlineError, match="no column 'event'"):
+        events_in(write(text, name))
+
+
+def test_readings_of_changes_only_are_steady(write):
+    path = write("machine,meter,v,w\nA,1,1,2\nA,2,,3\n")
+    assert read_history(path, None, None, FileSettings(steady=True)).batch.steady.tolist() == [True, True]

@@ -17,21 +17,24 @@ if TYPE_CHECKING:
 log = logging.getLogger("wearline")
 COLUMNS = {
     "duration": "The age at failure, or the age reached so far.",
-    "event": "Whether the life ended in a failure: 1 or 0, yes or no, F or S.",
+    "event": "Whether the life ended in a failure: 1 or 0, yes or no, F or S. COLUMN=VALUE gives the value "
+    "that marks a failure.",
     "entry": "The age at which observation began, for parts not watched from new.",
     "weight": "How many lives the row stands for.",
     "upper": "The age when an inspection found the failure; the duration is then the last age known good.",
+    "mode": "How the life failed. With it, the event column may be left out.",
 }
 
 
 class LifeTable(TypedDict, total=False):
-    """The first five name the table's columns, as COLUMNS describes them."""
+    """The first six name the table's columns, as COLUMNS describes them."""
 
     duration: str | None
     event: str | None
     entry: str | None
     weight: str | None
     upper: str | None
+    mode: str | None
     attribute: Names  # use only these columns as attributes; by default all that can serve
     keep: Names  # use a column that would be left out
     category: Names  # these columns' numbers are codes
@@ -44,9 +47,6 @@ def read_table(path: Source, files: "FileSettings", options: Mapping[str, Any]) 
     from wearline.files.lifetimes import read_lifetimes
     from wearline_training.survival.columns import of_component
 
-    for name in ("duration", "event"):
-        if not options.get(name):
-            raise WearlineError(f"`lifetimes=` needs `{name}=COLUMN`. {COLUMNS[name]}")
     columns: dict[str, Any] = {name: options.get(name) for name in COLUMNS}
     table = read_lifetimes(path, files, **columns)
     return of_component(table, options.get("component"))
@@ -96,14 +96,14 @@ def _check_one_component(table: "Lifetimes", options: Mapping[str, Any]) -> None
         )
 
 
-def unit_in(column: str) -> str | None:
+def unit_in(column: str | None) -> str | None:
     """The unit that a column's name states, as in `life_days` or `Age (h)`."""
     from wearline.core.layout import SECONDS, unit_seconds
     from wearline.files.cells import words_in
 
-    units, words = {seconds: name for name, seconds in SECONDS.items()}, words_in(column)
+    units, words = {seconds: name for name, seconds in SECONDS.items()}, words_in(column or "")
     for word in reversed(words):
-        if word in ("cycles", "km", "miles", "starts", "revolutions"):
+        if word.endswith("cycles") or word in ("km", "miles", "starts", "revolutions"):
             return word
         # A short form counts only after another word: a column called `y` is not in years.
         if (seconds := unit_seconds(word)) and (

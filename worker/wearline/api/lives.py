@@ -11,12 +11,14 @@ from wearline.api.keywords import Files, Table, check_keywords, history_of, sett
 from wearline.core.errors import WearlineError
 from wearline.core.layout import SECONDS
 from wearline.core.words import counted, listed
+from wearline.files.attributes import one_spelling
 from wearline.files.history import History
 from wearline.files.times import zone_of
 from wearline.history.lifetimes import METER, Lifetime, Lifetimes, Window, find_lifetimes, has_meters
 
 log = logging.getLogger("wearline")
 _OWN = ("machine", "component", "duration", "event", "entry")
+_NO_MODE = "unknown"  # an empty cell would be read back as no failure
 
 
 class LifetimesKeywords(Files, total=False):
@@ -33,12 +35,15 @@ def lifetimes(
     """Turn events or work orders into a table with one row a life, for `analyze` and `train`.
 
     Its columns are `machine`, `duration`, `event` (1 for a failure) and the machines' attributes; also `component`
-    if there are several, and `entry` with `since`. Its `attrs["unit"]` is the unit of the ages.
+    if there are several, `mode` if any failure has one, and `entry` with `since`.
+    Its `attrs["unit"]` is the unit of the ages.
     """
     check_keywords(keywords, LifetimesKeywords)
     settings = settings_of(keywords)
-    if events is None and not settings.files.work_orders:
-        raise WearlineError("no events: pass `events=`, or list [[files.work_orders]] in the configuration")
+    if events is None and not settings.files.gives_events:
+        raise WearlineError(
+            "no events: pass `events=` or `failed=`, or list [[files.work_orders]] in the configuration"
+        )
     zone = settings.files.timezone or "UTC"
     window = Window(_time(keywords.get("since"), zone, -inf), _time(keywords.get("until"), zone, inf))
     if window.since >= window.until:
@@ -51,6 +56,7 @@ def lifetimes(
     _tell(found, unit, has_readings=readings is not None)
     table = _table(found.rows, history, late_entry=window.since > -inf)
     table.attrs["unit"] = unit
+    table.attrs["modes"] = sorted({row.life.mode for row in found.rows if row.failed and row.life.mode})
     return table
 
 
@@ -79,8 +85,8 @@ def _unit(unit: str | None, history: History, window: Window) -> str:
 
 def _table(rows: list[Lifetime], history: History, late_entry: bool) -> pd.DataFrame:
     names = dict.fromkeys(name for known in history.attributes.values() for name in known)
-    if taken := [name for name in names if name.casefold() in _OWN]:
-        raise WearlineError(f"the machines table has a column {taken[0]!r}; skip it with `ignore=`")
+    given = (name for _, event in history.batch.events for name in event.attributes)
+    names = dict.fromkeys(one_spelling([*names, *given]).values())
     columns: dict[str, list[object]] = {"machine": [row.life.machine for row in rows]}
     if len({row.life.component for row in rows}) > 1:
         columns["component"] = [row.life.component for row in rows]
@@ -88,7 +94,13 @@ def _table(rows: list[Lifetime], history: History, late_entry: bool) -> pd.DataF
     columns["event"] = [int(row.failed) for row in rows]
     if late_entry:
         columns["entry"] = [row.entry for row in rows]
+    if any(row.failed and row.life.mode for row in rows):
+        columns["mode"] = [(row.life.mode or _NO_MODE) if row.failed else None for row in rows]
     for name in names:
+        if name.casefold() in (*_OWN, *columns):
+            raise WearlineError(
+                f"an attribute is called {name!r}, as a column of the result is; skip it with `ignore=`"
+            )
         columns[name] = [row.life.attributes.get(name.casefold()) for row in rows]
     return pd.DataFrame(columns)
 

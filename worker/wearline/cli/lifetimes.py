@@ -41,6 +41,7 @@ def command(out: Path | None, **options: Any) -> None:
         write_csv(file, ({name: _cell(x) for name, x in row.items()} for row in lives.to_dict("records")))
     if out:
         flags = "--duration duration --event event" + (" --entry entry" if options["since"] else "")
+        flags += " --mode mode" if lives.attrs["modes"] else ""
         flags += "" if lives.attrs["unit"] == "meter" else f" --unit {lives.attrs['unit']}"
         log.info("wrote %s; read it with --lifetimes %s %s", out, out, flags)
 

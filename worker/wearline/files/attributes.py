@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
+import pandas as pd
 
 from wearline.core.arrays import Array
 from wearline.core.words import counted, listed, quoted
@@ -71,6 +72,15 @@ def read_attributes(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> d
     return found
 
 
+def attributes_by_row(table: Table, chunk: Chunk, columns: Mapping[str, int]) -> list[dict[str, float | str]]:
+    """Each row's attributes, without those whose cell is empty."""
+    found = {name: values.tolist() for name, values in read_attributes(table, chunk, columns).items()}
+    return [
+        {name: values[at] for name, values in found.items() if not pd.isna(values[at])}
+        for at in range(len(chunk.rows))
+    ]
+
+
 def _values(cells: list[str]) -> list[str]:
     """Empty where a cell says that it has no value."""
     empty = {cell for cell in set(cells) if cell.lower() in _NO_VALUE or re.fullmatch(_ERROR, cell)}
@@ -91,15 +101,17 @@ def read_machines(path: Source, settings: FileSettings) -> Machines:
     table = Table(path, settings, ["machine"])
     place, report = table.need("machine"), table.report
     chunk = table.read()
-    columns = {k: v.tolist() for k, v in read_attributes(table, chunk, table.others(place)).items()}
+    attributes = attributes_by_row(table, chunk, table.others(place))
     machines: Machines = {}
-    for at, (row, machine) in enumerate(zip(chunk.rows.tolist(), strings(chunk.columns[place]), strict=True)):
-        known = {name: v[at] for name, v in columns.items() if v[at] is not None and v[at] == v[at]}
+    for row, machine, known in zip(
+        chunk.rows.tolist(), strings(chunk.columns[place]), attributes, strict=True
+    ):
         if not machine:
             report.leave_out([row], "no machine")
         elif machines.setdefault(machine, known) != known:
             raise report.error(f"{machine!r} is listed again with other attributes; keep one row", row)
     if not machines:
         raise report.error("no row names a machine")
+    columns = dict.fromkeys(name for known in attributes for name in known)
     report.finish(f"{counted(len(machines), 'machine')} with {listed(columns, 12) or 'no attributes'}")
     return machines

@@ -1,10 +1,11 @@
 """Lifecycle events, from an events file or from exports of work orders."""
 
 import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import isinf, isnan, nan
 from pathlib import Path
-from typing import cast
+from typing import Literal, cast
 
 import msgspec
 import numpy as np
@@ -12,17 +13,21 @@ import numpy as np
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, EventKind, name_problem
 from wearline.core.words import counted, listed, quoted
-from wearline.files.attributes import one_spelling
+from wearline.files.attributes import attributes_by_row, one_spelling
 from wearline.files.cells import Chunk, key, names, strings
-from wearline.files.numbers import Numbers
+from wearline.files.numbers import BLANKS, Numbers
+from wearline.files.outcomes import could_be_outcomes, speaks_of_failure
 from wearline.files.readings import NO_CLOCK
 from wearline.files.remarks import without_notes
 from wearline.files.report import Report
 from wearline.files.settings import FileSettings, Rule, WorkOrders
-from wearline.files.source import Source
+from wearline.files.source import Source, machine_of
 from wearline.files.table import Table
-from wearline.files.times import UNREADABLE, Times
+from wearline.files.times import Times
 
+_COLUMNS = ("machine", "time", "date", "meter", "event", "component", "mode", "note", "by")
+_ATTRIBUTE = "attributes."  # as the members of an event's `attributes` are headed in a flat table
+_SIGHTING = "running"  # no event, but it shows how long a part has lasted
 _KINDS = {
     word: kind
     for kind, words in {
@@ -30,6 +35,9 @@ _KINDS = {
         "replaced": "replace replacement planned preventive",
         "failed": "fail failure breakdown broken",
         "retired": "retire retirement decommissioned scrapped",
+        "inspected": "inspect inspection",
+        "described": "",
+        _SIGHTING: "stillrunning inservice censored",
     }.items()
     for word in (kind, *words.split())
 }
@@ -37,12 +45,12 @@ _KINDS = {
 
 @dataclass(frozen=True)
 class Entered:
-    """An event, and where it is written."""
+    """An event, and where it is written: in an events file, a work order or the column of `failed=`."""
 
     event: Event
     report: Report
     row: int
-    order: bool = False  # from a work order, so one job may have several
+    origin: Literal["event", "order", "mark"] = "event"
 
 
 @dataclass
@@ -51,26 +59,46 @@ class Log:
 
     report: Report  # not yet finished
     entered: list[Entered] = field(default_factory=list)
-    unused: list[Event] = field(
-        default_factory=list
-    )  # other work orders: they show that a machine was in use
+    unused: list[Event] = field(default_factory=list)  # other rows: they show that a machine was in use
 
 
-def read_events(path: Source | None, settings: FileSettings) -> list[Log]:
-    """From `path`, and from the work orders that the settings name."""
-    sources = [(orders.file or path, orders) for orders in settings.work_orders]
-    if any(file is None for file, _ in sources):
+def read_events(paths: Sequence[Source], settings: FileSettings) -> list[Log]:
+    """From `paths`, and from the work orders that the settings name.
+
+    Work orders that name no file are read from each of `paths`, except one that has an `event` column of its own
+    beside others that have none.
+    """
+    named = [(orders.file, orders) for orders in settings.work_orders if orders.file]
+    loose = [orders for orders in settings.work_orders if not orders.file]
+    if loose and not paths:
         raise WearlineError("[[files.work_orders]] names no `file`: add one, or pass the export as `events=`")
-    found = [_work_orders(file, settings, orders) for file, orders in sources if file]
-    if path and not any(file and _is_same(file, path) for file, _ in sources):
-        found.append(_plain(path, settings))
-    parts = one_spelling(one.event.component or "" for log in found for one in log.entered)
+    exports = [path for path in paths if loose and not _has_events(path, settings)] or paths
+    sources = [*named, *((path, orders) for orders in loose for path in exports)]
+    found = [_work_orders(file, settings, orders) for file, orders in sources]
+    found += [
+        _plain(path, settings) for path in paths if not any(_is_same(file, path) for file, _ in sources)
+    ]
+    events = [one.event for log in found for one in log.entered]
+    parts, modes = _spellings(e.component for e in events), _spellings(e.mode for e in events)
     for log in found:
         log.entered = [
-            replace(one, event=replace(one.event, component=parts[one.event.component or ""] or None))
+            replace(
+                one,
+                event=replace(one.event, component=parts[one.event.component], mode=modes[one.event.mode]),
+            )
             for one in log.entered
         ]
     return found
+
+
+def _spellings(texts: Iterable[str | None]) -> dict[str | None, str | None]:
+    found: dict[str | None, str | None] = {None: None}
+    found.update(one_spelling(filter(None, texts)).items())
+    return found
+
+
+def _has_events(path: Source, settings: FileSettings) -> bool:
+    return Table(path, settings, _COLUMNS).find("event") is not None
 
 
 def _is_same(one: Source, other: Source) -> bool:
@@ -80,31 +108,60 @@ def _is_same(one: Source, other: Source) -> bool:
 
 
 def _plain(path: Source, settings: FileSettings) -> Log:
-    table = Table(path, settings, ["machine", "time", "meter", "event", "component"])
-    place = table.need(
-        "event", 'Name it with `column="event=NAME"`, or map work orders in [[files.work_orders]]'
-    )
-    report, entered = table.report, []
-    if others := table.others(place, *map(table.find, ("machine", "time", "date", "meter", "component"))):
-        report.note(f"columns not used: {listed(others, 10)}")
-    chunk, clocks = (
-        table.read(empty_ok=True),
-        [at for at in map(table.find, ("time", "date", "meter")) if at is not None],
-    )
-    known = np.array([key(word) in _KINDS for word in strings(chunk.columns[place])], np.bool_)
-    chunk = without_notes(chunk, known, clocks, report)
-    words = strings(chunk.columns[place])
-    for row, word, event in zip(chunk.rows.tolist(), words, _moments(table, chunk), strict=True):
+    table = Table(path, settings, _COLUMNS)
+    place, log = table.find("event"), Log(table.report)
+    others = dict(table.others(*map(table.find, _COLUMNS)))
+    given = {
+        name[len(_ATTRIBUTE) :]: others.pop(name) for name in list(others) if name.startswith(_ATTRIBUTE)
+    }
+    if others:
+        table.report.note(f"columns not used: {listed(others, 10)}")
+    chunk = table.read(empty_ok=True)
+    if place is None:
+        _check_failure_log(table, chunk, others.values())
+        words = ["failed"] * len(chunk.rows)
+    else:
+        clocks = [at for at in map(table.find, ("time", "date", "meter")) if at is not None]
+        known = np.array([key(word) in _KINDS for word in strings(chunk.columns[place])], np.bool_)
+        chunk = without_notes(chunk, known, clocks, table.report)
+        words = strings(chunk.columns[place])
+    # Any other column might be the machine's, under a name that is not known.
+    events = _moments(table, chunk, None if others else machine_of(path))
+    rows = zip(chunk.rows.tolist(), words, events, attributes_by_row(table, chunk, given), strict=True)
+    for row, word, event, attributes in rows:
         if isinstance(event, str):
-            raise report.error(event, row)
-        if key(word) not in _KINDS:
-            raise report.error(
-                f"the event is {quoted(word) if word else 'empty'}, not installed, replaced, failed or "
-                "retired. Map your own codes in [[files.work_orders]]",
+            raise table.report.error(event, row)
+        if (kind := _KINDS.get(key(word))) is None:
+            raise table.report.error(
+                f"the event is {quoted(word) if word else 'empty'}, not installed, replaced, failed, inspected "
+                "or retired. Map your own codes in [[files.work_orders]]",
                 row,
             )
-        entered.append(Entered(replace(event, kind=cast(EventKind, _KINDS[key(word)])), report, row))
-    return Log(report, entered)
+        if kind == _SIGHTING:
+            table.report.mark([row], "taken as no event: the part had not failed by then", [word])
+            log.unused.append(event)
+        else:
+            log.entered.append(Entered(replace(_as(kind, event), attributes=attributes), table.report, row))
+    return log
+
+
+def _check_failure_log(table: Table, chunk: Chunk, unused: Iterable[int]) -> None:
+    """Without an `event` column every row is a failure, unless the table may as well hold other work."""
+    columns = [set(strings(chunk.columns[place])) for place in unused]
+    tells_kinds = any(could_be_outcomes(cells) or any(key(c) in _KINDS for c in cells) for cells in columns)
+    titles = [table.report.path.name, *table.header]
+    if tells_kinds or (columns and not any(map(speaks_of_failure, titles))):
+        raise table.missing(
+            "'event'",
+            'Name it with `column="event=NAME"`, or map work orders in [[files.work_orders]]. If every row is a '
+            "failure, skip the other columns with `ignore=`",
+        )
+    table.report.warn("there is no column 'event', so every row is taken as a failure")
+
+
+def _as(kind: str, event: Event) -> Event:
+    """Only a failure has a mode."""
+    return replace(event, kind=cast(EventKind, kind), mode=event.mode if kind == "failed" else None)
 
 
 def _work_orders(path: Source, settings: FileSettings, orders: WorkOrders) -> Log:
@@ -132,8 +189,8 @@ def _work_orders(path: Source, settings: FileSettings, orders: WorkOrders) -> Lo
         elif isinstance(event, str):
             report.leave_out([row], event, shown)
         else:
-            event = replace(event, kind=rule.event, component=rule.component or event.component)
-            entered.append(Entered(event, report, row, order=True))
+            event = replace(event, component=rule.component or event.component, mode=rule.mode or event.mode)
+            entered.append(Entered(_as(rule.event, event), report, row, "order"))
     for number, count in enumerate(hits[: len(orders.rules)], 1):
         report.note(f"rule {number} fits {counted(count, 'row')}")
     return Log(report, entered, unused)
@@ -146,31 +203,52 @@ def _fits(rule: Rule, cells: dict[str, str]) -> bool:
     ) and all(re.search(pattern, cells[name], re.IGNORECASE) for name, pattern in rule.patterns.items())
 
 
-def _moments(table: Table, chunk: Chunk) -> list[Event | str]:
-    """Each row's machine, component, time and meter, or why they cannot be used."""
-    place, times = table.need("machine"), Times(table)
-    meter, component = table.find("meter"), table.find("component")
+def _moments(table: Table, chunk: Chunk, only_machine: str | None = None) -> list[Event | str]:
+    """Each row as an event whose kind is still to be set, or why it cannot be used."""
+
+    def texts(name: str) -> list[str]:
+        place = table.find(name)
+        return [""] * len(chunk.rows) if place is None else strings(chunk.columns[place])
+
+    if only_machine and table.find("machine") is None:
+        table.report.note("the machine taken from the file's name")
+        machines, series = [only_machine] * len(chunk.rows), np.zeros(len(chunk.rows), np.intp)
+    else:
+        series, machines = names(chunk.columns[table.need("machine")])[1], texts("machine")
+    times, meter = Times(table), table.find("meter")
     if times.place is None and meter is None:
         raise table.missing("'time' or 'meter'", NO_CLOCK)
     if not len(chunk.rows):
         return []
     times.add(chunk)
-    stamps = times.finish(names(chunk.columns[place])[1]).tolist()
-    meters = np.full(len(stamps), nan) if meter is None else Numbers(table).ages(chunk, meter)
-    parts = [""] * len(stamps) if component is None else strings(chunk.columns[component])
-    rows = zip(strings(chunk.columns[place]), stamps, meters.tolist(), parts, strict=True)
-    return [_moment(*row) for row in rows]
+    stamps = times.finish(series).tolist()
+    meters = [nan] * len(stamps) if meter is None else Numbers(table).ages(chunk, meter).tolist()
+    parts, notes, authors = ([cell or None for cell in texts(name)] for name in ("component", "note", "by"))
+    modes = [None if cell.lower() in BLANKS else cell for cell in texts("mode")]
+    found: list[Event | str] = []
+    for at, row in enumerate(chunk.rows.tolist()):
+        event = Event(
+            machines[at],
+            "described",
+            stamps[at],
+            meters[at],
+            parts[at],
+            {},
+            modes[at],
+            notes[at],
+            authors[at],
+        )
+        found.append(times.problem(row) if isinf(event.time) else _problem(event) or event)
+    return found
 
 
-def _moment(machine: str, time: float, meter: float, component: str) -> Event | str:
-    if problem := name_problem(machine):
-        return f"the machine's name {problem}" if machine else "the machine is empty"
-    if component and (problem := name_problem(component)):
+def _problem(event: Event) -> str | None:
+    if problem := name_problem(event.machine):
+        return f"the machine's name {problem}" if event.machine else "the machine is empty"
+    if event.component and (problem := name_problem(event.component)):
         return f"the component's name {problem}"
-    if isinf(time):
-        return UNREADABLE
-    if meter < 0 or meter >= 1e15:
+    if event.meter < 0 or event.meter >= 1e15:
         return "the meter is not a number from 0 up"
-    if isnan(time) and isnan(meter):
+    if isnan(event.time) and isnan(event.meter):
         return "there is neither a time nor a meter"
-    return Event(machine, "described", time, meter, component or None)
+    return None

@@ -11,15 +11,18 @@ from wearline.core.arrays import Floats, Indices
 from wearline.core.events import name_problem
 from wearline.core.words import listed, quoted
 from wearline.files.cells import Chunk, key, names
+from wearline.files.numbers import blank
+from wearline.files.outcomes import column_and_value, outcomes, refuse_unknown
 from wearline.files.settings import FileSettings
 from wearline.files.signals import Signals, scaled
-from wearline.files.source import Source
+from wearline.files.source import Source, machine_of
 from wearline.files.table import Table, mapping_hint
 from wearline.files.tags import read_tags
 from wearline.files.times import Times
 from wearline.formats.tags import Tag
 
 MAX_SIGNALS = 2000
+MARK = ""  # the signal under which the column of `failed=` is handed over; no real one has an empty name
 NO_CLOCK = 'Say which it is with `column="time=NAME"` or `column="meter=NAME"`'
 
 
@@ -36,6 +39,16 @@ class Entries:
     meter: Floats
     signals: Signals
     series: Indices | None  # of a long file: a number for each machine and signal
+    times: Times
+    named_by_file: bool  # the machine is the one that the file is named after
+
+
+def no_machine(table: Table) -> Exception:
+    return table.missing(
+        "'machine'",
+        f"{mapping_hint('machine')}, or map tags to machines with `tags=`. A file that is named after its one "
+        "machine needs no such column, if its columns of text are skipped with `ignore=`",
+    )
 
 
 def read_entries(path: Source, settings: FileSettings) -> Entries:
@@ -58,10 +71,13 @@ class _Reader:
         self.long = self.tag is not None and self.value is not None
         if self.times.place is None and self.meter is None:
             raise table.missing("'time' or 'meter'", NO_CLOCK)
+        self.only_machine = None
         if self.machine is None and not self.tags:
-            raise table.missing(
-                "'machine'", f"{mapping_hint('machine')}, or map tags to machines with `tags=`"
-            )
+            self.only_machine = machine_of(path)
+            if self.only_machine is None:
+                raise no_machine(table)
+            self.report.note("the machine taken from the file's name")
+        self.failed, self.failure = column_and_value(table, settings.failed or "")
         self.columns = {} if self.long else self._wide_columns()
         self.codes: dict[str, int] = {}
         # Of each entry: the machine, its row's place among all rows, and the meter.
@@ -100,10 +116,21 @@ class _Reader:
     def _meaning(self, name: str) -> Tag | None:
         """A name that the tag table lacks is a signal of the row's machine, if rows name one."""
         if tag := self.tags.get(name) or self._folded.get(name.casefold()):
-            return tag if self.long or self.machine is None else Tag("", tag.signal, tag.scale, tag.offset)
-        if self.machine is None or not name:
+            if not self.long and self.machine is not None:
+                tag = Tag("", tag.signal, tag.scale, tag.offset)
+        elif name and (self.machine is not None or self.only_machine):
+            tag = Tag("", "meter" if key(name) in self.table.spellings("meter") else name)
+        else:
             return None
-        return Tag("", "meter" if key(name) in self.table.spellings("meter") else name)
+        if self.failed and key(self.failed) in (key(name), key(tag.signal)):
+            return Tag(tag.machine, MARK)
+        return tag
+
+    def _marks(self, chunk: Chunk, place: int) -> Floats:
+        """The column of `failed=`: 1, 0, or NaN where it is empty."""
+        marks, empty = outcomes(self.table, chunk, place, self.failure, "failed"), blank(chunk.columns[place])
+        refuse_unknown(self.table, chunk, place, np.isnan(marks) & ~empty, "failed")
+        return np.where(empty, nan, marks)
 
     def read(self) -> Entries:
         rows, seen = [], 0
@@ -128,7 +155,17 @@ class _Reader:
         time = self.times.finish(series)[source]
         numbers, own = np.concatenate(rows)[source], series if self.long else None
         return Entries(
-            self.table, self.long, list(self.codes), machine, numbers, time, meter, self.signals, own
+            table=self.table,
+            long=self.long,
+            machines=list(self.codes),
+            machine=machine,
+            rows=numbers,
+            time=time,
+            meter=meter,
+            signals=self.signals,
+            series=own,
+            times=self.times,
+            named_by_file=self.only_machine is not None,
         )
 
     def _code(self, machine: str) -> int:
@@ -137,7 +174,7 @@ class _Reader:
     def _named(self, chunk: Chunk) -> Indices:
         """The machine that each row names."""
         if self.machine is None:
-            return np.full(len(chunk.rows), -1)
+            return np.full(len(chunk.rows), self._code(self.only_machine or ""))
         distinct, codes = names(chunk.columns[self.machine])
         return np.array([self._code(name) for name in distinct], np.intp)[codes]
 
@@ -152,7 +189,10 @@ class _Reader:
             self.report.leave_out(chunk.rows[machine < 0], "no machine, or one whose name cannot be used")
             own = meter
             for tag, place, quality in columns:
-                values = scaled(self.signals.read(chunk, place, quality), tag.scale, tag.offset)
+                if tag.signal == MARK:
+                    values = self._marks(chunk, place)
+                else:
+                    values = scaled(self.signals.read(chunk, place, quality), tag.scale, tag.offset)
                 if tag.signal == "meter":
                     own = values
                 else:
@@ -165,7 +205,7 @@ class _Reader:
         distinct, codes = names(chunk.columns[self.tag])
         tags = [self._meaning(name) for name in distinct]
         known = np.array([tag is not None for tag in tags])[codes]
-        meanings = [tag or Tag("", "") for tag in tags]
+        meanings = [tag or Tag("", "?") for tag in tags]
         machine = np.array([self._code(tag.machine) for tag in meanings], np.intp)[codes]
         machine = np.where((machine < 0) & known, self._named(chunk), machine)
         for code in (code for code, tag in enumerate(tags) if tag is None):
@@ -180,6 +220,8 @@ class _Reader:
             if signal == "meter":
                 meter = np.where(chosen, values, meter)
             else:
+                if signal == MARK:
+                    values[chosen] = self._marks(chunk.take(chosen), self.value)
                 cells = chunk.columns[self.value].filter(pa.array(chosen))
                 self.signals.put(signal, self.count + np.flatnonzero(chosen), values[chosen], cells)
         self._add(machine, source, meter)

@@ -62,17 +62,20 @@ def without_repeats(table: Table, chunk: Chunk, roles: Sequence[int]) -> Chunk:
     return chunk
 
 
-def without_sums(table: Table, chunk: Chunk, duration: int, event: int) -> Chunk:
+def without_sums(table: Table, chunk: Chunk, duration: int, event: int | None) -> Chunk:
     """Leave out rows that add up the ages above them, and are the last or have a label somewhere."""
     numbers, gaps = Numbers(table), np.array([mask(pc.equal(text(c), "")) for c in chunk.columns])
-    ages, events = numbers.ages(chunk, duration), numbers.read(chunk, event)
+    ages = numbers.ages(chunk, duration)
     if len(ages) < 3 or not np.isfinite(ages).all():
         return chunk
     labelled = np.any([mask(pc.match_substring_regex(text(c), _SUM)) for c in chunk.columns], axis=0)
     # A last life can equal the others' sum by chance, above all in a short table.
     unusual = len(ages) > _ENOUGH or (gaps[:, -1] & ~gaps[:, :-1].any(axis=1)).any()
     last = np.zeros(len(ages), np.bool_)
-    last[-1] = gaps[event, -1] or 1 < events[-1] < np.inf or (unusual and events[-1] == events[:-1].sum())
+    last[-1] = unusual
+    if event is not None:
+        events = numbers.read(chunk, event)
+        last[-1] = gaps[event, -1] or 1 < events[-1] < np.inf or (unusual and events[-1] == events[:-1].sum())
     sums = _sums(ages, labelled | last)
     if not sums[labelled].all():  # the word is a supplier's name, or part of a remark
         sums = _sums(ages, last)

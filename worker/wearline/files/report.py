@@ -65,6 +65,10 @@ class Report:
         examples = self._examples.setdefault(what, [])
         for place, row in enumerate(rows[: SHOWN + 1 - len(examples)]):
             examples.append(f"{row} {quoted(cells[place])}" if len(cells) else str(row))
+        self.list_rows(rows, what, cells)
+
+    def list_rows(self, rows: Indices | Sequence[int], what: str, cells: Sequence[str] = ()) -> None:
+        """Add rows to the full list, if one is kept."""
         if self._full_list:
             name, reason = inert(str(self.path)), inert(what)
             with self._full_list.open("a", encoding="utf-8", newline="") as file:

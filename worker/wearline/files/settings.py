@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-Action = Literal["installed", "replaced", "failed", "retired", "ignore"]
+Action = Literal["installed", "replaced", "failed", "retired", "inspected", "ignore"]
 Columns = dict[str, str | tuple[str, ...]]  # Wearline's name to the file's, or to each file's
 DateOrder = Literal["dmy", "mdy", "ymd"]
 
@@ -18,8 +18,11 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
     component: str | None = None
     codes: dict[str, tuple[str | int, ...]] = {}  # the cell is one of these
     patterns: dict[str, str] = {}  # the regular expression is found in the cell
+    mode: str | None = None  # how it failed; by default what the file's `mode` column says
 
     def __post_init__(self) -> None:
+        if self.mode and self.event != "failed":
+            raise ValueError('only a rule with event = "failed" can have a `mode`')
         for pattern in self.patterns.values():
             try:
                 re.compile(pattern)
@@ -30,7 +33,7 @@ class Rule(Struct, frozen=True, forbid_unknown_fields=True):
 class WorkOrders(Struct, frozen=True, forbid_unknown_fields=True):
     """One export of work orders. A row takes the first rule that fits, else `event`, else matches nothing."""
 
-    file: Path | None = None  # by default, the one given as `events=`
+    file: Path | None = None  # by default, those given as `events=`
     columns: Columns = {}  # laid over those of [files]
     rules: tuple[Rule, ...] = ()
     event: Action | None = None
@@ -53,6 +56,13 @@ class FileSettings(Struct, frozen=True, forbid_unknown_fields=True):
     work_orders: tuple[WorkOrders, ...] = ()
     same_job_days: Annotated[float, Meta(ge=0)] = 1.0
     left_out: Path | None = None  # where to list every row left out
+    failed: str | None = None  # a column of the readings that marks failures, as COLUMN or COLUMN=VALUE
+    steady: bool = False  # the readings hold a value only when it changes
+
+    @property
+    def gives_events(self) -> bool:
+        """Whether a history has events even without an events file."""
+        return bool(self.work_orders or self.failed)
 
     def mapped(self) -> list[tuple[str, str]]:
         """Pairs of Wearline's name and a file's."""

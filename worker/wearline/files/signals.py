@@ -29,6 +29,7 @@ class Signals:
         # One growing buffer a signal: unlike many small arrays, it goes back to the system when freed.
         self._values: dict[str, bytearray] = defaultdict(bytearray)
         self._words: dict[str, Counter[str]] = defaultdict(Counter)
+        self.skipped: list[str] = []  # columns that hold only text
         self._any_good, self._quality = False, ("", list[str]())  # a quality column, and what it says
 
     def read(self, chunk: Chunk, place: int, quality: int | None) -> Floats:
@@ -92,12 +93,16 @@ class Signals:
             )
         for name in list(self._places):
             values = self._column(name, len(rows))
+            if not name:  # the marks of failures, which are already 1, 0 or empty
+                yield name, values
+                continue
             if np.isin(values[np.abs(values) < _LARGEST], (0, 1)).all():
                 values[values == _ON], values[values == _OFF] = 1, 0
             poor, words = values == _BAD_QUALITY, np.abs(values) > _LARGEST
             shown = listed((quoted(word) for word, _ in self._words[name].most_common()), 3)
             if not (np.abs(values) <= _LARGEST).any() and not poor.any():
                 report.warn(f"{name!r} is skipped: it holds no numbers{shown and ', only '}{shown}")
+                self.skipped += [name] if shown else []
                 continue
             report.mark(rows[poor], f"with bad quality for {name!r}, taken as missing (see `good_quality=`)")
             report.mark(rows[words & ~poor], f"with no number for {name!r} ({shown}), taken as missing")

@@ -1,8 +1,12 @@
 """Where a table comes from: a file, or a DataFrame."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from wearline.core.errors import WearlineError
+from wearline.core.words import natural_order
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,3 +30,25 @@ class Frame:
 
 
 Source = Path | Frame
+Sources = Source | Sequence[Source] | None
+_TABLES = (".csv", ".tsv", ".txt", ".gz", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
+
+
+def each_table(sources: Sources) -> list[Source]:
+    """A folder stands for the tables in it, without hidden files and a spreadsheet's lock files."""
+    found: list[Source] = []
+    for source in [sources] if isinstance(sources, Path | Frame) else sources or ():
+        if isinstance(source, Path) and source.is_dir():
+            paths = sorted(source.iterdir(), key=lambda path: natural_order(path.name))
+            tables = [p for p in paths if p.suffix.lower() in _TABLES and not p.name.startswith((".", "~$"))]
+            if not tables:
+                raise WearlineError(f"{source}: this folder holds no table")
+            found += tables
+        else:
+            found.append(source)
+    return found
+
+
+def machine_of(source: Source) -> str | None:
+    """The machine that a file is named after, for a table that has no column for it."""
+    return Path(source.name.removesuffix(".gz")).stem if isinstance(source, Path) else None

@@ -1,34 +1,53 @@
 """A readings file as a live stream would have brought it: in order, and one reading a machine and moment."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+
 import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch
 from wearline.core.forecast.figures import rfc3339
 from wearline.core.words import counted, listed
-from wearline.files.readings import Entries, read_entries
-from wearline.files.report import too_many
+from wearline.files.readings import Entries, no_machine, read_entries
+from wearline.files.report import Report, too_many
 from wearline.files.settings import FileSettings
 from wearline.files.source import Source
-from wearline.files.times import UNREADABLE
 
 
-def read_readings(path: Source, settings: FileSettings) -> Batch:
+@dataclass(frozen=True)
+class Stream:
+    """Readings, and where each is written."""
+
+    batch: Batch
+    reports: Sequence[Report]  # one for each file
+    file: Indices  # into `reports`
+    rows: Indices
+
+    def take(self, keep: Mask) -> "Stream":
+        if keep.all():
+            return self
+        old = self.batch
+        used, machine = np.unique(old.machine[keep], return_inverse=True)
+        time, meter, values, steady = old.time[keep], old.meter[keep], old.values[keep], old.steady[keep]
+        batch = Batch(
+            [old.machines[code] for code in used], machine, time, meter, old.signals, values, steady
+        )
+        return Stream(batch, self.reports, self.file[keep], self.rows[keep])
+
+
+def read_readings(path: Source, settings: FileSettings) -> Stream:
     entries = read_entries(path, settings)
     report, kept = entries.table.report, _placeable(entries)
     _one_spelling(entries, kept)
-    keys = sort_keys(entries.machine[kept], entries.time[kept], entries.meter[kept])
-    order = np.lexsort((entries.meter[kept], keys, entries.machine[kept]))
-    kept, keys = kept[order], keys[order]
-    starts = _starts(entries.machine[kept], entries.time[kept], entries.meter[kept])
-    # Where each entry goes, once readings of all machines are interleaved.
-    order = np.argsort(keys[starts], kind="stable")
-    target = np.argsort(order)[np.cumsum(starts) - 1]
-    firsts = kept[starts][order]
-    del keys, order
+    order, target, firsts = arrange(entries.machine[kept], entries.time[kept], entries.meter[kept])
+    kept, firsts = kept[order], kept[firsts]
+    del order
 
     signals, values, clashed, useful = _merge(entries, kept, target, len(firsts))
-    useful |= starts | (entries.long & ~np.isnan(entries.meter[kept]))
+    useful |= (kept == firsts[target]) | (entries.long & ~np.isnan(entries.meter[kept]))
+    if entries.named_by_file and (entries.signals.skipped or too_many(int(clashed.sum()), len(kept) - 1)):
+        raise no_machine(entries.table)  # one of its columns seems to tell machines apart
     _check_meters(entries, kept[useful | clashed])
     _check_clashes(entries, kept, clashed)
     report.leave_out(np.unique(entries.rows[kept[~useful & ~clashed]]), "a repeat of another row")
@@ -36,10 +55,35 @@ def read_readings(path: Source, settings: FileSettings) -> Batch:
         np.unique(entries.rows[kept[clashed]]), "with a second value for the same moment; the first is kept"
     )
     used, machine = np.unique(entries.machine[firsts], return_inverse=True)
-    time, meter, steady = entries.time[firsts], entries.meter[firsts], np.zeros(len(firsts), np.bool_)
+    time, meter, steady = entries.time[firsts], entries.meter[firsts], np.full(len(firsts), settings.steady)
     batch = Batch([entries.machines[code] for code in used], machine, time, meter, signals, values, steady)
     report.finish(_summary(batch))
-    return batch
+    return Stream(batch, [report], np.zeros(len(firsts), np.intp), entries.rows[firsts])
+
+
+def arrange(machine: Indices, time: Floats, meter: Floats) -> tuple[Indices, Indices, Indices]:
+    """Group entries into readings, one for each machine and moment, with all machines' in the order of time.
+
+    Returns the entries sorted by machine and moment, the reading to which each of those belongs, and each
+    reading's first entry.
+    """
+    keys = sort_keys(machine, time, meter)
+    order = np.lexsort((meter, keys, machine))
+    starts = _starts(machine[order], time[order], meter[order])
+    interleaved = np.argsort(keys[order[starts]], kind="stable")
+    places = np.empty_like(interleaved)
+    places[interleaved] = np.arange(len(interleaved))
+    return order, places[np.cumsum(starts) - 1], order[starts][interleaved]
+
+
+def first_values(column: Floats, target: Indices, merged: Floats) -> tuple[Indices, Indices]:
+    """Fill `merged` with each reading's first value. Returns the entries taken, and those that contradict them."""
+    sent = np.flatnonzero(~np.isnan(column))
+    readings = target[sent]
+    first = sent[np.diff(readings, prepend=-1) != 0]
+    merged[:] = np.nan
+    merged[target[first]] = column[first]
+    return first, sent[column[sent] != merged[readings]] if len(first) < len(sent) else sent[:0]
 
 
 def _placeable(entries: Entries) -> Indices:
@@ -56,10 +100,13 @@ def _placeable(entries: Entries) -> Indices:
     if not entries.long and 2 * named.sum() < len(named):
         raise report.error("the machine is empty in most rows; fill it in on every row", rows[named.argmin()])
     no_clock = "no time, and no meter that is a number from 0 up"
-    for wrong, cause in ((unreadable, UNREADABLE), (lost, no_clock)):
-        if too_many(wrong.sum(), named.sum()):
-            raise report.error(cause, rows[wrong.argmax()])
-        report.leave_out(np.unique(rows[wrong]), cause)
+    if too_many(unreadable.sum(), named.sum()):
+        raise report.error(entries.times.problem(row := int(rows[unreadable.argmax()])), row)
+    if too_many(lost.sum(), named.sum()):
+        raise report.error(no_clock, rows[lost.argmax()])
+    undated = np.unique(rows[unreadable])
+    report.leave_out(undated, "the time is not a full date", list(map(entries.times.cell, undated.tolist())))
+    report.leave_out(np.unique(rows[lost]), no_clock)
     kept = named & ~unreadable & ~lost
     report.mark(np.unique(rows[odd & kept]), "with a meter that is no number from 0 up, taken as missing")
     if not kept.any():
@@ -122,15 +169,8 @@ def _merge(
     values, signals = np.empty((count, len(entries.signals)), np.float32, order="F"), list[str]()
     clashed, useful = np.zeros(len(kept), np.bool_), np.zeros(len(kept), np.bool_)
     for name, column in entries.signals.finish(entries.rows):
-        column = column[kept]
-        sent = np.flatnonzero(~np.isnan(column))
-        first = sent[np.diff(target[sent], prepend=-1) != 0]
-        merged = values[:, len(signals)]
-        merged[:] = np.nan
-        merged[target[first]] = column[first]
-        useful[first] = True
-        if len(first) < len(sent):
-            clashed[sent[column[sent] != merged[target[sent]]]] = True
+        taken, contradicting = first_values(column[kept], target, values[:, len(signals)])
+        useful[taken], clashed[contradicting] = True, True
         signals.append(name)
     return tuple(signals), values[:, : len(signals)], clashed, useful
 
@@ -176,4 +216,5 @@ def _summary(batch: Batch) -> str:
     text = f"{counted(len(batch), 'reading')} of {counted(len(batch.machines), 'machine')}"
     if not np.isnan(batch.time).all():
         text += f", {rfc3339(float(np.nanmin(batch.time)))} to {rfc3339(float(np.nanmax(batch.time)))}"
-    return f"{text}; {counted(len(batch.signals), 'signal')} ({listed(batch.signals, 8) or 'none'})"
+    signals = list(filter(None, batch.signals))
+    return f"{text}; {counted(len(signals), 'signal')} ({listed(signals, 8) or 'none'})"

@@ -34,6 +34,8 @@ _USUAL_NAMES = {
     "tag": ("tagname",),
     "signal": ("sensor", "variable", "parameter", "metric", "measurement"),
     "quality": ("dataquality",),
+    "mode": ("failuremode",),
+    "note": ("notes", "comment"),
 }
 _NAMELESS = r"|unnamed:\d+|indexlevel\d+"  # as pandas saves its index
 _RAGGED = "more cells than the header has; a cell that holds the separator needs quotes"

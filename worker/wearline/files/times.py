@@ -18,10 +18,6 @@ from wearline.files.dates import ORDERS, moment
 from wearline.files.numbers import blank
 from wearline.files.table import Table
 
-UNREADABLE = (
-    "the time is not a full date, such as 2026-01-31 14:00, or a Unix time "
-    '(if it counts hours or cycles, use `column="meter=NAME"`)'
-)
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _EARLIEST, _LATEST = -2.2e9, 7.2e9  # 1900 to 2198: outside lie placeholders such as 9999-12-31
 
@@ -46,9 +42,9 @@ class Times:
         # Dates with dots and dates with slashes may come from different exports, so each proves its own order.
         self._doubts: dict[str, tuple[int, str]] = {}  # a separator, and its first date with two readings
         self._proven: set[str] = set()
+        self._unreadable: list[tuple[Indices, Cells]] = []  # rows and their cells, for messages
 
-    def add(self, chunk: Chunk) -> Mask:
-        """Take in a chunk. Returns which cells hold something that is not a time."""
+    def add(self, chunk: Chunk) -> None:
         if self.place is None:
             seconds, zoned = np.full((len(chunk.rows), 1), nan), np.ones(len(chunk.rows), np.bool_)
         else:
@@ -58,8 +54,20 @@ class Times:
         self._seconds.append(seconds)
         self._zoned.append(zoned)
         self._rows.append(chunk.rows)
-        unreadable: Mask = np.isinf(seconds).all(axis=1)
-        return unreadable
+        if (wrong := np.isinf(seconds).any(axis=1)).any():
+            self._unreadable.append((chunk.rows[wrong], cells.filter(pa.array(wrong))))
+
+    def cell(self, row: int) -> str:
+        """What stands in a row whose time cannot be read."""
+        rows, cells = next(piece for piece in self._unreadable if row <= piece[0][-1])
+        return str(cells[int(rows.searchsorted(row))].as_py())
+
+    def problem(self, row: int) -> str:
+        cell = self.cell(row)
+        problem = f"the time is not a full date, such as 2026-01-31 14:00, or a Unix time: {quoted(cell)}"
+        if re.fullmatch(r"[\d.,]+", cell):
+            problem += '. If it counts hours or cycles, use `column="meter=NAME"`'
+        return problem
 
     def cells(self, chunk: Chunk) -> Cells:
         assert self.place is not None

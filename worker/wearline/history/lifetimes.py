@@ -9,7 +9,7 @@ import numpy as np
 
 from wearline.core.arrays import Floats
 from wearline.core.errors import WearlineError
-from wearline.core.events import MAIN, Batch
+from wearline.core.events import MAIN, RENEWALS, Batch
 from wearline.core.forecast.figures import rfc3339
 from wearline.core.layout import SECONDS, Layout
 from wearline.core.words import listed
@@ -17,6 +17,7 @@ from wearline.files.history import History
 from wearline.history.lives import Life, components_of, cut_lives
 
 METER = "meter"  # as a unit: whatever the meter counts
+_ENDINGS = (*RENEWALS, "retired")
 _DAY = 86400.0
 _ENOUGH_ROWS = 20  # to know how long a machine in use goes without one
 
@@ -52,7 +53,7 @@ def has_meters(history: History) -> bool:
     """Whether each event can be placed on a meter: by its own value, or by its machine's readings."""
     batch = history.batch
     read = {batch.machines[code] for code in np.unique(batch.machine[~np.isnan(batch.meter)])}
-    return all(e.machine in read or not isnan(e.meter) for _, e in batch.events if e.kind != "installed")
+    return all(e.machine in read or not isnan(e.meter) for _, e in batch.events if e.kind in _ENDINGS)
 
 
 def find_lifetimes(
@@ -79,11 +80,11 @@ def find_lifetimes(
 
 def _without_meters(batch: Batch) -> Batch:
     for _, event in batch.events:
-        if isnan(event.time):
+        if isnan(event.time) and event.kind in (*_ENDINGS, "installed"):
             raise WearlineError(
                 f'a `{event.kind}` event of {event.machine!r} has no time; use `unit="meter"`'
             )
-    events = [(place, replace(event, meter=nan)) for place, event in batch.events]
+    events = [(place, replace(event, meter=nan)) for place, event in batch.events if not isnan(event.time)]
     return replace(batch, meter=np.full(len(batch), nan), events=events)
 
 
