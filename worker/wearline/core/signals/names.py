@@ -4,8 +4,8 @@ import re
 
 # Brackets hold other things too, such as an axis or a bearing's end, so only these count as units.
 UNIT = (
-    r"%|[°º] ?[CF]?|deg ?[CF]?|[℃℉]|h|hrs?|hours|days|years|cycles|km|mi|[cmµμu]m|kg|[kMm]?Wh?|hp|k?V|mV|[km]A|(?-i:A)|k?Hz|rpm"
-    r"|m?bar|psi|[hkM]?Pa|k?Nm?|dB|ppm|g|\w{1,3}/(?:s[²2]?|min|h)"
+    r"%|[°º] ?[CF]?|deg ?[CF]?|[℃℉]|h|hrs?|hours|days|years|cycles|km|mi|[cmµμu]m|kg|[km]?Wh?|hp|[km]?V|[km]A"
+    r"|(?-i:A)|k?Hz|rpm|m?bar|psi|[hkM]?Pa|kN|k?Nm|dB|ppm|g|\w{1,3}/(?:s[²2]?|min|h)"
 )
 _WITH_UNIT = re.compile(rf"(.*\S) *(?:\((?:{UNIT})\)|\[(?:{UNIT})\])", re.IGNORECASE)
 
