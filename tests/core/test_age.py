@@ -65,7 +65,7 @@ def test_a_wild_first_meter_leaves_no_age_and_no_alert_behind(glitch, installed)
     assert rig.age() == 15 - (installed or 0)
     assert rig.story() == [("replace", "firing"), ("replace", "resolved")]
     rig.send(*metered(*range(16, 100), start=4))
-    assert rig.story()[2:] == [("plan", "firing"), ("replace", "firing")]
+    assert rig.story()[2:] == [("plan", "firing"), ("plan", "resolved"), ("replace", "firing")]
     assert rig.alerts[-1].id != rig.alerts[0].id
 
 

@@ -1,9 +1,9 @@
 from tests.support.models import wear_model, wearing, weibull
-from tests.support.rig import T0, Rig
+from tests.support.rig import HOUR, T0, Rig
 from wearline.core.events import Event, Reading
 
-WORN = [("plan", "firing"), ("replace", "firing")]
-RENEWED = [("plan", "resolved"), ("replace", "resolved")]
+WORN = [("plan", "firing"), ("plan", "resolved"), ("replace", "firing")]
+RENEWED = [("replace", "resolved")]
 
 
 def test_a_wearing_part_alerts_once_of_each_kind_and_resolves_on_replacement():
@@ -11,7 +11,8 @@ def test_a_wearing_part_alerts_once_of_each_kind_and_resolves_on_replacement():
     assert rig.story() == WORN
     rig.send(Event("m", "replaced", meter=105))
     assert rig.story() == WORN + RENEWED
-    assert [alert.id for alert in rig.alerts[:2]] == [alert.id for alert in rig.alerts[2:]]
+    assert [alert.id for alert in rig.alerts[::2]] == [alert.id for alert in rig.alerts[1::2]]
+    assert [alert.resolution for alert in rig.alerts[1::2]] == ["superseded", "renewed"]
 
 
 def test_alerts_do_not_flap_when_the_signal_falls_back():
@@ -69,3 +70,41 @@ def test_the_timer_raises_an_alert_that_fell_between_checkpoints():
     rig.send(Reading("m", T0 - 0.1, 100.01, {}))
     assert (rig.forecast()["action"], rig.alerts) == ("replace", [])
     assert rig.tick(T0, listening_since=T0).story() == [("replace", "firing")]
+
+
+def test_a_part_that_recovers_says_so_and_alerts_anew_if_it_wears_again():
+    rig = Rig(wear_model()).send(*wearing("m", 105), *wearing("m", 8, 105, 105))
+    assert (rig.story(), "recovered" in rig.forecast()["flags"]) == (WORN, True)
+    rig.send(*wearing("m", 25, 113, 105))
+    assert (rig.alerts[-1].resolution, rig.forecast()["action"]) == ("recovered", "run")
+    assert rig.send(*wearing("m", 75, 138, 105)).story() == [*WORN, *RENEWED, *WORN]
+
+
+def test_an_inspection_closes_the_alert_until_the_part_is_clearly_worse():
+    rig = Rig(weibull(100, 3)).send(*(Reading("m", T0 + k * HOUR, k, {}) for k in range(61)))
+    inspected = Event("m", "inspected", T0 + 60 * HOUR, by="day shift")
+    rig.send(inspected, Reading("m", T0 + 70 * HOUR, 70, {}), inspected)
+    assert (rig.story(), rig.alerts[-1].resolution) == (WORN + RENEWED, "inspected")
+    assert (rig.forecast()["action"], rig.events) == ("run", {"applied": 1, "duplicate": 1})
+    assert "inspected" in rig.forecast()["flags"]
+    assert rig.send(Reading("m", T0 + 86 * HOUR, 86, {})).story()[-1] == ("replace", "firing")
+
+
+def test_taking_back_an_inspection_raises_the_alert_again():
+    rig = Rig(weibull(100, 3)).send(Reading("m", T0, 60, {}), Event("m", "inspected", T0))
+    assert rig.send(Event("m", "retracted", T0)).story() == [
+        ("replace", x) for x in ("firing", "resolved", "firing")
+    ]
+
+
+def test_an_inspection_from_long_before_an_alert_leaves_it_open():
+    rig = Rig(weibull(100, 3)).send(Reading("m", T0, 60, {}), Event("m", "inspected", T0 - 48 * HOUR))
+    assert rig.story() == [("replace", "firing")]
+
+
+def test_an_acknowledged_alert_stays_open_and_a_second_acknowledgement_changes_nothing():
+    rig = Rig(wear_model()).send(*wearing("m", 105))
+    event = Event("m", "acknowledged", T0, alert=rig.alerts[-1].id, by="planner", note="on order")
+    rig.send(event, event, Event("m", "acknowledged", T0, alert="other"))
+    assert rig.story() == [*WORN, ("replace", "firing")] and rig.alerts[-1].acknowledged.note == "on order"
+    assert rig.events == {"applied": 1, "duplicate": 1, "rejected": 1}

@@ -1,12 +1,16 @@
 """Which model serves a part, by whose attributes, and what becomes of its state when that changes."""
 
+from math import nan
+
 import numpy as np
 import pytest
 
 from tests.support.models import wear_model, wearing, weibull
-from tests.support.rig import T0, Rig
+from tests.support.rig import DAY, T0, Rig
 from wearline.core.alerts import Acknowledgement, acknowledge, resolve
 from wearline.core.events import Event, Reading
+from wearline.core.layout import NO_MODEL
+from wearline.core.model import Model
 from wearline.core.parts import Component
 from wearline.stores.contract import FORECASTS
 
@@ -55,7 +59,7 @@ def test_where_compares_text_as_text(wanted, told, served):
 def test_the_alerts_of_a_component_that_loses_its_model_resolve_with_the_reason():
     both = Rig(Component(wear_model(), name="seal"), Component(weibull(1e4), name="bearing"))
     rest = Rig(Component(weibull(1e4), name="bearing")).take_over(both.send(*wearing("m", 105)))
-    assert [(a.id, a.resolution) for a in rest.alerts] == [(a.id, "unserved") for a in both.alerts] != []
+    assert [(a.id, a.resolution) for a in rest.alerts] == [(a.id, "unserved") for a in both.alerts[-1:]] != []
     assert rest.alerts[0].summary == "No model serves the seal of m any more, so it is no longer watched."
     assert list(rest.stored()[FORECASTS]) == [b"m\x01bearing"]
 
@@ -78,3 +82,24 @@ def test_an_alert_is_acknowledged_once_and_never_after_it_has_resolved():
     taken = acknowledge(acknowledge(alert, first), second)
     assert (taken.id, taken.status, taken.acknowledged) == (alert.id, "firing", first)
     assert acknowledge(resolve(alert, "renewed", {}), first).acknowledged is None
+
+
+@pytest.mark.parametrize(("unit", "meter", "age"), [("cycles", 30, 20), ("days", nan, 1)])
+def test_the_first_model_finds_the_ages_of_a_worker_that_had_none(unit, meter, age):
+    rig = Rig(Model.without_forecasts(NO_MODEL))
+    rig.send(
+        Reading("m", T0, meter - 20, {}),
+        Event("m", "replaced", T0),
+        Reading("m", T0 + DAY, meter, {}),
+        now=T0,
+    )
+    rig.send(Event("m", "replaced", T0 + DAY, component="seal"), now=T0)
+    assert (rig.forecast()["action"], rig.forecast()["flags"], rig.rejections) == (
+        "unknown",
+        ["no_model"],
+        [],
+    )
+    assert rig.tick(T0 + 2 * DAY).story() == [("silent", "firing")]
+    later = Rig(*(Component(weibull(unit=unit), name=name) for name in ("bearing", "seal"))).take_over(rig)
+    later.send(Reading("m", T0 + DAY + 1e-3, meter, {}))
+    assert (later.age("m", "bearing"), later.age("m", "seal")) == pytest.approx((age, 0), abs=1e-6)

@@ -60,17 +60,17 @@ def test_open_alerts_survive_a_new_model_without_firing_again():
 def test_new_costs_withdraw_the_alerts_that_they_do_not_support():
     first = Rig(wear_model()).send(*wearing("m", 105))
     second = handed_over(first, wear_layout(), failure_cost=1).tick(0)
-    assert [(a.id, a.status) for a in second.alerts] == [(a.id, "resolved") for a in first.alerts]
+    assert [(a.id, a.status) for a in second.alerts] == [(a.id, "resolved") for a in first.alerts[-1:]]
     assert second.alerts[0].summary == "Under the new model, costs or readings, m is not yet due."
     assert second.forecast()["action"] == "run"
     third = handed_over(second, wear_layout()).tick(0)
     assert third.story() == [("replace", "firing")]
-    assert third.alerts[0].id != first.alerts[1].id
+    assert third.alerts[0].id != first.alerts[-1].id
 
 
 def test_an_alert_that_new_costs_uphold_is_latched_again():
     second = handed_over(Rig(wear_model()).send(*wearing("m", 105)), wear_layout(), failure_cost=6).tick(0)
-    assert second.send(*wearing("m", 30, 105, 105)).alerts == []
+    assert second.send(*wearing("m", 15, 105, 105)).alerts == []
 
 
 def test_a_damaged_record_is_refused():

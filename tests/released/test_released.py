@@ -65,5 +65,6 @@ def test_a_worker_carries_on_from_a_stored_sample(sample, store_url):
         assert_alike(store, unbroken.send(*later))
         entries = [json.loads(text) for _, text in store.page(contract.OUTBOX + "log", b"", 10)]
         sent = list({(alert["id"], alert["status"]): alert for alert in entries}.values())  # at least once
-        assert [(alert["kind"], alert["status"]) for alert in sent] == unbroken.story()
-        assert [alert["id"] for alert in sent[:2]] == [alert["id"] for alert in sent[2:]]
+        for status in ("firing", "resolved"):
+            assert [alert["kind"] for alert in sent if alert["status"] == status] == ["plan", "replace"]
+        assert len({alert["id"] for alert in sent}) == 2

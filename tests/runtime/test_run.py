@@ -30,7 +30,7 @@ def test_readings_become_forecasts_and_alerts_that_resolve(tmp_path, mosquitto, 
             expected.forecast("a/b#+")["remaining_mean"], rel=1e-4
         )
         wait_for(lambda: forecasts.messages and forecasts.messages[-1]["age"] == 105)
-        assert {alert["kind"] for alert in worker.items("/api/alerts")} == {"plan", "replace"}
+        assert {alert["kind"] for alert in worker.items("/api/alerts")} == {"replace"}
 
         publish(mosquitto.url, [Event("a/b#+", "replaced", meter=105)])
         wait_for(lambda: len(alerts.messages) >= 4)

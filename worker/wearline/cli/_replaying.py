@@ -16,7 +16,7 @@ def flat(row: Row) -> Row:
     cells = {
         name: value
         for name, value in row.items()
-        if name not in ("forecast", "reasons", "faults", "acknowledged")
+        if name not in ("forecast", "reasons", "faults", "evidence", "horizon", "acknowledged")
     }
     cells |= row.get("forecast", {})
     return cells | {"flags": " ".join(cells["flags"])}

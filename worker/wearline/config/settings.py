@@ -1,29 +1,32 @@
 """Settings, as wearline.toml holds them."""
 
 import difflib
-import os
 import re
-import ssl
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
-from urllib.parse import urlsplit
+from typing import Annotated, Any
 
 import msgspec
 
+from wearline.config.brokers import KafkaSettings as KafkaSettings
+from wearline.config.brokers import MqttSettings as MqttSettings
+from wearline.config.login import Login as Login
+from wearline.config.login import check_password as check_password
+from wearline.config.login import host_and_port as host_and_port
+from wearline.config.login import read_secret as read_secret
+from wearline.config.login import redact as redact
+from wearline.config.login import secret as secret
+from wearline.config.login import tls_context as tls_context
+from wearline.config.section import Section
 from wearline.core.errors import WearlineError
 from wearline.core.fleet import MAX_MACHINES
 from wearline.core.forecast.policy import Policy
 from wearline.files.settings import FileSettings
 from wearline.formats.decoded import MAX_MESSAGE
-from wearline.formats.settings import INPUT, Topic, is_prefix
+from wearline.formats.settings import Topic
 
 Positive = Annotated[float, msgspec.Meta(gt=0)]
 Count = Annotated[int, msgspec.Meta(gt=0)]
-
-
-class Section(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """A misspelt key is an error, not a silent default."""
 
 
 class PolicySettings(Section, frozen=True, kw_only=True):
@@ -70,49 +73,9 @@ class SignalSettings(Section, frozen=True, kw_only=True):
     patience: Positive | None = None
 
 
-class Login(Section, frozen=True, kw_only=True):
-    username: str | None = None
-    password_file: Path | None = None
-    ca_file: Path | None = None  # by default, the system's authorities
-    cert_file: Path | None = None
-    key_file: Path | None = None
-
-    def __post_init__(self) -> None:
-        if self.key_file and not self.cert_file:
-            raise ValueError("`key_file` needs its `cert_file`")
-
-
-class MqttSettings(Login, frozen=True, kw_only=True):
-    url: str | None = None
-    input: str = INPUT  # everything under it is Wearline's own payload
-    topics: tuple[Topic, ...] = ()
-    alerts: str = "wearline/alerts"
-    forecasts: str = "wearline/forecasts"
-    client_id: str | None = None  # by default, derived from the store
-    protocol: Literal["auto", "3.1.1", "5"] = "auto"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        for key in ("alerts", "forecasts"):
-            if (prefix := getattr(self, key)) and not is_prefix(prefix):
-                raise ValueError(f"`{key}` must be a plain prefix such as wearline/{key}, not {prefix!r}")
-
-
-class KafkaSettings(Login, frozen=True, kw_only=True):
-    brokers: str | None = None  # HOST:PORT, or several with commas between
-    topic: str = "wearline.in"
-    group: Annotated[str, msgspec.Meta(min_length=1)] = "wearline"
-    alerts: str = "wearline.alerts"
-    forecasts: str = "wearline.forecasts"
-    replies: str = "wearline.replies"
-    rejected: str | None = None
-    tls: bool = False  # a `ca_file` or `cert_file` implies it
-    mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "SCRAM-SHA-512"
-    session_timeout: Annotated[float, msgspec.Meta(ge=1, le=300)] = 10.0  # seconds
-
-
 class RedisSettings(Login, frozen=True, kw_only=True):
     prefix: str = "wearline"
+    sentinel_password_file: Path | None = None  # for Sentinels that ask for a password
 
 
 class Receiver(Login, frozen=True, kw_only=True):
@@ -123,6 +86,11 @@ class Receiver(Login, frozen=True, kw_only=True):
     token_file: Path | None = None
     secret_file: Path | None = None  # signs a webhook's requests
     timeout: Annotated[float, msgspec.Meta(gt=0, le=3600)] = 15.0
+
+
+class HistorySettings(Section, frozen=True, kw_only=True):
+    # For the whole store. By default 256, or a quarter of Redis's `maxmemory` if that is less. 0 keeps no readings.
+    megabytes: Annotated[float, msgspec.Meta(ge=0, le=1e9)] | None = None
 
 
 class Limits(Section, frozen=True, kw_only=True):
@@ -142,6 +110,7 @@ class Settings(Section, frozen=True, kw_only=True):
     restart_averages: bool = False
     listen: str = "127.0.0.1:8470"
     token_file: Path | None = None
+    operator_token_file: Path | None = None
     no_token: bool = False  # serve anyone who can reach `listen`
     publish_forecasts: bool = False
     silent_after: Positive | None = None  # seconds; by default, learnt from each machine's pace
@@ -152,6 +121,7 @@ class Settings(Section, frozen=True, kw_only=True):
     alertmanager: str | tuple[str | Receiver, ...] = ()
     alertmanager_resend: Positive = 60.0  # seconds
     alertmanager_lapse: Annotated[float, msgspec.Meta(gt=0, le=1e8)] = 7 * 86400.0
+    history: HistorySettings = HistorySettings()
     limits: Limits = Limits()
     files: FileSettings = FileSettings()
 
@@ -192,6 +162,7 @@ _SECTIONS: dict[str, type[msgspec.Struct]] = {
     "kafka": KafkaSettings,
     "redis": RedisSettings,
     "components": ComponentSettings,
+    "history": HistorySettings,
     "limits": Limits,
     "webhook": Receiver,
     "alertmanager": Receiver,
@@ -214,68 +185,3 @@ def _hint(problem: str) -> str:
             return ". It belongs under [policy]"
     close = difflib.get_close_matches(key, here.__struct_fields__ if here else (), 1)
     return f". Did you mean `{close[0]}`?" if close else ""
-
-
-def secret(variable: str, file: Path | None) -> str | None:
-    """A secret from the environment variable, else from the file that `<variable>_FILE` or a setting names."""
-    if value := os.environ.get(variable):
-        try:
-            value.encode()
-        except UnicodeError:
-            raise WearlineError(f"the secret in {variable} is not UTF-8 text") from None
-        return value
-    return read_secret(os.environ.get(f"{variable}_FILE") or file)
-
-
-def read_secret(name: Path | str | None) -> str | None:
-    if not name:
-        return None
-    try:
-        return Path(name).read_text("utf-8-sig").rstrip("\r\n")
-    except (OSError, ValueError) as error:
-        raise WearlineError(
-            f"cannot read the secret in {name}: {getattr(error, 'strerror', 'not text')}"
-        ) from None
-
-
-def tls_context(login: Login) -> ssl.SSLContext:
-    """Always verifies the server's certificate and name."""
-    try:
-        context = ssl.create_default_context(cafile=login.ca_file)
-        if login.cert_file:
-            context.load_cert_chain(login.cert_file, login.key_file, password="")
-    except OSError as error:
-        files = ", ".join(str(f) for f in (login.ca_file, login.cert_file, login.key_file) if f)
-        raise WearlineError(f"cannot load the TLS files ({files}): {error.strerror or error}") from error
-    return context
-
-
-def redact(url: str) -> str:
-    """A URL fit for logs: without its user, password or query."""
-    scheme = match[0] if (match := re.match(r"[\w+]+://", url)) else ""
-    login, _, place = url.removeprefix(scheme).rpartition("@")
-    if re.search(r"\?.*=", login):  # the @ may be in the query, and what follows it a part of a password
-        return scheme + "…"
-    return scheme + place.partition("?")[0]
-
-
-def check_password(url: str, what: str) -> None:
-    """A bare `/`, `?` or `#` in it would end the host early, and a piece of the password pass for the port."""
-    login = url.partition("://")[2].rpartition("@")[0]
-    if re.search(r"[/?#\[\]]", login) and not re.search(r"\?.*=", login):
-        raise WearlineError(f"the user and password in {what} must be percent-encoded, such as %2F for /")
-
-
-def host_and_port(address: str, what: str, default_port: int | None = None) -> tuple[str, int]:
-    check_password(address, what)
-    try:
-        parts = urlsplit(address if "://" in address else f"//{address}")
-        port = default_port if parts.port is None else parts.port
-        if parts.hostname and port is not None:
-            parts.hostname.encode("idna")
-            return parts.hostname, port
-    except UnicodeError:
-        raise WearlineError(f"{what} has {redact(address)!r}, which is not a host name") from None
-    except ValueError:
-        pass
-    raise WearlineError(f"{what} must give HOST:PORT, not {redact(address)!r}")

@@ -14,9 +14,14 @@ Status = Literal["firing", "resolved"]
 Resolution = Literal[
     "renewed",  # the part's life ended
     "retired",
+    "superseded",  # a more urgent alert has taken its place
+    "inspected",  # someone looked, and found the part in good order
+    "recovered",  # the readings have been much better for a good while
     "cleared",  # its cause has gone
     "withdrawn",  # a new model, new costs or a corrected age see no need for it
     "unserved",  # no model serves the part any more
+    "restored",  # the store went back to a backup
+    "deleted",  # its machine was deleted from the store
 ]
 
 
@@ -25,9 +30,9 @@ class Kind:
     name: str
     urgency: int  # 0 comes first in a list
     critical: bool = False
-    # It stays open until the life ends, so it cannot flap. The other kinds last as long as their cause.
+    # It stays open through better readings, so it cannot flap. The other kinds last as long as their cause.
     latches: bool = False
-    covered_by: str | None = None  # a kind that makes this one needless while it is open
+    covered_by: str | None = None  # a kind that supersedes this one, and makes it needless while it is open
 
 
 # A kind's place here is its column in a part's record, so new kinds go at the end.
@@ -61,6 +66,8 @@ class Alert:
     forecast: dict[str, Any]  # as of this change of status
     reasons: list[dict[str, Any]] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)  # what is wrong, by signal
+    evidence: dict[str, dict[str, Any]] = field(default_factory=dict)  # the figures behind each of `faults`
+    horizon: float | None = None  # the span of the forecast's `failure_probability`
     acknowledged: Acknowledgement | None = None
     resolution: Resolution | None = None
 
@@ -72,8 +79,20 @@ def acknowledge(alert: Alert, acknowledgement: Acknowledgement) -> Alert:
     return replace(alert, acknowledged=acknowledgement)
 
 
+def is_acknowledgement(change: Alert) -> bool:
+    """Whether a change of an alert is neither its firing nor its resolution."""
+    return change.status == "firing" and change.acknowledged is not None
+
+
 def resolve(alert: Alert, resolution: Resolution, forecast: dict[str, Any]) -> Alert:
     """Its reasons are dropped, because they explained the forecast at which it fired."""
     return replace(
-        alert, status="resolved", resolution=resolution, forecast=forecast, summary="", reasons=[], faults={}
+        alert,
+        status="resolved",
+        resolution=resolution,
+        forecast=forecast,
+        summary="",
+        reasons=[],
+        faults={},
+        evidence={},
     )

@@ -12,10 +12,10 @@ import numpy as np
 from wearline.core.age import timer
 from wearline.core.age.lifecycle import Refused
 from wearline.core.age.metering import Metered, read_meters
-from wearline.core.arrays import Floats, Indices
+from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch, Event
 from wearline.core.fleet import UNSERVED, Fleet
-from wearline.core.outcome import Outcome, Rejection
+from wearline.core.outcome import Outcome, Rejection, Taken
 from wearline.core.parts import Parts
 from wearline.core.recording import record
 from wearline.core.runs import Runs
@@ -30,6 +30,7 @@ class Engine:
     def __init__(self, fleet: Fleet, every: bool = False) -> None:
         """With `every`, an outcome has a forecast for each reading and event, not only each part's latest."""
         self.fleet, self._every = fleet, every
+        self._scoring = any(c.model.forecasts or c.model.layout.provisional for c in fleet.components)
 
     def step(self, batch: Batch, now: float = nan) -> Outcome:
         """`now` is the wall-clock time of receipt, or NaN for history."""
@@ -70,9 +71,12 @@ class Engine:
         return self.score(Outcome())
 
     def _record(self, event: Event, now: float, outcome: Outcome) -> None:
-        may_move = event.attributes or event.kind == "retracted"
-        if may_move and any(component.where for component in self.fleet.components):
-            self.score(outcome)  # before the part leaves its table for another
+        # What is pending is scored first if the event acts on open alerts, or may move a part to another table.
+        may_move = (event.attributes or event.kind == "retracted") and any(
+            c.where for c in self.fleet.components
+        )
+        if (may_move or event.kind in ("inspected", "acknowledged")) and self._scoring:
+            self.score(outcome)
         try:
             outcome.events["applied" if record(self.fleet, event, now, outcome) else "duplicate"] += 1
         except Refused as refusal:
@@ -158,7 +162,13 @@ class Engine:
         if len(moments):
             parts.pending.append(moments)
             parts.touched[moments.row] = now
-            fates.apply(moments.position)
+            taken_at = tracked.taken_at[tracked.applied]
+            first = fates.apply(moments.position)  # of the machine's parts, to take this reading
+            outcome.taken.append(
+                Taken(
+                    moments.position[first], taken_at[first], moments.metered[first], moments.running[first]
+                )
+            )
         outcome.unusable_values += tracked.unusable
 
 
@@ -169,8 +179,11 @@ class _Fates:
         self._batch, self._fate = batch, np.full(len(batch), _DUPLICATE)
         self._reasons: dict[int, str] = {}  # by machine code
 
-    def apply(self, readings: Indices) -> None:
+    def apply(self, readings: Indices) -> Mask:
+        """Returns which of them no other part had applied."""
+        first: Mask = self._fate[readings] != _APPLIED
         self._fate[readings] = _APPLIED
+        return first
 
     def reject(self, readings: Indices, reason: str) -> None:
         if len(readings):

@@ -30,6 +30,8 @@ EventKind = Literal[
     "failed",
     "retired",
     "retracted",  # takes back the event with this time or meter
+    "inspected",  # the part was looked at and found in good order
+    "acknowledged",  # someone has taken the alert in hand
     "described",  # only sets attributes
     "online",  # a session began whose end will be told, so silence in it means nothing
     "offline",  # that session ended
@@ -86,6 +88,7 @@ class Event:
     mode: str | None = None  # how it failed
     note: str | None = None
     by: str | None = None  # who recorded it
+    alert: str | None = None  # the id of the one that is acknowledged
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """All machines, and the tables that hold their parts."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from math import inf
 
@@ -10,7 +11,7 @@ from wearline.core.age.lifecycle import Part, Refused, adopt
 from wearline.core.age.machine import WHOLE, Machine
 from wearline.core.age.meter import AgeRules
 from wearline.core.age.meters import Meters
-from wearline.core.events import Attributes, name_problem
+from wearline.core.events import MAIN, Attributes, name_problem
 from wearline.core.layout import Layout
 from wearline.core.model import Model
 from wearline.core.parts import Component, OpenAlerts, Parts
@@ -40,6 +41,8 @@ class Fleet:
         self.layouts: dict[int, Layout] = {}  # by the id that records carry
         self.new_layouts: dict[int, Layout] = {}  # not yet stored
         self.changed_logs: set[str] = set()  # machines whose logs are not yet stored
+        self.id_salt = 0
+        self._retired: set[str] = set()  # machines with no part in service, which the limit does not count
         self._tables: dict[tuple[int | str, Layout], Parts] = {}
         self._rules: dict[tuple[int, ...], AgeRules] = {}
         for component in components:
@@ -52,7 +55,7 @@ class Fleet:
         """
         layout = component.model.layout if component else stored
         assert layout is not None
-        if component and stored and stored.channels and not layout.channels:
+        if component and stored and (layout.provisional or (stored.channels and not layout.channels)):
             layout = with_averages_of(stored, layout)
         key = (id(component) if component else name, layout)
         if key not in self._tables:
@@ -62,11 +65,17 @@ class Fleet:
                 )
             else:
                 table = Parts(replace(component, model=replace(component.model, layout=layout)), self.alerts)
-            self._tables[key] = table
+            self._tables[key], table.id_salt = table, self.id_salt
             self.tables.append(table)
             self.layouts[layout_id(layout)] = self.new_layouts[layout_id(layout)] = layout
             self.signals = tuple(dict.fromkeys((*self.signals, *layout.inputs)))
         return self._tables[key]
+
+    def salt_ids(self, salt: int) -> None:
+        """After a restore the counts of alerts go back, so this keeps new ids unlike those that sinks have seen."""
+        self.id_salt = salt
+        for parts in self.tables:
+            parts.id_salt = salt
 
     def attributes(self, machine: str, component: str = WHOLE) -> Attributes:
         """A part's attributes, or the whole machine's, with lower-case names."""
@@ -97,7 +106,7 @@ class Fleet:
         """Add a machine, with its parts. `origin` makes their alerts' ids unlike those of an earlier store."""
         if problem := name_problem(machine):
             raise Refused(f"the machine's name {problem}")
-        if len(self.machines) >= self._max_machines:
+        if len(self.machines) - len(self._retired) >= self._max_machines:
             raise Refused(f"the limit of {self._max_machines:,} machines is reached")
         if not self.route(machine, told):
             raise Refused(UNSERVED)
@@ -114,6 +123,9 @@ class Fleet:
         """Put each of a machine's parts in the table that its name and attributes call for."""
         present = {parts.component.name: parts for parts, _ in self.places(machine)}
         served = self.route(machine, told)
+        if MAIN in present and MAIN not in served and present[MAIN].layout.provisional:
+            self._hand_down(machine, present[MAIN], [served[name] for name in served if name not in present])
+            present = {parts.component.name: parts for parts, _ in self.places(machine)}
         for name in dict.fromkeys((*served, *present)):
             old = present.get(name)
             new = self.table_for(name, served.get(name), old.layout if old else None)
@@ -121,10 +133,29 @@ class Fleet:
                 self._move(machine, old, new, origin)
         self.introduce(machine)
 
+    def _hand_down(self, machine: str, main: Parts, heirs: list[Component]) -> None:
+        """What was learnt of `main` before there was a model goes to the parts that the first models name."""
+        logs, record = self.machines[machine].logs, main.get(np.array([main.rows[machine]]))
+        for heir in heirs:
+            table = self.table_for(heir.name, heir)
+            table.dirty.append(table.add([machine], convert(record, main.layout, table.layout, restart=True)))
+            if MAIN in logs:
+                logs[heir.name] = deepcopy(logs[MAIN])
+                self.changed_logs.add(machine)
+
+    def add_part(self, machine: str, name: str, layout: Layout) -> None:
+        """A part that has no model. Its events are kept for the day that it has one."""
+        self._move(machine, None, self.table_for(name, None, layout), (machine, name))
+        self.introduce(machine)
+
     def _move(self, machine: str, old: Parts | None, new: Parts, origin: object) -> None:
         touched = np.nan if old is None else old.touched[old.rows[machine]]
         record = None if old is None else old.remove(machine)
-        if old is not None and record is not None and same_unit(old.layout, new.layout):
+        if (
+            old is not None
+            and record is not None
+            and (old.layout.provisional or same_unit(old.layout, new.layout))
+        ):
             rows = new.add([machine], convert(record, old.layout, new.layout, restart=True))
         else:
             record = new_records(new.layout, 1)
@@ -166,6 +197,10 @@ class Fleet:
     def choose_lead(self, machine: str) -> bool:
         """Let the first part in service speak for the machine. Returns whether that is another than before."""
         places = self.places(machine)
+        if all(parts.records["retired"][row] for parts, row in places):
+            self._retired.add(machine)
+        else:
+            self._retired.discard(machine)
         lead = places[0][0]
         if len(places) > 1:
             in_service = (

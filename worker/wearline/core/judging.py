@@ -1,6 +1,7 @@
 """From forecasts to alerts: which fire, and which resolve and why."""
 
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,16 @@ from wearline.core.alerts import COLUMN, KINDS, Alert, Kind, Resolution, resolve
 from wearline.core.arrays import Array, Mask
 from wearline.core.forecast.decide import PLAN, REPLACE, RUN, UNKNOWN
 from wearline.core.forecast.figures import describe
-from wearline.core.forecast.flags import has_flag
+from wearline.core.forecast.flags import explains_unknown, has_flag, raise_flag
 from wearline.core.moments import Moments
 from wearline.core.parts import Parts
 from wearline.core.signals.checks import FAULTS
 from wearline.core.state import digest
 
 _LATCHES = np.array([kind.latches for kind in KINDS])
+_CLEARLY = 2.0  # times the hazard: what makes a part clearly worse, or much better
+_RECOVERY = 2  # baseline spans for which a part must be much better
+_SAME_DAY = 86400.0  # an inspection may be entered with only its date
 _CORRECTED = 0.9  # an age that falls below this share of what it was has been corrected
 
 
@@ -28,17 +32,21 @@ class Change:
 
 
 def judge(parts: Parts, moments: Moments, forecasts: Array) -> list[Change]:
-    """Update the table's open alerts, and hold their action in `forecasts`. A part's moments are in order."""
+    """Update the table's open alerts, and make the actions in `forecasts` agree. A part's moments are in order."""
     rows, called_for = moments.row, _called_for(parts, moments, forecasts)
     is_open = parts.open[rows]
     steps: list[tuple[int, Alert]] = []
-    may_change = _may_change(parts, moments, called_for, is_open)
+    raise_flag(forecasts, "settling", (forecasts["action"] == UNKNOWN) & ~explains_unknown(forecasts))
+    may_change = _may_change(parts, moments, forecasts, called_for, is_open)
     if may_change.any():
         for moment in np.flatnonzero(np.isin(rows, rows[may_change])).tolist():
+            forecast = forecasts[moment : moment + 1]
+            _heed_inspection(parts.records[rows[moment]], moments, moment, forecast, called_for[moment])
             if moments.checkpoint[moment]:
-                changed = _judge_moment(parts, moments, moment, forecasts[moment], called_for[moment])
+                changed = _judge_moment(parts, moments, moment, forecast[0], called_for[moment])
                 steps += [(moment, alert) for alert in changed]
             is_open[moment] = parts.open[rows[moment]]
+            raise_flag(forecast, "recovered", ~np.isnan(parts.records["better_since"][rows[moment]]))
     action = forecasts["action"]
     action[is_open[:, COLUMN["plan"]] & (action == RUN)] = PLAN
     action[is_open[:, COLUMN["replace"]]] = REPLACE
@@ -67,47 +75,101 @@ def _covered(is_open: Mask) -> Mask:
     return covered
 
 
-def _may_change(parts: Parts, moments: Moments, called_for: Mask, is_open: Mask) -> Mask:
+def _may_change(parts: Parts, moments: Moments, forecasts: Array, called_for: Mask, is_open: Mask) -> Mask:
     """The moments that need a closer look. Nearly all do not, and they cost only this."""
     records, rows = parts.records, moments.row
-    differs = (called_for & ~_covered(is_open)) | (is_open & ~called_for & ~_LATCHES)
-    in_question = (records["judge"][rows] != parts.judge) | (
-        moments.age < _CORRECTED * records["alerted_age"][rows]
-    )
-    changing = differs.any(axis=1) | ((is_open & _LATCHES).any(axis=1) & in_question)
-    ended = (records["alerted_life"][rows] != moments.life) | moments.retired
-    may_change: Mask = (changing & moments.checkpoint) | ended
+    changing = ((called_for & ~_covered(is_open)) | (is_open & ~called_for & ~_LATCHES)).any(axis=1)
+    may_change: Mask = (changing & moments.checkpoint) | moments.retired | (records["excused"][rows] > 0)
+    may_change |= records["alerted_life"][rows] != moments.life
+    if (latched := np.flatnonzero((is_open & _LATCHES).any(axis=1))).size:
+        record = records[rows[latched]]
+        better = _is_much_better(record, forecasts[latched]) | ~np.isnan(record["better_since"])
+        may_change[latched] |= better | _in_question(record, parts, moments.age[latched])
     return may_change
+
+
+def _in_question(record: Any, parts: Parts, age: Any) -> Any:
+    """Whether what a latched alert rested on has changed: the model, the costs or the age."""
+    return (record["judge"] != parts.judge) | (age < _CORRECTED * record["alerted_age"])
+
+
+def _is_much_better(record: Any, forecast: Any) -> Any:
+    fit = (forecast["action"] == RUN) | (forecast["action"] == PLAN)
+    return fit & (forecast["hazard"] < record["alerted_hazard"] / _CLEARLY)
+
+
+def _heed_inspection(record: Any, moments: Moments, moment: int, forecast: Array, called_for: Mask) -> None:
+    """A part that was found in good order runs on, until it is clearly worse or its life ends."""
+    action = forecast["action"][0]
+    worse = action > record["excused"] or forecast["hazard"][0] > _CLEARLY * record["excused_hazard"]
+    if moments.life[moment] != record["alerted_life"] or (action in (PLAN, REPLACE) and worse):
+        record["excused"] = 0
+    elif record["excused"] and action in (PLAN, REPLACE):
+        forecast["action"], forecast["replace_in"], called_for[_LATCHES] = RUN, np.nan, False
+        raise_flag(forecast, "inspected", np.array([True]))
 
 
 def _judge_moment(
     parts: Parts, moments: Moments, moment: int, forecast: Any, called_for: Mask
 ) -> list[Alert]:
     """One part's alerts that resolve, then those that fire."""
-    row, changed = int(moments.row[moment]), []
+    row = int(moments.row[moment])
     record, age = parts.records[row], moments.age[moment]
-    # A latched alert stands unless what it rested on has changed, and the part is now fit to run.
-    in_question = record["judge"] != parts.judge or age < _CORRECTED * record["alerted_age"]
+    unlatched = _why_unlatched(parts, moments, moment, forecast)
+    changed = []
     for column in np.flatnonzero(parts.open[row]).tolist():
-        resolution: Resolution | None = None
+        kind = KINDS[column]
+        resolution = unlatched if kind.latches else None if called_for[column] else "cleared"
         if moments.retired[moment]:
             resolution = "retired"
-        elif not KINDS[column].latches:
-            resolution = None if called_for[column] else "cleared"
-        elif moments.life[moment] != record["alerted_life"]:
-            resolution = "renewed"
-        elif in_question and forecast["action"] == RUN:
-            resolution = "withdrawn"
+        elif not resolution and kind.covered_by and called_for[COLUMN[kind.covered_by]]:
+            resolution = "superseded"
         if resolution:
-            changed.append(resolve(parts.close_alert(row, KINDS[column].name), resolution, {}))
+            changed.append(resolve(parts.close_alert(row, kind.name), resolution, {}))
     record["alerted_life"] = moments.life[moment]
     if moments.retired[moment]:
         return changed
     firing = [KINDS[column] for column in np.flatnonzero(called_for & ~_covered(parts.open[row]))]
-    upheld = in_question and (parts.open[row] & _LATCHES).any() and forecast["action"] != UNKNOWN
+    latched = (parts.open[row] & _LATCHES).any()
+    upheld = latched and _in_question(record, parts, age) and forecast["action"] != UNKNOWN
     if upheld or any(kind.latches for kind in firing):
-        record["judge"], record["alerted_age"] = parts.judge, age
+        record["judge"], record["alerted_age"], record["alerted_hazard"] = (
+            parts.judge,
+            age,
+            forecast["hazard"],
+        )
+    if upheld or not latched:
+        record["better_since"] = np.nan
     return changed + [_fire(parts, moments, moment, kind) for kind in firing]
+
+
+def _why_unlatched(parts: Parts, moments: Moments, moment: int, forecast: Any) -> Resolution | None:
+    """What ends a part's `plan` or `replace` at this moment, if anything does."""
+    record, age = parts.records[moments.row[moment]], moments.age[moment]
+    if moments.life[moment] != record["alerted_life"]:
+        return "renewed"
+    if _in_question(record, parts, age) and forecast["action"] == RUN:
+        return "withdrawn"
+    if not _is_much_better(record, forecast):
+        record["better_since"] = np.nan
+    elif np.isnan(record["better_since"]):
+        record["better_since"] = age
+    lasted = age - record["better_since"] >= _RECOVERY * (parts.layout.baseline or parts.layout.life / 10)
+    return "recovered" if lasted else None
+
+
+def close_after_inspection(parts: Parts, row: int, time: float) -> list[Alert]:
+    """Resolve the alerts that asked for a look or a replacement, unless they fired after the inspection."""
+    record, forecast, closed = parts.records[row], parts.forecasts[row], []
+    for kind in (KINDS[column] for column in np.flatnonzero(parts.open[row] & _LATCHES)):
+        fired = parts.alert(row, kind.name).forecast["time"]
+        if not (fired and time < datetime.fromisoformat(fired).timestamp() - _SAME_DAY):
+            record["excused"] = REPLACE if kind.name == "replace" else max(record["excused"], PLAN)
+            record["excused_hazard"] = max(forecast["hazard"], record["alerted_hazard"])
+            alert = parts.close_alert(row, kind.name)
+            now = describe(alert.machine, alert.component, forecast) | {"action": "run"}
+            closed.append(resolve(alert, "inspected", now))
+    return closed
 
 
 def _fire(parts: Parts, moments: Moments, moment: int, kind: Kind) -> Alert:
@@ -118,7 +180,9 @@ def _fire(parts: Parts, moments: Moments, moment: int, kind: Kind) -> Alert:
     number = digest(
         (machine, component), kind.name, int(moments.life[moment]), int(raised[COLUMN[kind.name]])
     )
-    alert = Alert(f"{number:016x}", kind.name, "firing", machine, component, summary="", forecast={})
+    alert = Alert(
+        f"{number ^ parts.id_salt:016x}", kind.name, "firing", machine, component, summary="", forecast={}
+    )
     if kind.name == "sensor":
         broken = np.flatnonzero(moments.faulty[moment] & parts.forecaster.flagger.watched)
         alert.faults = {parts.layout.names[k]: FAULTS[moments.fault[moment, k]] for k in broken}

@@ -71,6 +71,7 @@ class Layout:
     running: Running | None = None
     rollover: float | None = None  # the value at which the meter wraps to 0
     max_gap: float | None = None  # without a meter, the most age that one silence adds
+    provisional: bool = False  # there is no model yet, so neither the unit nor the component is known
 
     def __hash__(self) -> int:
         """Quick, since a layout is a key wherever parts are placed, and may have a thousand signals."""
@@ -99,3 +100,7 @@ class Layout:
         conditions = self.named("condition")
         singles: list[tuple[str, ...]] = [(name,) for name in self.named("sensor") + conditions]
         return singles + [(conditions[i], conditions[j]) for i, j in self.products]
+
+
+# For a worker that has no model. It counts age in hours, and its `life` only sets how often the timer ages a part.
+NO_MODEL = Layout("hours", life=10_000.0, provisional=True)

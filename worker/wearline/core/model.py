@@ -1,7 +1,7 @@
 """What the engine needs of a survival model, whatever its family."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from math import nan
 
 import numpy as np
@@ -58,13 +58,13 @@ class Inputs:
     attributes: Floats  # (n, attributes) float32, from `Attribute.encode`
 
     def take(self, rows: Array | slice) -> "Inputs":
-        return Inputs(*(getattr(self, field.name)[rows] for field in fields(self)))
+        return Inputs(*(getattr(self, one.name)[rows] for one in fields(self)))
 
     @staticmethod
     def join(parts: "list[Inputs]") -> "Inputs":
         if len(parts) == 1:
             return parts[0]
-        return Inputs(*(np.concatenate([getattr(p, field.name) for p in parts]) for field in fields(Inputs)))
+        return Inputs(*(np.concatenate([getattr(p, one.name) for p in parts]) for one in fields(Inputs)))
 
 
 @dataclass(frozen=True)
@@ -98,6 +98,12 @@ class Model:
     look_ahead: float = 0.0  # the usual age between readings: what falls due within it is due now
     thresholds: tuple[float, ...] = ()  # the hazard behind each pair of `tradeoff`
     doubt: float = 0.0  # the share of failures to add each time a threshold is e times too high
+    # Where set, a part is replaced once its risk over this span passes a threshold, and this is the default horizon.
+    risk_span: float | None = None
+    # Where most parts outlive the record: the oldest age on it. No date is given beyond that.
+    supported_age: float | None = None
+    # By sensor: the range in which the fleet's values lie, less the reference. Alerts quote it.
+    usual: dict[str, tuple[float, float]] = field(default_factory=dict)
 
     @classmethod
     def without_forecasts(cls, layout: Layout) -> "Model":

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from wearline.core.alerts import Alert
-from wearline.core.arrays import Array, Indices
+from wearline.core.arrays import Array, Floats, Indices, Mask
+from wearline.core.events import Event
 from wearline.core.forecast.figures import describe
 
 # A point of a part's remaining-life chart. Stored as it stands.
@@ -36,11 +37,38 @@ class Rejection:
     count: int = 1
 
 
+@dataclass(frozen=True)
+class Taken:
+    """Readings that brought something new."""
+
+    readings: Indices  # into the batch
+    position: Floats  # at which each was taken: on the meter, or else in the running time of the machine's first part
+    metered: Mask
+    running: Mask
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """An event that a part's log did not have."""
+
+    event: Event
+    component: str
+    position: float  # the part's, at the event
+    age: float  # of the life in which it fell
+    forecasting: bool  # a model was watching the part
+
+
 @dataclass
 class Outcome:
     scored: list[Scored] = field(default_factory=list)
     alerts: list[Alert] = field(default_factory=list)
     rejections: list[Rejection] = field(default_factory=list)
+    alert_lives: dict[tuple[str, str], int] = field(
+        default_factory=dict
+    )  # the life's id, by alert id and status
+    taken: list[Taken] = field(default_factory=list)
+    recorded: list[Recorded] = field(default_factory=list)
+    taken_back: int = 0  # events that changed nothing, because they had been retracted
     readings: Counter[str] = field(default_factory=Counter)  # applied, duplicate or rejected
     events: Counter[str] = field(default_factory=Counter)  # likewise
     unusable_values: int = 0

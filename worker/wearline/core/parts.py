@@ -54,6 +54,7 @@ class Parts:
         self.forecaster = Forecaster(component.model, component.policy, self.tracker)
         self.judge = digest(component.model.checksum, component.policy) % 2**32
         self._alerts = alerts
+        self.id_salt = 0  # see `Fleet.salt_ids`
         self.rows: dict[str, int] = {}
         self.machines: list[str] = []
         self.keys: list[bytes] = []
@@ -120,6 +121,9 @@ class Parts:
     def open_alert(self, row: int, alert: Alert) -> None:
         self._alerts.setdefault(self.keys[row], {})[alert.kind] = alert
         self.open[row, COLUMN[alert.kind]] = True
+
+    def alert(self, row: int, kind: str) -> Alert:
+        return self._alerts[self.keys[row]][kind]
 
     def close_alert(self, row: int, kind: str) -> Alert:
         alerts = self._alerts[self.keys[row]]

@@ -4,9 +4,12 @@ import numpy as np
 
 from wearline.core.alerts import COLUMN, KINDS
 from wearline.core.arrays import Array, Indices
+from wearline.core.forecast.decide import UNKNOWN
+from wearline.core.forecast.figures import FIGURES, FORECAST
+from wearline.core.forecast.flags import flag_bits
 from wearline.core.forecast.reasons import reasons
 from wearline.core.judging import Change, judge, resolve_unserved
-from wearline.core.model import Inputs, Model
+from wearline.core.model import Inputs
 from wearline.core.moments import Moments
 from wearline.core.outcome import POINT, Outcome, Scored
 from wearline.core.parts import Parts
@@ -21,7 +24,7 @@ def score(parts: Parts, outcome: Outcome, every: bool) -> None:
         return
     moments = Moments.join(parts.pending)
     parts.pending = []
-    if not parts.component.model.forecasts:
+    if not parts.serving:
         outcome.alerts += resolve_unserved(parts, moments)
         parts.dirty.append(np.unique(moments.row))
         return
@@ -32,17 +35,22 @@ def score(parts: Parts, outcome: Outcome, every: bool) -> None:
 
     rows, name = moments.row, parts.component.name
     inputs = parts.forecaster.inputs(moments)
-    forecasts = parts.forecaster.forecast(moments, inputs)
+    if parts.component.model.forecasts:
+        forecasts = parts.forecaster.forecast(moments, inputs)
+    else:
+        forecasts = _without_model(parts, moments, inputs)
     changes = judge(parts, moments, forecasts)
-    _give_reasons(changes, parts.component.model, inputs)
+    _give_reasons(changes, parts, moments, inputs)
     outcome.alerts += [change.alert for change in changes]
+    outcome.alert_lives |= {(c.alert.id, c.alert.status): int(moments.life[c.moment]) for c in changes}
 
     age, hazard = (
         np.where(previous < 0, parts.forecasts[x][rows], forecasts[x][previous]) for x in ("age", "hazard")
     )
     run_up = np.fmax(forecasts["age"] - age, 0) * (forecasts["hazard"] + hazard) / 2
     outcome.predicted_failures[name] = outcome.predicted_failures.get(name, 0) + float(np.nansum(run_up))
-    _chart(parts, moments, forecasts, age)
+    if parts.component.model.forecasts:
+        _chart(parts, moments, forecasts, age)
 
     opaque(parts.forecasts)[rows[latest]] = opaque(forecasts)[latest]
     parts.dirty.append(rows[latest])
@@ -77,10 +85,27 @@ def _chart(parts: Parts, moments: Moments, forecasts: Array, age_before: Array) 
         parts.points += zip(keys, opaque(points).tolist(), strict=True)
 
 
-def _give_reasons(changes: list[Change], model: Model, inputs: Inputs) -> None:
+def _give_reasons(changes: list[Change], parts: Parts, moments: Moments, inputs: Inputs) -> None:
     """Explain the alerts that call for replacement, all in one call of the model."""
     worn = [c for c in changes if c.alert.status == "firing" and KINDS[COLUMN[c.alert.kind]].latches]
     if worn:
-        found = reasons(model, inputs.take(np.array([change.moment for change in worn])))
+        at = np.array([change.moment for change in worn])
+        found = reasons(parts.component.model, inputs.take(at), moments.level[at])
         for change, its_reasons in zip(worn, found, strict=True):
-            change.alert.reasons = its_reasons
+            change.alert.reasons, change.alert.horizon = its_reasons, parts.forecaster.horizon
+
+
+def _without_model(parts: Parts, moments: Moments, inputs: Inputs) -> Array:
+    """Forecasts that tell a part's age and flags, and no more."""
+    forecasts = np.zeros(len(moments), FORECAST)
+    for name in FIGURES:
+        forecasts[name] = np.nan
+    forecasts["time"], forecasts["stamp"], forecasts["pace"] = moments.time, moments.stamp, moments.pace
+    forecasts["age"], forecasts["unit"], forecasts["action"] = (
+        moments.age,
+        parts.layout.unit.encode(),
+        UNKNOWN,
+    )
+    flags, _ = parts.forecaster.flagger.raised(moments, inputs)
+    forecasts["flags"] = flag_bits(flags | {"no_model": np.array([True])}, len(moments))
+    return forecasts

@@ -30,6 +30,10 @@ _PART = [
     # Alerts: see `judging`.
     ("alerted_life", "<u8"),  # the life that the open ones are about
     ("alerted_age", "<f4"),  # the age at which a latched one was last upheld
+    ("alerted_hazard", "<f4"),  # and the hazard then
+    ("better_since", "<f4"),  # the age since which the part has been much better than that, or NaN
+    ("excused_hazard", "<f4"),  # the hazard at which an inspection found it in good order
+    ("excused", "u1"),  # the action that the inspection overruled, or 0
     ("judge", "<u4"),  # names the model and policy that did so
     ("raised", "<u4", (MAX_KINDS,)),  # how many of each kind, so that each has an id of its own
     # Silence: see `age.silence`.
@@ -71,7 +75,17 @@ def blank(layout: Layout) -> Array:
     ]
     record = np.zeros(1, np.dtype(columns, align=True))
     record["layout"], record["running"], record["assumed"] = digest(layout), 1, True
-    for name in ("first_usage", "time", "start_time", "seen", "pace", "last", "level", "former"):
+    for name in (
+        "first_usage",
+        "time",
+        "start_time",
+        "seen",
+        "pace",
+        "better_since",
+        "last",
+        "level",
+        "former",
+    ):
         record[name] = nan
     record["last_time"] = record["last_usage"] = -inf
     return record
@@ -103,6 +117,8 @@ def same_unit(old: Layout, new: Layout) -> bool:
 
 def with_averages_of(stored: Layout, new: Layout) -> Layout:
     """The layout of a model that averages nothing, extended to keep up what `stored` averages."""
+    if new.provisional:
+        new = replace(stored, signals=(), provisional=stored.provisional)
     if not same_unit(stored, new) or set(stored.named("condition")) & set(new.names):
         return new
     kept = [
@@ -115,7 +131,7 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
     """Keep everything that `new` can use. `restart` permits dropping averages kept on other time scales."""
     if old == new:
         return records
-    if not same_unit(old, new):
+    if not (old.provisional or same_unit(old, new)):
         raise WearlineError(
             f"the stored ages are in {old.unit} and the model's in {new.unit}: "
             f'train with `unit="{old.unit}"`, or use a new store'
@@ -123,6 +139,10 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
     result = new_records(new, len(records))
     for name, *_ in _PART[1:]:
         result[name] = records[name]
+    if old.provisional:  # running time was counted in hours, where a meter was in the new unit all along
+        hours = (unit_seconds(old.unit) or 1) / (unit_seconds(new.unit) or inf)
+        for name in ("position", "installed", "usage", "first_usage"):
+            result[name] *= np.where(result["metered"] > 0, 1, hours)
     for place, signal in enumerate(new.signals):
         if signal.name in old.names:
             was = old.names.index(signal.name)

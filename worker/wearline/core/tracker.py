@@ -24,6 +24,7 @@ class Tracked:
 
     moments: Moments
     applied: Mask  # brought anything new
+    taken_at: Floats  # the part's position when the reading was taken
     unplaced: Mask  # its meter is in doubt, and it has no time to go by
     unusable: int  # new values kept out of the averages
 
@@ -100,7 +101,7 @@ class Tracker:
             retired=np.zeros(len(readings), np.bool_),
         )
         unusable = np.count_nonzero(screened.fresh & ages.running[:, None] & (trust == 0))
-        return Tracked(moments, applied, unplaced, int(unusable))
+        return Tracked(moments, applied, ages.position - behind, unplaced, int(unusable))
 
     def _average(
         self, records: Array, runs: Runs, screened: Screened, age: Floats, in_life: Mask

@@ -8,11 +8,18 @@ from itertools import islice
 SHOWN = 5
 
 
-def rounded(value: float | None) -> str:
-    """Three significant digits, or a whole number from 100 up."""
+def rounded(value: float | None, digits: int = 3) -> str:
+    """So many significant digits, or a whole number where that has more."""
     if value is None:
         return "?"
-    return f"{value:,.0f}" if 100 <= value < 1e12 else f"{value:.3g}"
+    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:,.{digits}g}"
+
+
+def percent(share: float) -> str:
+    """A small share keeps a decimal."""
+    if share == 0 or abs(share) >= 0.095:
+        return f"{share:.0%}"
+    return "< 0.1%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def counted(count: int, noun: str, plural: str = "") -> str:

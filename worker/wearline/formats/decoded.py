@@ -61,7 +61,7 @@ class Decoded:
         usable = []
         for item in items:
             if isinstance(item, Malformed):
-                self.rejected.append(Rejected(name(source), str(item), payload))
+                self.rejected.append(Rejected(name(source), str(item), item.item or payload))
             elif item.time > latest:
                 reason = f"its time is {item.time - latest + FUTURE:,.0f} seconds in the future"
                 self.rejected.append(Rejected(name(source), reason, payload))

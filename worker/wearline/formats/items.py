@@ -20,6 +20,10 @@ MAX_DEPTH = 32
 class Malformed(Exception):
     """Raised for a whole message, or returned in place of one bad item among good ones."""
 
+    def __init__(self, reason: str, machine: str | None = None, item: bytes | None = None) -> None:
+        super().__init__(reason)
+        self.machine, self.item = machine, item  # whose it was, and its own part of the payload, if known
+
 
 class NoZone(Malformed):
     pass

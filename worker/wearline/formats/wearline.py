@@ -1,5 +1,6 @@
 """Wearline's own payload: one JSON object, or an array of them."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from math import isfinite, isnan
@@ -10,6 +11,7 @@ import msgspec
 from wearline.core.events import MAX_ATTRIBUTES, Event, EventKind, Reading, name_problem
 from wearline.formats.items import (
     MAX_SIGNALS,
+    MAX_TEXT,
     Item,
     Malformed,
     Receipt,
@@ -26,6 +28,7 @@ from wearline.formats.tidy import decode_tidy
 
 _KINDS: dict[str, EventKind] = {kind: kind for kind in get_args(EventKind)}
 _TOKEN = re.compile(r"[0-9A-Za-z-]{1,64}").fullmatch
+_TEXTS = ("mode", "note", "by", "alert")
 _MAX_ASKED = 100  # answers in one batch
 _EARLIEST = -5364662400.0  # unset dates are written as the year 1, 1601 or 1753
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -45,7 +48,9 @@ def decode(payload: bytes, receipt: Receipt) -> Sequence[Item]:
         try:
             items += _raw_items(bytes(one), receipt) if type(one) is msgspec.Raw else _items(one, receipt)
         except Malformed as error:
-            items.append(Malformed(f"item {number}: {error}"))
+            text = bytes(one) if type(one) is msgspec.Raw else json.dumps(one).encode()
+            of = "" if error.machine is None else f", of {error.machine!r}"
+            items.append(Malformed(f"item {number}{of}: {error}", error.machine, text))
     check_events(items)
     return items
 
@@ -57,7 +62,16 @@ def _raw_items(text: bytes, receipt: Receipt) -> Sequence[Item]:
 def _items(one: object, receipt: Receipt) -> list[Item]:
     if not isinstance(one, dict):
         raise Malformed("expected a JSON object, or an array of them")
-    machine, time, meter = to_name(one.get("machine")), to_time(one.get("time")), to_meter(one.get("meter"))
+    machine = to_name(one.get("machine"))
+    try:
+        return _items_of(machine, one, receipt)
+    except Malformed as error:
+        error.machine = machine
+        raise
+
+
+def _items_of(machine: str, one: dict[str, Any], receipt: Receipt) -> list[Item]:
+    time, meter = to_time(one.get("time")), to_meter(one.get("meter"))
     unplaced = isnan(time) and isnan(meter)
     kind = _kind(one.get("event"))
     attributes = to_attributes(_table(one.get("attributes"), "attributes", MAX_ATTRIBUTES))
@@ -73,14 +87,15 @@ def _items(one: object, receipt: Receipt) -> list[Item]:
             raise Malformed("it has no `values`, `meter`, `event` or `attributes`")
         return items
     kind = kind or "described"
-    if unplaced and kind not in ("described", "online", "offline"):
+    if unplaced and kind not in ("described", "online", "offline", "acknowledged"):
         raise Malformed("an event needs a `time` or `meter`, so that a repeat can be told")
     if time < _EARLIEST:
         raise Malformed("the event's time is before 1800: it was probably never set")
     component = None if one.get("component") is None else to_name(one["component"], "component")
+    texts = {name: _text(one.get(name), name) for name in _TEXTS}
     # Values sent with the end of a life are that life's last.
     place = 0 if kind in ("installed", "described") else len(items)
-    items.insert(place, event := Event(machine, kind, time, meter, component, attributes))
+    items.insert(place, event := Event(machine, kind, time, meter, component, attributes, **texts))
     if isinstance(token := one.get("reply"), str) and _TOKEN(token) and len(receipt.asked) < _MAX_ASKED:
         receipt.asked.append((token, event))
     return items
@@ -89,8 +104,14 @@ def _items(one: object, receipt: Receipt) -> list[Item]:
 def _kind(event: object) -> EventKind | None:
     kind = _KINDS.get(event.strip().lower()) if isinstance(event, str) else None
     if kind is None and event is not None:
-        raise Malformed("`event` must be installed, replaced, failed, retired or retracted")
+        raise Malformed("`event` must be installed, replaced, failed, retired, inspected or retracted")
     return kind
+
+
+def _text(text: object, name: str) -> str | None:
+    if text is not None and not (isinstance(text, str) and len(text) <= MAX_TEXT):
+        raise Malformed(f"`{name}` must be text of at most {MAX_TEXT:,} characters")
+    return text.strip().encode(errors="replace").decode() or None if text else None
 
 
 def _table(table: object, name: str, most: int) -> dict[str, Any]:
@@ -122,6 +143,7 @@ def _object(item: Reading | Event) -> dict[str, Any]:
         fields["meter"] = item.meter
     if isinstance(item, Event):
         extras = {"event": item.kind, "component": item.component, "attributes": dict(item.attributes)}
+        extras |= {name: getattr(item, name) for name in _TEXTS}
         return fields | {name: value for name, value in extras.items() if value}
     values: Any = item.values
     if not isfinite(sum(values.values())):

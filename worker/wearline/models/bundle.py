@@ -17,7 +17,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, as the library
 
 import onnxruntime
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it only adds fields to format 1, which a worker must not ignore
 GRAPH, MANIFEST = "model.onnx", "manifest.json"
 _EXAMPLES = 4
 
@@ -38,6 +38,9 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     thresholds: tuple[float, ...] = ()
     doubt: float = 0.0
     look_ahead: float = 0.0
+    risk_span: float | None = None
+    supported_age: float | None = None
+    usual: dict[str, tuple[float, float]] = {}
     metrics: dict[str, Any] = {}  # measured on held-out lives
     notes: dict[str, Any] = {}  # for people: fitted parameters, the tail used, the size of the data
     checksum: str = ""
@@ -103,6 +106,9 @@ def model_of(manifest: Manifest, graph: bytes) -> Model:
         look_ahead=manifest.look_ahead,
         thresholds=manifest.thresholds,
         doubt=manifest.doubt,
+        risk_span=manifest.risk_span,
+        supported_age=manifest.supported_age,
+        usual=manifest.usual,
     )
 
 
@@ -133,7 +139,7 @@ def load_bundle(folder: Path) -> Bundle:
 def _open(folder: Path, text: bytes, graph: bytes) -> Bundle:
     try:
         version = msgspec.json.decode(text, type=_Version).format_version
-        if version != FORMAT_VERSION:
+        if version > FORMAT_VERSION:
             raise WearlineError(
                 f"{folder} has bundle format {version} and this Wearline reads {FORMAT_VERSION}: upgrade Wearline"
             )

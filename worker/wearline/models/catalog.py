@@ -9,7 +9,8 @@ import msgspec
 from wearline.config.settings import ComponentSettings, Settings
 from wearline.core.errors import WearlineError
 from wearline.core.events import name_problem
-from wearline.core.layout import Layout, Running
+from wearline.core.layout import NO_MODEL, Layout, Running
+from wearline.core.model import Model
 from wearline.core.parts import Component
 from wearline.models.bundle import Bundle, Manifest, load_bundle
 
@@ -25,11 +26,19 @@ def entries(settings: Settings) -> list[ComponentSettings]:
     return [*settings.components, *([ComponentSettings(model=settings.model)] if settings.model else [])]
 
 
-def load_catalog(settings: Settings, fallback: Bundle | None = None) -> list[Served]:
-    """A `fallback` that is already in memory serves as the top-level `model` would."""
+def load_catalog(settings: Settings, fallback: Bundle | None = None, optional: bool = False) -> list[Served]:
+    """A `fallback` that is already in memory serves as the top-level `model` would.
+
+    If models are `optional` and there are none, the one component gives no forecasts.
+    """
     bundles = [(entry, load_bundle(entry.model)) for entry in entries(settings)]
     if fallback:
         bundles.append((ComponentSettings(model=Path("the model")), fallback))
+    if not bundles and optional:
+        model = Model.without_forecasts(NO_MODEL)
+        return [
+            Served(Component(model), Manifest(family="none", layout=model.layout, mean_life=model.mean_life))
+        ]
     if not bundles:
         raise WearlineError("no model: pass `model=DIR`, or list [[components]] in the configuration")
     catalog: list[Served] = []

@@ -41,7 +41,7 @@ class Reloader:
         if self._seen != before or self._seen == self._tried:
             return
         try:
-            self._swap(load_catalog(self._settings))
+            self._swap(load_catalog(self._settings, optional=True))
         except StoreDown:
             return  # try again at the next tick
         except Fenced:

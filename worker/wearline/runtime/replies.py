@@ -53,4 +53,8 @@ def _apply(pipeline: Pipeline, event: Event) -> Reply:
     ]
     if outcome.rejections:
         return Reply("refused", outcome.rejections[0].reason.partition(" event: ")[2], parts=parts)
+    if outcome.taken_back and not outcome.events["applied"]:
+        return Reply(
+            "refused", "it was taken back before; enter the corrected one with another time", parts=parts
+        )
     return Reply("applied" if outcome.events["applied"] else "unchanged", "", is_new, parts)

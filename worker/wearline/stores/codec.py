@@ -5,6 +5,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -13,14 +14,26 @@ from wearline.core.age.log import Log
 from wearline.core.age.meter import Meter, Track
 from wearline.core.age.meters import WIDTH, row_of
 from wearline.core.alerts import Alert
-from wearline.core.arrays import Indices
+from wearline.core.arrays import Array, Indices
 from wearline.core.fleet import Fleet
 from wearline.core.layout import Layout
 from wearline.core.outcome import part_key, split_key
 from wearline.core.packing import layout_of, pack, unpack
 from wearline.core.parts import Parts
 from wearline.core.state import opaque
-from wearline.stores.contract import ALERTS, FORECASTS, LAYOUTS, LOGS, METERS, PARTS, Commit, Pairs, Store
+from wearline.stores.contract import (
+    ALERTS,
+    DETAILS,
+    FORECASTS,
+    ID_SALT,
+    LAYOUTS,
+    LOGS,
+    METERS,
+    PARTS,
+    Commit,
+    Pairs,
+    Store,
+)
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +47,15 @@ _encode = msgspec.msgpack.Encoder().encode
 class _Logs(msgspec.Struct):
     logs: dict[str, Log]
     track: Track
+
+
+class Converted(NamedTuple):
+    """Parts whose records were stored under another layout than their table's."""
+
+    parts: Parts
+    rows: Indices
+    stored: Layout
+    records: Array  # as they were stored
 
 
 def encode_meter(meter: Meter) -> bytes:
@@ -78,26 +100,27 @@ def _no_collection() -> Iterator[None]:
 
 
 @_no_collection()
-def load_fleet(store: Store, fleet: Fleet, owns: Owns, restart_averages: bool = False) -> None:
+def load_fleet(store: Store, fleet: Fleet, owns: Owns, restart_averages: bool = False) -> list[Converted]:
     """Fill an empty fleet with the machines that we own."""
+    fleet.salt_ids(int(store.get(DETAILS, [ID_SALT])[0] or 0))
     fleet.layouts = stored_layouts(store) | fleet.layouts
-    restore(fleet, lambda table: owned(store, table, owns), restart_averages)
+    converted = restore(fleet, lambda table: owned(store, table, owns), restart_averages)
     for parts in fleet.tables:
-        if not parts.serving:
+        if not (parts.serving or parts.layout.provisional):
             log.warning(
                 "%d stored parts have no model, such as %r's %r: their state is kept, and their alerts resolve",
                 *(len(parts), parts.machines[0], parts.component.name),
             )
+    return converted
 
 
-def restore(fleet: Fleet, tables: Tables, restart_averages: bool = False) -> None:
+def restore(fleet: Fleet, tables: Tables, restart_averages: bool = False) -> list[Converted]:
     """Fill an empty fleet, which must know the stored layouts."""
     _restore_machines(fleet, tables)
     for _, text in _entries(tables(ALERTS)):
         alert = msgspec.json.decode(text, type=Alert)
         fleet.alerts.setdefault(part_key(alert.machine, alert.component), {})[alert.kind] = alert
-    for chunk in tables(PARTS):
-        _restore_parts(fleet, chunk, restart_averages)
+    converted = [one for chunk in tables(PARTS) for one in _restore_parts(fleet, chunk, restart_averages)]
     names = {component.name for component in fleet.components}
     for machine in list(fleet.machines):
         present = {parts.component.name for parts, _ in fleet.places(machine)}
@@ -113,6 +136,7 @@ def restore(fleet: Fleet, tables: Tables, restart_averages: bool = False) -> Non
         for parts, row in fleet.places(machine):
             if parts.component.name == component and parts.serving:
                 opaque(parts.forecasts)[row] = blob
+    return converted
 
 
 def _restore_machines(fleet: Fleet, tables: Tables) -> None:
@@ -127,8 +151,8 @@ def _restore_machines(fleet: Fleet, tables: Tables) -> None:
         machine.logs, machine.track = stored.logs, stored.track
 
 
-def _restore_parts(fleet: Fleet, chunk: Pairs, restart_averages: bool) -> None:
-    groups: dict[Parts, dict[str, bytes]] = defaultdict(dict)
+def _restore_parts(fleet: Fleet, chunk: Pairs, restart_averages: bool) -> Iterator[Converted]:
+    groups: dict[tuple[Parts, bytes], dict[str, bytes]] = defaultdict(dict)
     tables: dict[tuple[str, int, bytes], Parts] = {}  # finding one is slow, since a layout is large
     for key, blob in chunk:
         machine, name = split_key(key)
@@ -137,9 +161,12 @@ def _restore_parts(fleet: Fleet, chunk: Pairs, restart_averages: bool) -> None:
         if (kind := (name, id(component), blob[:8])) not in tables:
             tables[kind] = fleet.table_for(name, component, layout_of(blob, fleet.layouts))
         if machine not in tables[kind].rows:  # a scan may give an entry twice
-            groups[tables[kind]][machine] = blob
-    for parts, blobs in groups.items():
-        parts.add(list(blobs), unpack(list(blobs.values()), fleet.layouts, parts.layout, restart_averages))
+            groups[tables[kind], blob[:8]][machine] = blob
+    for (parts, layout), found in groups.items():
+        blobs, stored = list(found.values()), layout_of(layout, fleet.layouts)
+        rows = parts.add(list(found), unpack(blobs, fleet.layouts, parts.layout, restart_averages))
+        if stored != parts.layout:
+            yield Converted(parts, rows, stored, unpack(blobs, fleet.layouts, stored, False))
 
 
 def layout_entries(layouts: Mapping[int, Layout]) -> dict[bytes, bytes]:
@@ -192,6 +219,8 @@ def _add_parts(commit: Commit, parts: Parts) -> None:
 
 def whole_fleet(fleet: Fleet) -> Iterator[Commit]:
     """All of the fleet, in commits small enough for any store."""
+    if fleet.id_salt:
+        yield Commit({DETAILS: ([ID_SALT], [b"%d" % fleet.id_salt])})
     fleet.new_layouts = dict(fleet.layouts)
     for parts in fleet.tables:
         for start in range(0, len(parts), _PIECE):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from wearline.core.alerts import is_acknowledgement
 from wearline.core.outcome import Outcome
 
 STAGES = ("decode", "state", "onnx", "decide", "commit")
@@ -43,7 +44,9 @@ class Counts:
     def add(self, outcome: Outcome) -> None:
         self.readings.update(outcome.readings)
         self.events.update(outcome.events)
-        self.alerts.update((alert.kind, alert.status) for alert in outcome.alerts)
+        self.alerts.update(
+            (alert.kind, alert.status) for alert in outcome.alerts if not is_acknowledgement(alert)
+        )
         self.observed_failures.update(outcome.observed_failures)
         self.unusable_values += outcome.unusable_values
         for component, expected in outcome.predicted_failures.items():

@@ -20,6 +20,7 @@ class Health:
     def __init__(self) -> None:
         self.problems: dict[str, str] = {"source": "starting", "state": "starting"}
         self._warnings: dict[str, tuple[str, float]] = {}  # by subject: the text, and when it lapses
+        self.port = 0  # on which the web server listens, once it does
         self.stop = threading.Event()  # set to end the worker
         self._beat = time.monotonic()
 

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from wearline.core.age.log import Entry, Log, Undo
+from wearline.core.age.log import RECENT, Entry, Log, Undo
 from wearline.core.age.machine import Machine
 from wearline.core.age.meter import AgeRules
 from wearline.core.age.placing import SLACK, place
@@ -19,8 +19,12 @@ from wearline.core.packing import pack
 from wearline.core.signals.rejoining import rejoin, sketch
 from wearline.core.state import AVERAGED, digest
 
-# `repeated`: the log already tells of this job. `superseded`: the part has had a later event.
-Verdict = Literal["applied", "repeated", "superseded"]
+Verdict = Literal[
+    "applied",
+    "entered",  # it is new to the log, but the part has had a later event
+    "repeated",  # the log already tells of it, or of the same job
+    "taken back",  # it was retracted before
+]
 
 
 class Refused(Exception):
@@ -40,6 +44,12 @@ class Part:
     def start_of(self, entry: Entry) -> float:
         """The part's position at an entry."""
         return entry.position if self.machine.meter.is_read else entry.usage
+
+    def age_at(self, entry: Entry) -> float:
+        """In the life that was under way just before the entry."""
+        others = [other for other in self.log.entries[-RECENT:] if other is not entry]
+        before = next((other for other in reversed(others) if not _precedes(self, entry, other)), None)
+        return max(self.start_of(entry) - (self.start_of(before) if before else 0.0), 0.0)
 
     def follow_log(self) -> None:
         """Make the record agree with the latest entry."""
@@ -66,7 +76,7 @@ def apply_event(part: Part, event: Event, now: float) -> Verdict:
     log, entry = part.log, Entry.of(event)
     if known := log.find(event):
         known.attributes |= entry.attributes
-        return "repeated" if known is log.latest else "superseded"
+        return "taken back" if any(known is one for one in log.retracted) else "repeated"
     _locate(part, entry, now)
     index = len(log.entries)
     while index and _precedes(part, entry, log.entries[index - 1]):
@@ -74,14 +84,14 @@ def apply_event(part: Part, event: Event, now: float) -> Verdict:
     before = log.entries[index - 1] if index else None
     out_of_service = before is not None and before.kind == "retired"
     if out_of_service and entry.kind == "retired":
-        return "superseded"
+        return "repeated"
     if out_of_service and entry.kind != "installed":
         raise Refused("the machine is retired; send `installed` to bring it back")
     if index < len(log.entries):
         if entry.kind == "retired" and log.entries[index].kind != "installed":
             raise Refused("the part has been renewed since")
         log.entries.insert(index, entry)
-        return "superseded"
+        return "entered"
 
     meter = part.machine.meter
     if meter.is_read and not entry.time + SLACK < meter.stamp:
@@ -96,6 +106,16 @@ def apply_event(part: Part, event: Event, now: float) -> Verdict:
     log.append(entry)
     part.follow_log()
     return "repeated" if entry.same_job else "applied"
+
+
+def inspect(part: Part, event: Event, now: float) -> Verdict:
+    """Enter an inspection. It is `applied` if it is of the part that is now in service."""
+    log, entry = part.log, Entry.of(event)
+    if known := log.find(event):
+        return "taken back" if any(known is one for one in log.retracted) else "repeated"
+    _locate(part, entry, now)
+    log.inspections = [*log.inspections, entry][-RECENT:]
+    return "entered" if log.latest and _precedes(part, entry, log.latest) else "applied"
 
 
 def _locate(part: Part, entry: Entry, now: float) -> None:
@@ -166,6 +186,10 @@ def _end_life(part: Part, entry: Entry, out_of_service: bool) -> None:
 def retract(part: Part, event: Event, unpack: Callable[[bytes], Array]) -> Verdict:
     """Take back the latest event, as if it had never been sent. `unpack` reads a stored record."""
     log, record, undo = part.log, part.record, part.log.undo
+    if log.inspections and log.inspections[-1].is_at(event.time, event.meter):
+        log.retracted.append(log.inspections.pop())
+        record["excused"] = 0
+        return "applied"
     if undo is None or log.latest is None or not log.latest.is_at(event.time, event.meter):
         if any(entry.is_at(event.time, event.meter) for entry in log.retracted):
             return "repeated"

@@ -51,6 +51,7 @@ class Undo:
 class Log:
     entries: list[Entry] = field(default_factory=list)
     retracted: list[Entry] = field(default_factory=list)  # so that their repeats stay undone
+    inspections: list[Entry] = field(default_factory=list)  # likewise; they begin no life
     described: dict[str, float | str] = field(default_factory=dict)  # attributes told since, without an event
     described_at: float = nan
     undo: Undo | None = None
@@ -67,7 +68,7 @@ class Log:
 
     def find(self, event: Event) -> Entry | None:
         """The entry that an event repeats."""
-        known = (*self.entries[-RECENT:], *self.retracted)
+        known = (*self.entries[-RECENT:], *self.inspections, *self.retracted)
         return next((e for e in known if e.kind == event.kind and e.is_at(event.time, event.meter)), None)
 
     def dated_before(self, entry: Entry) -> Entry | None:

@@ -34,6 +34,7 @@ class Ages:
     """One entry a reading, in the order of the runs. Each is as of that reading, unless it says otherwise."""
 
     age: Floats  # below 0 until the meter has reached the event that began this life
+    position: Floats
     usage: Floats
     step: Floats  # the usage that the reading added
     behind: Floats  # how much usage has passed since the reading was taken; NaN if that cannot be told
@@ -94,6 +95,7 @@ def advance(
         records[name] = values[runs.last]
     return Ages(
         age=position - installed,
+        position=position,
         usage=usage,
         step=step,
         behind=behind,

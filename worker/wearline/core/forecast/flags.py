@@ -26,8 +26,16 @@ FLAGS = (
     "no_meter",
     "run_to_failure",
     "model_error",
+    "beyond_record",
+    "no_model",
+    "settling",
+    "inspected",
+    "recovered",
 )
 _BITS = (1 << np.arange(len(FLAGS))).astype(np.uint32)
+_EXPLAINING = sum(
+    1 << FLAGS.index(name) for name in ("missing_signal", "stale", "no_meter", "model_error", "no_model")
+)
 
 
 class Flagger:
@@ -68,6 +76,16 @@ def flag_bits(raised: Mapping[str, Mask], count: int) -> Array:
         table[FLAGS.index(name)] = mask
     bits: Array = _BITS @ table
     return bits
+
+
+def raise_flag(forecasts: Array, name: str, where: Mask) -> None:
+    forecasts["flags"] |= _BITS[FLAGS.index(name)] * where
+
+
+def explains_unknown(forecasts: Array) -> Mask:
+    """Whether a forecast has a flag that says why its action could be `unknown`."""
+    explained: Mask = forecasts["flags"] & _EXPLAINING > 0
+    return explained
 
 
 def has_flag(forecasts: Array, name: str) -> Mask:

@@ -98,6 +98,7 @@ def _same_fields(old: Array, new: Array) -> Array:
 def _machines(store: Store, components: Mapping[str, list[str]], layouts: Mapping[int, Layout]) -> Commit:
     keys = [part_key(machine, name) for machine, names in components.items() for name in names]
     blobs = dict(zip(keys, store.get(PARTS, keys), strict=True))
+    forecasts = dict(zip(keys, store.get(FORECASTS, keys), strict=True))
     all_notes = store.get(_NOTES, [machine.encode() for machine in components])
     parts, meters, logs = {}, {}, {}
     for (name, names), text in zip(components.items(), all_notes, strict=True):
@@ -109,6 +110,8 @@ def _machines(store: Store, components: Mapping[str, list[str]], layouts: Mappin
             part_logs[WHOLE] = Log(described=attributes)
         for component, (record, layout) in old.items():
             new = _part(record, layout, meter)
+            if forecast := forecasts[part_key(name, component)]:
+                new["alerted_hazard"] = np.frombuffer(forecast, _FORECAST)["hazard"]
             parts[part_key(name, component)] = pack(new)[0]
             if undo := notes.undo.get(component):
                 part_logs[component] = _log(undo, record, new, layouts)
