@@ -16,10 +16,10 @@ from tests.support.servers import Mosquitto, Redis, free_port, program, wait_for
 from tests.support.worker import Worker, http, publish
 from wearline.config.settings import MqttSettings, RedisSettings, Settings, redact
 from wearline.core.errors import WearlineError
-from wearline.mqtt.connection import Publisher
+from wearline.mqtt.broker import Broker
+from wearline.mqtt.publisher import Publisher
 from wearline.mqtt.source import MqttSource
 from wearline.stores import open_store
-from wearline.vitals.counts import Counts
 from wearline.vitals.health import Health
 
 # Every secret here holds the word "hush".
@@ -165,9 +165,7 @@ def test_a_busy_broker_is_tried_again_and_its_reason_is_told():
         server.settimeout(0.1)
         settings = MqttSettings(url=f"mqtt://127.0.0.1:{server.getsockname()[1]}")
         pool.submit(answer)
-        running = pool.submit(
-            MqttSource(settings, "", ["a"], health, Counts()).run, print, lambda _: 0.1, stop
-        )
+        running = pool.submit(MqttSource(Broker(settings), ["a"], health).run, print, lambda _: 0.1, stop)
         try:
             wait_for(lambda: health.problems["source"] != "starting")
         finally:

@@ -1,10 +1,12 @@
 import shlex
+from contextlib import ExitStack
 
 import pytest
 from click.testing import CliRunner
 
 from tests.support.kafka import Bridge, config_file, kafka_worker, wait_until_shared
 from tests.support.models import wearing
+from tests.support.rabbitmq import RABBITMQ_TESTS
 from tests.support.rig import T0
 from tests.support.servers import Mosquitto, free_port, wait_for
 from tests.support.worker import Listener, Worker, publish
@@ -21,15 +23,23 @@ def record(*words, code=0):
     return done.output
 
 
-@pytest.fixture(scope="module")
-def site(tmp_path_factory, wear_bundle):
+@pytest.fixture(scope="module", params=["mosquitto", pytest.param("rabbitmq", marks=RABBITMQ_TESTS)])
+def site(request, tmp_path_factory, wear_bundle):
+    """On RabbitMQ the login has rights to the input and alert topics alone."""
     folder = tmp_path_factory.mktemp("record")
-    (folder / "wearline.toml").write_text('[[mqtt.topics]]\ntopic = "#"\nformat = "json"\n')
-    with (
-        Mosquitto(folder) as broker,
-        Worker(folder, "-c", "wearline.toml", "--model", wear_bundle, "--mqtt", broker.url) as worker,
-    ):
-        yield broker.url, worker
+    with ExitStack() as stack:
+        if request.param == "rabbitmq":
+            url, topics = request.getfixturevalue("rabbitmq").url_of("narrow"), ""
+        else:
+            url, topics = (
+                stack.enter_context(Mosquitto(folder)).url,
+                '[[mqtt.topics]]\ntopic = "#"\nformat = "json"',
+            )
+        (folder / "wearline.toml").write_text(topics)
+        yield (
+            url,
+            stack.enter_context(Worker(folder, "-c", "wearline.toml", "--model", wear_bundle, "--mqtt", url)),
+        )
 
 
 def running(site, machine):
@@ -40,7 +50,8 @@ def running(site, machine):
     return lambda: worker.forecasts()[machine, "main"]["age"]
 
 
-def test_a_replacement_is_applied_and_taken_back_by_the_printed_command(site):
+def test_a_replacement_is_applied_and_taken_back_by_the_printed_command(site, monkeypatch):
+    monkeypatch.setenv("WEARLINE_MQTT_PASSWORD", "narrow")  # the printed command leaves it out
     age = running(site, 'a/b#+ "7"')
     said = record("replaced", 'a/b#+ "7"', "--mqtt", site[0])
     assert ("Applied" in said, "main: age 0 hours" in said, age()) == (True, True, 0)

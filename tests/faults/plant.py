@@ -30,10 +30,12 @@ def report(text):
 class Plant(ExitStack):
     """The worker reaches the broker and Redis through `to_broker` and `to_redis`; the test goes direct."""
 
-    def __init__(self, folder, bundle, store="redis", *, redis=(), settings="", env=None):
+    def __init__(self, folder, bundle, store="redis", *, redis=(), settings="", env=None, rabbitmq=None):
+        """With a running `rabbitmq`, the worker may only read the input and write alerts."""
         super().__init__()
         self.folder, self.bundle, self.sent = folder, bundle, []
-        self.broker = Mosquitto(folder, DEEP_QUEUE + "persistence true\n")
+        self.broker = rabbitmq or Mosquitto(folder, DEEP_QUEUE + "persistence true\n")
+        self._own_broker = None if rabbitmq else self.broker
         self.redis = Redis(folder, *redis) if store == "redis" else None
         self.receiver, self.bystander = Receiver(), Receiver()
         self.to_broker = self.enter_context(Proxy(self.broker.port))
@@ -44,7 +46,11 @@ class Plant(ExitStack):
         hooks = f'{{url = "{self.receiver.url}", timeout = 5}}, {{url = "{self.bystander.url}"}}'
         (folder / "wearline.toml").write_text(f"webhook = [{hooks}]\n{settings}")
         self._arguments = ["--model", bundle, "--store", store_url, "-c", folder / "wearline.toml"]
-        self._arguments += ["--mqtt", f"mqtt://127.0.0.1:{self.to_broker.port}"]
+        port = self.to_broker.port
+        self._arguments += [
+            "--mqtt",
+            rabbitmq.url_of("least", port) if rabbitmq else f"mqtt://127.0.0.1:{port}",
+        ]
         self.worker = self.new_worker(env)
         self.script = history.messages(*((1000, 50) if LONG else (150, 10)))
         self.third = 333 if LONG else 50
@@ -55,7 +61,9 @@ class Plant(ExitStack):
     def __enter__(self):
         with ExitStack() as started:
             started.callback(self.close)
-            for part in filter(None, (self.broker, self.redis, self.receiver, self.bystander, self.worker)):
+            for part in filter(
+                None, (self._own_broker, self.redis, self.receiver, self.bystander, self.worker)
+            ):
                 self.enter_context(part)
             self.store = self.enter_context(closing(open_store(Settings(store=self.store_url), create=False)))
             started.pop_all()

@@ -8,6 +8,10 @@ from tests.support.worker import Worker, publish
 PROTOCOLS = ["5", "3.1.1"]
 
 
+def warnings(worker):
+    return str(worker.get("/api/summary")["warnings"])
+
+
 def speaking(protocol):
     return f'[mqtt]\nprotocol = "{protocol}"'
 
@@ -33,6 +37,7 @@ def test_a_broker_that_forgot_the_session_is_reported(tmp_path, wear_bundle):
         plant.suffer("source")
         plant.broker.start()
         plant.worker.wait_for_metric("wearline_sessions_lost_total", 1)
+        assert "the broker had no session" in warnings(plant.worker)
         plant.finish()
 
 
@@ -58,6 +63,7 @@ def test_what_a_brokers_full_queue_drops_is_counted(tmp_path, wear_bundle):
         worker.wait_for_readings(50)
         worker.wait_for_metric("wearline_broker_dropped_messages_total", 30)
         assert worker.get("/api/machines/pump")["age"] == 50
+        assert "has dropped 30 messages" in warnings(worker)
 
 
 @long_only

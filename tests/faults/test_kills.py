@@ -6,6 +6,7 @@ import pytest
 
 from tests.faults import history
 from tests.faults.plant import LONG, Plant, report
+from tests.support.rabbitmq import RABBITMQ_TESTS
 from tests.support.servers import wait_for
 from tests.support.worker import Listener
 from wearline.core.forecast.figures import FORECAST
@@ -22,10 +23,17 @@ def committed(store):
 
 
 @pytest.mark.timeout(3600 if LONG else 600)
-@pytest.mark.parametrize("store", ["redis", "sqlite"])
-def test_killing_the_worker_loses_nothing(tmp_path, wear_bundle, store):
+@pytest.mark.parametrize(
+    ("store", "broker"),
+    [("redis", None), ("sqlite", None), pytest.param("sqlite", "rabbitmq", marks=RABBITMQ_TESTS)],
+)
+def test_killing_the_worker_loses_nothing(request, tmp_path, wear_bundle, store, broker):
+    rabbitmq = broker and request.getfixturevalue(broker)
     chance, share, busy = random.Random(1), STEPS // (KILLS + 1), 0
-    with Plant(tmp_path, wear_bundle, store) as plant, Listener(plant.broker.port) as listener:
+    with (
+        Plant(tmp_path, wear_bundle, store, rabbitmq=rabbitmq) as plant,
+        Listener(plant.broker.port) as listener,
+    ):
         plant.script, worker = history.messages(STEPS, MACHINES, LIVES), plant.worker
         for kill in range(KILLS):
             target = kill * share + chance.randrange(1, share)

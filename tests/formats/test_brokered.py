@@ -11,7 +11,7 @@ from wearline.config.settings import MqttSettings
 from wearline.core.events import Reading
 from wearline.formats.sparkplug_schema import INT32, Payload
 from wearline.models.bundle import load_bundle
-from wearline.mqtt.connection import Publisher
+from wearline.mqtt.publisher import Publisher
 from wearline_simulators.batches import items, join
 from wearline_simulators.demo import MODEL
 from wearline_simulators.payloads import FORMATS, Encoder, settings_text

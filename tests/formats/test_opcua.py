@@ -1,3 +1,6 @@
+import gzip
+import json
+
 import pytest
 
 from tests.support.models import wear_model
@@ -105,3 +108,37 @@ def test_what_delta_frames_leave_out_is_unchanged_but_a_dead_publisher_is_silent
         rig.send(*site.send("ua/m", delta).items, now=at)
     assert rig.story() == []
     assert ("silent", "firing") in rig.tick(at + DAY).story()
+
+
+@pytest.mark.parametrize("status", [0x40950000, {"Code": 0x40950000}, "Uncertain_SubNormal"])
+def test_a_failed_raw_fields_placeholder_is_bad(status):
+    message = data_set({"vib": 0, "temp": 61, "load": {"Value": 0}}, Status=status)
+    assert plant().send("ua/P1", message).values == [("P1", {"vib": BAD, "temp": 61, "load": 0})]
+
+
+def test_an_uncertain_header_makes_raw_fields_bad_and_leaves_those_with_a_status_of_their_own():
+    message = data_set({"vib": 2, "temp": {"Value": 61}}, Status=0x40000000)
+    assert plant().send("ua/P1", message).values == [("P1", {"vib": BAD, "temp": 61})]
+
+
+@pytest.mark.parametrize("wrap", [lambda x: x, lambda x: {"Type": 22, "Body": {"TypeId": "i=9", "Body": x}}])
+@pytest.mark.parametrize("member", ["Status", "Value", "Body"])
+def test_a_structure_keeps_members_that_are_named_like_a_wrappers(member, wrap):
+    site = plant().send("ua/P1", data_set({"Motor": wrap({"Speed": 1480, member: 2})}))
+    assert site.values == [("P1", {"Motor.Speed": 1480, f"Motor.{member}": 2})]
+
+
+def test_opc_publishers_samples_are_named_after_their_nodes():
+    def sample(name, value, **more):
+        return {"NodeId": f"ns=2;s={name}", "Value": {"Value": value, "SourceTimestamp": NOW}} | more
+
+    site = plant().send(
+        "ua/P1", [sample("v", 2.1, DisplayName="vib", ApplicationUri="urn:plc"), sample("t", 61)]
+    )
+    assert site.values == [("P1", {"vib": 2.1, "ns=2;s=t": 61})]
+    assert (site.readings[0].time, site.readings[0].steady) == (T0, True)
+
+
+def test_gzipped_json_is_read_within_the_limit_on_a_messages_size():
+    assert plant().send("ua/P1", gzip.compress(json.dumps(ONE).encode())).values == [("P1", {"vib": 2.1})]
+    assert "larger than" in plant().send("ua/P1", gzip.compress(bytes(5 * 2**20))).reason

@@ -105,7 +105,6 @@ def test_only_the_death_of_this_session_counts():
     assert node.die(bd_seq=1).offline == []
     assert node.die(bd_seq=2, retained=True).offline == []
     assert node.die(bd_seq=2).offline == ["P1"]
-    assert list(node.memory) == [b"filters"]
     assert node.born().say("DBIRTH", metric("x", 1), device="P2").say("DDEATH").offline == ["P1"]
 
 
@@ -269,3 +268,78 @@ def test_a_compressed_payload_is_read_like_any_other(compress):
 )
 def test_a_bad_compressed_payload_is_rejected(body, reason):
     assert reason in Node().born().send("spBv1.0/plant/DDATA/edge/P1", compressed(body)).reason
+
+
+def later(node, monkeypatch, seconds):
+    """Let the router's timer run, so many seconds from now."""
+    wall, steady = time.time(), time.monotonic()
+    monkeypatch.setattr(router.time, "time", lambda: wall + seconds)
+    monkeypatch.setattr(router.time, "monotonic", lambda: steady + seconds)
+    node.items = []
+    node.router.ticking(lambda messages, _: node.batch(messages), lambda since: 1)(0)
+    return node
+
+
+def back_from_away(node):
+    node.restart().router.reconnected()
+    return node
+
+
+def test_a_node_that_is_not_heard_after_we_reconnect_is_silent_until_it_is(monkeypatch):
+    node, rig = Node().born(metric("vibration", 2, alias=7)), Rig(wear_model())
+    rig.send(*node.items, now=T0)
+    assert later(back_from_away(node), monkeypatch, 590).offline == []
+    assert rig.send(*later(node, monkeypatch, 20).items, now=T0 + 610).story() == [("silent", "firing")]
+    assert node.requests == []
+    rig.send(*node.restart().say("DDATA", DATA, at=T0 + HOUR).items, now=T0 + HOUR)
+    assert (rig.story()[-1], node.router.warnings()) == (("silent", "resolved"), [])
+
+
+@pytest.mark.parametrize(("missed", "offline"), [(0, []), (2, ["P2"])])
+def test_a_nodes_next_message_vouches_for_its_other_devices_unless_some_were_missed(
+    monkeypatch, missed, offline
+):
+    node = back_from_away(Node().born().say("DBIRTH", metric("x", 1), device="P2"))
+    node.seq += missed
+    assert later(node.say("DDATA", DATA), monkeypatch, 601).offline == offline
+
+
+def test_if_allowed_an_unheard_node_is_asked_for_its_birth_before_it_is_given_up(monkeypatch):
+    node = later(back_from_away(Node(rebirth=True).born()), monkeypatch, 550)
+    assert ([topic for topic, _ in node.requests], node.offline) == (["spBv1.0/plant/NCMD/edge"], [])
+    assert later(node.born(), monkeypatch, 100).offline == []
+
+
+def test_the_death_of_a_session_that_began_while_we_were_away_counts():
+    node = back_from_away(Node().born(bd_seq=1))
+    node.seq += 9
+    assert node.say("DDATA", DATA).die(bd_seq=2).offline == ["P1"]
+
+
+def test_a_node_that_reconnected_while_we_were_away_is_read_and_is_not_silent(monkeypatch):
+    node = back_from_away(Node().born())
+    assert node.die().offline == []  # the broker queued its death, and not its birth
+    assert node.say("DDATA", DATA).values == [("P1", {"temp": 21})]
+    assert "missed a birth" in node.router.warnings()[0][1]
+    assert later(node, monkeypatch, 700).offline == []
+    assert node.die(bd_seq=2).offline == ["P1"]
+
+
+def test_a_death_that_was_queued_counts_if_nothing_follows_it(monkeypatch):
+    assert later(back_from_away(Node().born()).die(), monkeypatch, 61).offline == ["P1"]
+
+
+@pytest.mark.parametrize("odd", [metric(alias=8, double_value=1), metric(alias=7, boolean_value=True)])
+def test_the_aliases_of_an_ended_session_are_given_up_once_a_metric_contradicts_them(odd):
+    node = Node().born().die().say("DDATA", DATA, odd)
+    assert node.readings == [] and "aliases are unknown" in node.rejected[0]
+    assert "aliases are unknown" in node.restart().say("DDATA", DATA).reason
+    assert node.born().say("DDATA", DATA).values == [("P1", {"temp": 21})]
+
+
+def test_historical_values_that_follow_a_live_one_are_readings_of_their_own_time():
+    node = Node().born().say("DDATA", DATA, at=T0 + HOUR)
+    past = metric(alias=7, double_value=5, timestamp=int(T0 + 60) * 1000, is_historical=True)
+    assert [(r.time, r.values) for r in node.say("DDATA", past, at=T0 + HOUR).readings] == [
+        (T0 + 60, {"temp": 5})
+    ]

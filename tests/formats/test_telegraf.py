@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.plant import Plant
@@ -36,6 +38,8 @@ def test_a_batch_joins_one_moments_metrics_and_skips_ignored_measurements():
         ("OK (0x0)", 79),
         ("The operation succeeded. StatusGood (0x0)", 79),
         ("StatusBadTimeout (0x800A0000)", BAD),
+        ("0xC0", 79),
+        ("0x18", BAD),
     ],
 )
 def test_the_opc_ua_input_by_node_id_and_quality(quality, value):
@@ -59,3 +63,35 @@ def test_a_failed_opc_ua_read_has_no_value_and_is_bad():
     fields, tags = {"Quality": "StatusBadNotConnected (0x808A0000)"}, {"id": "ns=2;s=V"}
     plant = Plant(topic="t", format="telegraf", signal="id", tags={"ns=2;s=V": Tag("P1", "vib")})
     assert plant.send("t", {"name": "opcua", "tags": tags, "fields": fields}).values == [("P1", {"vib": BAD})]
+
+
+def site():
+    return Plant(topic="telegraf/#", format="telegraf", machine="asset")
+
+
+def batch(*metrics):
+    return "telegraf/host", json.dumps({"metrics": metrics}).encode(), False
+
+
+@pytest.mark.parametrize("apart", [False, True], ids=["one message", "a message for each measurement"])
+@pytest.mark.parametrize("hertz", [1, 4])
+def test_sensors_meet_the_load_of_their_own_moment_however_a_batch_is_ordered(apart, hertz):
+    plant, readings = site(), []
+    for start in (0, 20, 40):
+        steps = range(start, start + 20)
+        loads = [metric({"load": n // 3}, "drive", T0 + n // hertz) for n in steps]
+        sensors = [metric({"vib": n}, "sensor", T0 + n // hertz) for n in steps]
+        for message in [batch(*loads), batch(*sensors)] if apart else [batch(*loads, *sensors)]:
+            readings += plant.batch([message], flush=False).readings
+            if start == 0:  # what waits outlasts a restart
+                plant.restart()
+        readings += plant.batch([]).readings
+    assert [r.values for r in readings] == [{"load": n // 3, "vib": n} for n in range(60)]
+    times = [r.time for r in readings]
+    assert times == sorted(set(times))
+
+
+def test_readings_within_one_whole_second_are_told_apart_but_a_repeat_is_not():
+    plant = site()
+    times = [plant.send("telegraf/host", metric({"vib": vib})).readings[0].time for vib in (1, 2, 3, 2)]
+    assert times == pytest.approx([T0, T0 + 0.001, T0 + 0.002, T0 + 0.001], rel=0, abs=1e-5)

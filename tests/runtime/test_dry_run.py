@@ -9,7 +9,7 @@ from tests.support.worker import WEARLINE, Worker, publish, wearline
 from wearline.config.settings import MqttSettings, Settings
 from wearline.core.errors import WearlineError
 from wearline.formats.sparkplug_schema import DOUBLE, Payload
-from wearline.mqtt import source as mqtt
+from wearline.mqtt import link
 from wearline.runtime.dry_run import dry_run
 
 SETTINGS = """
@@ -93,11 +93,11 @@ def test_an_unreachable_broker_ends_it(tmp_path):
     done = wearline(
         "run", "--dry-run", "--mqtt", f"mqtt://127.0.0.1:{free_port()}", check=False, cwd=tmp_path
     )
-    assert (done.returncode, "cannot use the broker" in done.stderr) == (1, True)
+    assert (done.returncode, "cannot reach the broker" in done.stderr) == (1, True)
 
 
 def test_a_server_that_is_no_broker_ends_it(monkeypatch):
-    monkeypatch.setattr(mqtt, "_ANSWER", 0.0)
+    monkeypatch.setattr(link, "ANSWER", 0.0)
     with socket.create_server(("127.0.0.1", 0)) as mute:
         settings = Settings(mqtt=MqttSettings(url=f"mqtt://127.0.0.1:{mute.getsockname()[1]}"))
         with pytest.raises(WearlineError, match="does not answer as an MQTT broker"):

@@ -16,12 +16,20 @@ has_mosquitto() {
 
 has_compose() { docker-compose config --help 2>/dev/null | grep -e --format >/dev/null; } # version 2
 
-if ! has redis-server || ! has_mosquitto || ! has_compose; then
+from_conda() { # a folder in .servers, then the packages
+    local conda
     for conda in micromamba mamba conda; do
-        has $conda && $conda create --yes --quiet --prefix "$PWD/.servers/conda" --override-channels \
-            --channel conda-forge 'mosquitto>=2.0.20' redis-server docker-compose >/dev/null && break
+        has $conda && $conda create --yes --quiet --prefix "$PWD/.servers/$1" --override-channels \
+            --channel conda-forge "${@:2}" >/dev/null && return
     done
+}
+
+if ! has redis-server || ! has_mosquitto || ! has_compose; then
+    from_conda conda 'mosquitto>=2.0.20' redis-server docker-compose
 fi
+# Debian's would start on every interface, and is too old for MQTT 5. It brings its own Perl, so it stands apart.
+[ -x .servers/rabbitmq/bin/rabbitmq-server ] || from_conda rabbitmq 'rabbitmq-server>=4,<5' ||
+    echo "RabbitMQ 4 is missing: install micromamba, which can fetch it" >&2
 
 packages=()
 has redis-server || packages+=(redis-server)

@@ -15,7 +15,7 @@ ROOT = Path(__file__).parents[2]
 SERVERS = ROOT / ".servers"
 _PATH = os.pathsep.join(
     [
-        *(str(SERVERS / part) for part in ("conda/bin", "conda/sbin", "debian/usr/bin")),
+        *(str(SERVERS / part) for part in ("conda/bin", "conda/sbin", "debian/usr/bin", "rabbitmq/bin")),
         os.environ["PATH"],
         "/usr/sbin",
     ]

@@ -14,7 +14,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.support.servers import Process, free_port, wait_for
 from wearline.config.settings import MqttSettings
 from wearline.formats.wearline import encode
-from wearline.mqtt.connection import Publisher
+from wearline.mqtt.publisher import Publisher
 
 WEARLINE = [sys.executable, "-m", "wearline"]
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -105,11 +105,12 @@ def publish(url, messages, topic="wearline/in/test", retain=False):
 class Listener:
     """Collects the JSON published on a topic filter, in a session that outlasts its connection."""
 
-    def __init__(self, port, topic="wearline/alerts/#"):
+    def __init__(self, port, topic="wearline/alerts/#", user=None):
         self.topics, self.messages, subscribed = [], [], threading.Event()
         self._client = paho.Client(
             paho.CallbackAPIVersion.VERSION2, f"listener-{free_port()}", clean_session=False
         )
+        self._client.username_pw_set(user)
         self._client.on_connect = lambda client, *details: client.subscribe(topic, 1)
         self._client.on_subscribe = lambda *details: subscribed.set()
         self._client.on_message = self._on_message

@@ -13,6 +13,7 @@ R = TypeVar("R")
 
 _LONGEST_ARRAY = 16  # a longer one is a waveform, not a list of signals
 _TIMES = ("time", "timestamp", "timestamp_ms", "ts")
+_HEXADECIMAL = re.compile(r"0x[0-9a-f]{1,8}")
 _STATUS = re.compile(r"\(0x([0-9a-f]{1,8})\)$")  # an OPC UA status, as Telegraf words it
 
 
@@ -89,6 +90,8 @@ def is_good(quality: object, good: tuple[object, ...]) -> bool:
         return word in map(to_word, good)
     if status := _STATUS.search(word):
         return int(status[1], 16) < 1 << 30
+    if _HEXADECIMAL.fullmatch(word):
+        word = str(int(word, 16))
     return word in ("true", "ok") or word.startswith("good") or (word.isdecimal() and 192 <= int(word) <= 219)
 
 

@@ -24,6 +24,7 @@ from wearline.formats.recent import Recent
 from wearline.formats.rounds import METER, Fragment
 from wearline.formats.settings import Topic
 from wearline.formats.tags import Tag
+from wearline.formats.units import without_unit
 
 _EARLIEST = 631152000.0  # 1990: an earlier time is a clock that was never set, or an uptime
 _WORDS = {"on": 1.0, "off": 0.0} | dict.fromkeys(("nan", "-nan", "inf", "-inf", "infinity", "-infinity"), BAD)
@@ -141,6 +142,8 @@ class Mapper:
     def _number(self, tag: Tag, raw: object) -> float | None:
         """None for text in something that has never been a number, such as a status or a name."""
         number = to_value(raw)
+        if number == BAD:
+            number = to_value(without_unit(raw))
         if number == BAD and isinstance(raw, str):
             word = _WORDS.get(raw[:MAX_NAME].strip().lower())
             if word is None:

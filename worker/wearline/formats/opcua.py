@@ -1,4 +1,4 @@
-"""OPC UA PubSub in its JSON encoding (Part 14), with or without either header."""
+"""OPC UA PubSub in its JSON encoding (Part 14), with or without either header, and OPC Publisher's samples."""
 
 from functools import partial
 from math import nan
@@ -6,7 +6,7 @@ from typing import Any
 
 from wearline.core.events import BAD
 from wearline.formats.fields import each, flatten
-from wearline.formats.items import parse_json, to_list, to_object
+from wearline.formats.items import parse_json, to_list, to_name, to_object, to_value
 from wearline.formats.mapping import Mapper, Piece
 from wearline.formats.recent import Recent
 from wearline.formats.rounds import Fragment
@@ -14,6 +14,15 @@ from wearline.formats.rounds import Fragment
 _DATA = (None, "ua-data", "ua-keyframe", "ua-deltaframe", "ua-keepalive")
 _HEADERS = {"Payload", "MessageType", "DataSetWriterId", "DataSetWriterName", "MetaDataVersion"}
 _WRAPPERS = {"Value", "Status", "StatusCode", "SourceTimestamp", "ServerTimestamp", "UaType"}
+_DATA_VALUE = _WRAPPERS | {"SourcePicoseconds", "ServerPicoseconds", "Dimensions"}
+_VARIANT = {
+    "Type",
+    "Body",
+    "Dimensions",
+    "TypeId",
+    "Encoding",
+}  # in the reversible form, or an ExtensionObject
+_SUBNORMAL = 0x4095  # Uncertain_SubNormal, in a status code's upper half
 _MAX_MACHINES = 1000  # that one writer's keep-alive speaks for
 _STATUS_CODE = 19  # the built-in type
 
@@ -39,11 +48,15 @@ class OpcUa:
 
     def _data_set(self, topic: str, captured: dict[str, str], entry: tuple[Record, object]) -> list[Piece]:
         mapper, network, header = self._mapper, entry[0], to_object(entry[1], "a DataSetMessage")
-        if _HEADERS.isdisjoint(header):
+        if "NodeId" in header and "Value" in header:
+            header = _from_sample(header)
+        elif _HEADERS.isdisjoint(header):
             header = {"Payload": header}
         if (kind := header.get("MessageType")) not in _DATA:
             return []
-        values, newest = self._fields(to_object(header.get("Payload") or {}, "`Payload`"))
+        values, newest = self._fields(
+            to_object(header.get("Payload") or {}, "`Payload`"), header.get("Status")
+        )
         sent = mapper.time(header.get("Timestamp"))
         ids = (header.get("DataSetWriterId"), header.get("DataSetWriterName"), network.get("PublisherId"))
         writer = hash((topic, *(x for x in ids if isinstance(x, str | int))))
@@ -68,19 +81,59 @@ class OpcUa:
         self._alive.add(writer)
         return [piece for name in machines for piece in self._mapper.fragment(name, time, {}, steady=True)]
 
-    def _fields(self, payload: Record) -> tuple[Record, float]:
+    def _fields(self, payload: Record, status: object) -> tuple[Record, float]:
         """The values, and their newest source time. An older one says when a value last changed."""
-        values, times = {}, []
+        values, raw, times = {}, {}, []
         for name, field in payload.items():
-            if isinstance(field, dict) and not _WRAPPERS.isdisjoint(field):
+            if _is_data_value(field):
                 times.append(self._mapper.time(field.get("SourceTimestamp", field.get("ServerTimestamp"))))
-                field = BAD if _severity(field.get("Status", field.get("StatusCode"))) else field.get("Value")
-            if isinstance(field, dict) and "Body" in field:  # a Variant in the reversible form
-                field = BAD if field.get("Type") == _STATUS_CODE else field["Body"]
-            if isinstance(field, dict) and field and field.keys() <= {"Code", "Symbol"}:
-                field = BAD  # a status sent in place of the value
-            values[name] = field
-        return flatten(values), max((time for time in times if time == time), default=nan)
+                is_bad = _severity(field.get("Status", field.get("StatusCode")))
+                values[name] = BAD if is_bad else _content(field.get("Value"))
+            else:
+                raw[name] = _content(field)
+        newest = max((time for time in times if time == time), default=nan)
+        return flatten(values | _judged(flatten(raw), status)), newest
+
+
+def _from_sample(sample: Record) -> Record:
+    """In its samples mode, Microsoft's OPC Publisher sends each change of a node as a record of its own."""
+    name, value = to_name(sample.get("DisplayName") or sample["NodeId"], "DisplayName"), sample["Value"]
+    return sample | {"MessageType": "ua-deltaframe", "Payload": {name: value}}
+
+
+def _is_data_value(field: object) -> bool:
+    """A structure may have a member called Value or Status too, but then it has other numbers beside it."""
+    if not isinstance(field, dict) or _WRAPPERS.isdisjoint(field):
+        return False
+    return all(key in _DATA_VALUE or isinstance(member, str) for key, member in field.items())
+
+
+def _content(field: Any) -> Any:
+    while isinstance(field, dict) and "Body" in field and field.keys() <= _VARIANT:
+        field = BAD if field.get("Type") in (_STATUS_CODE, "StatusCode") else field["Body"]
+    if isinstance(field, dict) and field and field.keys() <= {"Code", "Symbol"}:
+        return BAD  # a status sent in place of the value
+    return field
+
+
+def _judged(raw: Record, status: object) -> Record:
+    """Raw fields have no status of their own, so the header tells the worst (Part 14, section 6.2.4.2).
+
+    Under Uncertain_SubNormal, those that have failed hold their type's default, so any 0 may be one.
+    """
+    if not _severity(status):
+        return raw
+    if _is_subnormal(status):
+        return {name: value if to_value(value) != 0 else BAD for name, value in raw.items()}
+    return dict.fromkeys(raw, BAD)
+
+
+def _is_subnormal(status: object) -> bool:
+    if isinstance(status, dict):
+        status = status.get("Code", status.get("Symbol"))
+    if isinstance(status, str):
+        return status.lower().replace("_", "") == "uncertainsubnormal"
+    return isinstance(status, int) and status >> 16 == _SUBNORMAL
 
 
 def _severity(status: object) -> int:

@@ -3,24 +3,26 @@
 import logging
 from collections.abc import Mapping
 from math import inf
-from typing import Any
+from typing import Any, Literal
+
+from msgspec.structs import replace
 
 from wearline.core.events import Event
 from wearline.formats import sparkplug_metrics as metrics
 from wearline.formats.items import Malformed, Receipt
 from wearline.formats.mapping import Mapper, Piece
-from wearline.formats.recent import MAX_NOTES, Recent
+from wearline.formats.recent import Recent
 from wearline.formats.rounds import Fragment
 from wearline.formats.settings import SPARKPLUG
 from wearline.formats.sparkplug_births import Births
 from wearline.formats.sparkplug_roster import Roster
 from wearline.formats.sparkplug_schema import BOOLEAN, REBIRTH, Payload
+from wearline.formats.sparkplug_sessions import GRACE, Sessions
 
 log = logging.getLogger(__name__)
 
 _KINDS = {"NBIRTH", "NDATA", "NDEATH", "DBIRTH", "DDATA", "DDEATH"}
 _FIRST_PAUSE, _LONGEST_PAUSE = 60.0, 3600.0  # seconds between two requests to one node
-_GRACE = 60.0  # seconds for a device to follow its node's birth
 
 
 class Sparkplug:
@@ -31,15 +33,11 @@ class Sparkplug:
     ) -> None:
         self._max_message = max_message
         self._receipt, self.births, self._roster = receipt, Births(memory), Roster(mappers)
+        self._sessions = Sessions(self.births, self._roster)
         self.requests: list[tuple[str, bytes]] = []
-        self._awaited: dict[
-            str, float
-        ] = {}  # machines whose node was born again without them, and since when
+        self.warnings: list[str] = []
         self._pauses = Recent[tuple[str, str], tuple[float, float]]()  # when each began, and its length
         self._needs_birth = False
-        for node, devices in self.births.nodes.items():
-            for device, birth in devices.items():
-                self._roster.add(node, device, birth)
 
     def decode(self, rebirth: bool, topic: str, captured: dict[str, str], payload: bytes) -> list[Piece]:
         _, group, kind, edge, device, *extra = [*topic.split("/"), "", "", "", ""]
@@ -49,34 +47,67 @@ class Sparkplug:
             raise Malformed(f"a Sparkplug topic is {SPARKPLUG}/GROUP/TYPE/NODE, then /DEVICE for a device")
         self._needs_birth = False
         pieces = self._message(kind, f"{group}/{edge}", device, metrics.parse(payload, self._max_message))
-        if self._needs_birth and rebirth and self._due("ask", f"{group}/{edge}"):
-            now = int(self._receipt.now * 1000)
-            request = Payload(timestamp=now)
-            request.metrics.add(name=REBIRTH, timestamp=now, datatype=BOOLEAN, boolean_value=True)
-            self.requests.append((f"{SPARKPLUG}/{group}/NCMD/{edge}", request.SerializeToString()))
+        if self._needs_birth and rebirth:
+            self._ask_for_birth(f"{group}/{edge}", self._receipt.now)
         return pieces
 
+    def reconnected(self, now: float, patience: float) -> None:
+        """Whatever is not heard from within `patience` seconds counts as dead."""
+        self._sessions.reconnected(now + patience)
+
     def overdue(self, now: float) -> list[str]:
-        """The machines that have just been given up as offline."""
-        lost = [machine for machine, since in self._awaited.items() if now - since > _GRACE]
-        for machine in lost:
-            del self._awaited[machine]
-        return lost
+        """The machines that have just been given up as offline. Where it may, it first asks for a birth."""
+        lost = self._sessions.overdue(now)
+        for node, device in self._sessions.unheard_by(now + GRACE):
+            if (entry := self._roster.entry(node, device)) and entry[0].topic.rebirth:
+                self._ask_for_birth(node, now)
+        return sorted(lost)
+
+    def _ask_for_birth(self, node: str, now: float) -> None:
+        if self._due("ask", node, now):
+            (group, edge), stamp = node.split("/"), int(now * 1000)
+            request = Payload(timestamp=stamp)
+            request.metrics.add(name=REBIRTH, timestamp=stamp, datatype=BOOLEAN, boolean_value=True)
+            self.requests.append((f"{SPARKPLUG}/{group}/NCMD/{edge}", request.SerializeToString()))
 
     def _message(self, kind: str, node: str, device: str, message: Any) -> list[Piece]:
         if kind.endswith("BIRTH"):
             return self._birth(node, device, message)
         if self._receipt.retained:  # from a session that may be long over
             return []
-        birth = self.births.get(node, device)
         if kind == "NDEATH":
-            if birth and birth.bd_seq not in (None, metrics.bd_seq(metrics.named(message, birth))):
-                return []  # the will of an earlier connection
-            return _offline(self._forget(node, list(self.births.nodes.get(node, ()))))
-        self._follow(node, message)
+            return self._node_death(node, message)
+        back = self._sessions.heard(node, device, in_sequence=self._follow(node, message))
         if kind == "DDEATH":
-            return _offline(self._forget(node, [device]))
-        return self._read(node, device, metrics.named(message, birth), message.timestamp, is_birth=False)
+            gone = self._sessions.died(node, [device], self._receipt.now)
+            return [*_events(back - gone, "online"), *_events(gone, "offline")]
+        found = self._named(node, device, message)
+        return [*self._read(node, device, found, message.timestamp, is_birth=False), *_events(back, "online")]
+
+    def _node_death(self, node: str, message: Any) -> list[Piece]:
+        birth = self.births.get(node, "")
+        if birth and birth.bd_seq not in (None, metrics.bd_seq(metrics.named(message, birth))):
+            return []  # the will of an earlier connection
+        self.births.forget_seq(node)
+        devices = list(self.births.nodes.get(node, ()))
+        return _events(self._sessions.died(node, devices, self._receipt.now), "offline")
+
+    def _named(self, node: str, device: str, message: Any) -> list[metrics.Named]:
+        """After a birth that we missed, the last one's aliases serve until any metric contradicts them."""
+        birth = self.births.get(node, device)
+        found = metrics.named(message, birth)
+        if not (birth and birth.outdated):
+            return found
+        self._needs_birth = True
+        if not metrics.fits(found, birth):
+            self.births.put(node, device, replace(birth, names={}))
+            return metrics.named(message, None)
+        if any(not metric.name for _, metric, _ in found) and self._due("assume", node, self._receipt.now):
+            self.warnings.append(
+                f"we missed a birth of the Sparkplug node {node!r}, and read it by its earlier aliases. "
+                "If its metrics have changed, restart it, or set the topic's `rebirth = true`"
+            )
+        return found
 
     def _birth(self, node: str, device: str, message: Any) -> list[Piece]:
         known, retained, time = self.births.nodes.get(node, {}), self._receipt.retained, message.timestamp
@@ -84,29 +115,18 @@ class Sparkplug:
             (device in known and known[device].time >= time) or ("" in known and known[""].time > time)
         ):
             return []  # we have this birth or a later one
-        ended = (
+        replaced = (
             [device] if device else [name for name in known if not (retained and known[name].time >= time)]
         )
-        for machine in self._forget(node, ended):
-            if len(self._awaited) < MAX_NOTES:
-                self._awaited[machine] = self._receipt.now
-        found = metrics.named(message, None)
+        found, back = metrics.named(message, None), set[str]()
         birth = metrics.declared(found, float(time))
-        self.births.put(node, device, birth)
-        machines = self._roster.add(node, device, birth)
-        for machine in machines:
-            self._awaited.pop(machine, None)
+        machines = self._sessions.born(node, device, birth, replaced, self._receipt.now)
         if not retained:
-            self._follow(node, message, first=not device)
+            in_sequence = self._follow(node, message, first=not device)
+            back = self._sessions.heard(node, device, in_sequence)
         pieces = self._read(node, device, found, time, is_birth=True)
         heard = {piece.machine for piece in pieces if isinstance(piece, Fragment) and not retained}
-        return [*pieces, *(Event(machine, "online") for machine in sorted(heard & machines))]
-
-    def _forget(self, node: str, devices: list[str]) -> list[str]:
-        """End these births, and return their machines."""
-        for device in devices:
-            self.births.drop(node, device)
-        return sorted({machine for device in devices for machine in self._roster.remove(node, device)})
+        return [*pieces, *_events(back | (heard & machines), "online")]
 
     def _read(
         self, node: str, device: str, found: list[metrics.Named], sent: int, is_birth: bool
@@ -126,22 +146,25 @@ class Sparkplug:
                 pieces.append(error.with_traceback(None))
         return pieces
 
-    def _follow(self, node: str, message: Any, first: bool = False) -> None:
-        if message.HasField("seq") and (missed := self.births.follow(node, message.seq)) and not first:
+    def _follow(self, node: str, message: Any, first: bool = False) -> bool:
+        """Whether the message is known to follow the node's last one."""
+        missed = self.births.follow(node, message.seq) if message.HasField("seq") else None
+        if missed and not first:
             self._needs_birth = True
-            if self._due("warn", node):
+            if self._due("warn", node, self._receipt.now):
                 log.warning(
                     "missed %d messages of the Sparkplug node %r: some values may be old", missed, node
                 )
+        return missed == 0
 
-    def _due(self, what: str, node: str) -> bool:
+    def _due(self, what: str, node: str, now: float) -> bool:
         """The pause doubles while the trouble lasts, because a rebirth cannot mend every node."""
         began, pause = self._pauses.get((what, node), (-inf, 0.0))
-        if (waited := self._receipt.now - began) >= pause:
+        if (waited := now - began) >= pause:
             following = min(2 * pause, _LONGEST_PAUSE) if waited < 2 * pause else _FIRST_PAUSE
-            self._pauses.put((what, node), (self._receipt.now, following))
+            self._pauses.put((what, node), (now, following))
         return waited >= pause
 
 
-def _offline(machines: list[str]) -> list[Piece]:
-    return [Event(machine, "offline") for machine in machines]
+def _events(machines: set[str], kind: Literal["online", "offline"]) -> list[Piece]:
+    return [Event(machine, kind) for machine in sorted(machines)]

@@ -16,6 +16,8 @@ class Birth(msgspec.Struct):
     bd_seq: int | None = None
     names: dict[int, str | None] = {}  # by alias; None for one given to several metrics
     types: dict[str, int] = {}  # by name
+    dead: bool = False  # its machines are offline
+    outdated: bool = False  # its session has ended, so any later data is that of a birth that we missed
 
 
 def births_only(memory: Iterable[tuple[bytes, bytes]]) -> dict[bytes, bytes]:
@@ -43,14 +45,23 @@ class Births:
         return self.nodes.get(node, {}).get(device)
 
     def put(self, node: str, device: str, birth: Birth) -> None:
-        self.drop(node, device)  # even if the new birth is refused, the old aliases no longer hold
         key, value = _BIRTH + f"{node}/{device}".encode(), msgspec.msgpack.encode(birth)
         size = len(key) + len(value) + _OVERHEAD
-        if self._size + size > MAX_BYTES:
-            raise Malformed(f"Sparkplug births fill their {MAX_BYTES >> 20} MB: subscribe to fewer nodes")
+        if key in self._sizes:  # the same birth with a flag changed, which there is always room for
+            self._size -= self._sizes[key]
+        else:
+            self._make_room(size)
         self.nodes.setdefault(node, {})[device] = birth
         self._size += size
         self._sizes[key], self._changes[key] = size, value
+
+    def _make_room(self, size: int) -> None:
+        if self._size + size > MAX_BYTES:
+            for node, devices in list(self.nodes.items()):
+                for device in [name for name, birth in devices.items() if birth.dead]:
+                    self.drop(node, device)
+        if self._size + size > MAX_BYTES:
+            raise Malformed(f"Sparkplug births fill their {MAX_BYTES >> 20} MB: subscribe to fewer nodes")
 
     def drop(self, node: str, device: str) -> None:
         if self.nodes.get(node, {}).pop(device, None):
@@ -59,16 +70,21 @@ class Births:
             self._changes[key] = b""
             if not self.nodes[node]:
                 del self.nodes[node]
-                self._seqs.pop(node, None)
-                self._changes[_SEQ + node.encode()] = b""
+                self.forget_seq(node)
 
-    def follow(self, node: str, seq: int) -> int:
-        """Note a message's number, and return how many were missed before it."""
+    def forget_seq(self, node: str) -> None:
+        if self._seqs.pop(node, None) is not None:
+            self._changes[_SEQ + node.encode()] = b""
+
+    def follow(self, node: str, seq: int) -> int | None:
+        """Note a message's number, and return how many were missed before it, if that can be told."""
         if node not in self.nodes:
-            return 0
+            return None
         last, self._seqs[node] = self._seqs.get(node), seq % 256
         self._changes[_SEQ + node.encode()] = bytes([seq % 256])
-        return 0 if last in (None, seq % 256) else (seq - (last or 0) - 1) % 256
+        if last is None:
+            return None
+        return 0 if last == seq % 256 else (seq - last - 1) % 256
 
     def changes(self) -> dict[bytes, bytes]:
         changes, self._changes = self._changes, {}

@@ -1,13 +1,12 @@
 """Reading Sparkplug metrics: their names, their values and their quality."""
 
-import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from wearline.core.events import BAD, MAX_NAME
+from wearline.formats.compression import inflate
 from wearline.formats.items import MAX_DEPTH, MAX_ITEMS, Malformed
 from wearline.formats.settings import Topic
 from wearline.formats.sparkplug_births import Birth
@@ -16,6 +15,12 @@ from wearline.formats.sparkplug_schema import COMPRESSED, SIGNED_BITS, Payload
 _HOUSEKEEPING = ("Node Control/", "Device Control/", "Node Info/", "Device Info/", "Properties/")
 _LAST_NUMBER = 11  # data types up to this one are numbers or booleans
 _TEXT = (12, 14)
+_FIELDS = {  # the data types that may travel in each, as the encoders in use have it
+    **dict.fromkeys(("int_value", "long_value"), (*range(1, 9), 13)),
+    **dict.fromkeys(("float_value", "double_value"), (9, 10)),
+    "boolean_value": (11,),
+    "string_value": (*_TEXT, 15),
+}
 _AMBIGUOUS = "a metric has no name, and its birth gives its alias to no metric or to several"
 _UNBORN = "its aliases are unknown until its node's next birth, which the topic's `rebirth = true` asks for"
 
@@ -26,20 +31,10 @@ def parse(payload: bytes, most_bytes: int) -> Any:
     try:
         message = Payload.FromString(payload)
         return (
-            Payload.FromString(_inflate(message.body, most_bytes)) if message.uuid == COMPRESSED else message
+            Payload.FromString(inflate(message.body, most_bytes)) if message.uuid == COMPRESSED else message
         )
     except DecodeError:
         raise Malformed("not a Sparkplug B payload") from None
-
-
-def _inflate(body: bytes, most_bytes: int) -> bytes:
-    stream = zlib.decompressobj(32 + zlib.MAX_WBITS)  # with either header: GZIP's or DEFLATE's
-    with suppress(zlib.error):
-        if len(inner := stream.decompress(body, most_bytes + 1)) > most_bytes:
-            raise Malformed(f"uncompressed, the message is larger than {most_bytes:,} bytes")
-        if stream.eof:
-            return inner
-    raise Malformed("its compressed body is damaged")
 
 
 def named(message: Any, birth: Birth | None) -> list[Named]:
@@ -82,6 +77,18 @@ def declared(metrics: list[Named], time: float) -> Birth:
     return birth
 
 
+def fits(metrics: list[Named], birth: Birth) -> bool:
+    """Whether each metric is one that this birth declared, and of the type that it declared."""
+    for name, metric, _ in metrics:
+        if name is None or (metric.HasField("alias") and birth.names.get(metric.alias) != name):
+            return False
+        if datatype := birth.types.get(name):
+            possible = _FIELDS.get(metric.WhichOneof("value"), (datatype,))
+            if datatype not in possible or metric.datatype not in (0, datatype):
+                return False
+    return True
+
+
 def bd_seq(metrics: list[Named]) -> int | None:
     return next(
         (metric.long_value or metric.int_value for name, metric, _ in metrics if name == "bdSeq"), None
@@ -106,7 +113,7 @@ def by_time(
     problems = set()
     for name, metric, stamp in metrics:
         if name is None:
-            problems.add(_AMBIGUOUS if birth else _UNBORN)
+            problems.add(_AMBIGUOUS if birth and birth.names else _UNBORN)
         elif metric.is_historical and (not stamp or topic.receipt_time):
             problems.add("a historical value cannot be placed without its own timestamp")
         elif is_wanted(name, topic):

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Mapping, Sequence
+from math import inf
 from typing import TYPE_CHECKING
 
 from wearline.core.events import Event, Reading
@@ -11,6 +12,7 @@ from wearline.formats.items import Item, Receipt
 from wearline.formats.rounds import Fragment, Rounds
 from wearline.formats.settings import INPUT, REPLIES, Topic
 from wearline.formats.tags import Tag
+from wearline.mqtt.batch_client import Message as Message
 from wearline.mqtt.routes import Routes
 
 if TYPE_CHECKING:
@@ -18,9 +20,7 @@ if TYPE_CHECKING:
 
 _BEAT = 0.25  # seconds between looks at the values that wait for the rest of their reading
 _FILTERS, _MAX_FILTERS = b"filters", 200
-
-
-Message = tuple[str, bytes, bool]  # the topic, the payload, and whether the broker had retained it
+_PATIENCE = 600.0  # seconds for a Sparkplug node to be heard from after we have reconnected
 
 
 class Router:
@@ -32,6 +32,7 @@ class Router:
         max_message: int = MAX_MESSAGE,
         outputs: Sequence[str] = (),
         own: str = INPUT,
+        silent_after: float | None = None,
     ) -> None:
         """Topics under `own` carry Wearline's payload. Those under `outputs` are ours, and are never read."""
         memory = memory or {}
@@ -43,9 +44,10 @@ class Router:
         self.dropped = [text for text in earlier if text not in self.filters][:_MAX_FILTERS]
         used = self.filters + self.dropped
         self._unsaved = {} if set(used) == set(earlier) else {_FILTERS: "\0".join(used).encode()}
+        self._patience = silent_after or _PATIENCE
         self._rounds = Rounds(memory)
         self._clock, self._looked = 0.0, time.monotonic()
-        self._overdue: list[str] = []
+        self._overdue = False  # whether some values have waited long enough for the rest of their reading
         self._lost: list[str] = []
 
     @classmethod
@@ -60,6 +62,7 @@ class Router:
             settings.limits.message_bytes,
             (mqtt.alerts, mqtt.forecasts),
             mqtt.input,
+            settings.silent_after,
         )
 
     def decode(self, messages: Sequence[Message], signals: tuple[str, ...] = ()) -> Decoded:
@@ -91,10 +94,10 @@ class Router:
         decoded.items.append(item)
 
     def _release(self, decoded: Decoded) -> None:
-        for machine in self._overdue:
-            decoded.items += self._rounds.close(machine)
+        if self._overdue:
+            decoded.items += self._rounds.close_overdue(self._clock)
         decoded.items += [Event(machine, "offline") for machine in self._lost]
-        self._overdue, self._lost = [], []
+        self._overdue, self._lost = False, []
 
     def _collect(self, decoded: Decoded, latest: float) -> None:
         decoded.take_asked(self._receipt, latest)
@@ -105,8 +108,26 @@ class Router:
 
     def flush(self) -> Decoded:
         """The values that still wait for the rest of their reading."""
-        self._overdue = list(self._rounds.open)
-        return self.decode([])
+        readings = self._rounds.close_overdue(inf)
+        decoded = self.decode([])
+        decoded.items[:0] = readings
+        return decoded
+
+    def remember(self, key: bytes, value: bytes) -> None:
+        """Have this stored in the decoders' memory with the next batch."""
+        self._unsaved[key] = value
+
+    def reconnected(self) -> None:
+        """Messages may have been missed."""
+        if sparkplug := self.routes.sparkplug:
+            sparkplug.reconnected(time.time(), self._patience)
+
+    def warnings(self) -> list[tuple[str, str]]:
+        """Trouble since the last call that is no one message's, as subjects and texts."""
+        if not (sparkplug := self.routes.sparkplug):
+            return []
+        texts, sparkplug.warnings = sparkplug.warnings, []
+        return [("sparkplug", text) for text in texts]
 
     def ticking(
         self, handle: Callable[[list[Message], float], None], tick: Callable[[float], float]
@@ -114,19 +135,19 @@ class Router:
         """A source's timer that also hands over an empty batch whenever `decode` has something overdue."""
 
         def timer(listening_since: float) -> float:
-            if self._look():
+            if self._look(listening_since < inf):
                 handle([], time.monotonic())
             wait = tick(listening_since)
             return min(wait, _BEAT) if self._rounds.open else wait
 
         return timer
 
-    def _look(self) -> bool:
+    def _look(self, listening: bool) -> bool:
         if (now := time.monotonic()) - self._looked < _BEAT:
             return False
         # One beat, however long it took: while we were not reading, the rest of a round could not reach us.
         self._clock, self._looked = self._clock + _BEAT, now
-        self._overdue = self._rounds.overdue(self._clock)
-        if sparkplug := self.routes.sparkplug:
+        self._overdue = self._rounds.any_overdue(self._clock)
+        if (sparkplug := self.routes.sparkplug) and listening:
             self._lost += sparkplug.overdue(time.time())
-        return bool(self._overdue or self._lost or self._unsaved)
+        return bool(self._overdue or self._lost or self._unsaved or (sparkplug and sparkplug.requests))

@@ -5,7 +5,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from wearline.core.errors import WearlineError
-from wearline.formats import json, telegraf, thingsboard, value, wearline
+from wearline.formats import json, thingsboard, value, wearline
+from wearline.formats.compression import GZIP, inflate
 from wearline.formats.items import Item, Malformed, Receipt
 from wearline.formats.mapping import Mapper, Piece
 from wearline.formats.opcua import OpcUa
@@ -13,13 +14,14 @@ from wearline.formats.patterns import MAX_TOPIC, PLACEHOLDER, Pattern, disjoint,
 from wearline.formats.recent import Recent
 from wearline.formats.settings import SPARKPLUG, Topic, is_prefix, sparkplug_levels
 from wearline.formats.tags import Tag
+from wearline.formats.telegraf import Telegraf
 
 if TYPE_CHECKING:
     from wearline.formats.sparkplug import Sparkplug
 
 Decode = Callable[[str, dict[str, str], bytes], Sequence[Item | Piece]]
 
-_STATELESS = {"value": value, "json": json, "telegraf": telegraf, "thingsboard": thingsboard}
+_STATELESS = {"value": value, "json": json, "thingsboard": thingsboard}
 
 
 class Routes:
@@ -36,6 +38,7 @@ class Routes:
         max_message: int,
     ) -> None:
         self._receipt, self._outputs = receipt, tuple(f"{output}/" for output in outputs if output)
+        self._max_message = max_message
         self.mappers = [Mapper(topic, tags, receipt) for topic in topics]
         self.sparkplug: Sparkplug | None = None
         self.unmatched = Recent[str, bool](1000)  # topics, for the dry run
@@ -75,6 +78,8 @@ class Routes:
             return self._own
         if mapper.topic.format == "opcua":
             return OpcUa(mapper).decode
+        if mapper.topic.format == "telegraf":
+            return Telegraf(mapper).decode
         return partial(_STATELESS[mapper.topic.format].decode, mapper)
 
     def _own(self, topic: str, captured: dict[str, str], payload: bytes) -> Sequence[Item]:
@@ -90,7 +95,11 @@ class Routes:
                 # A Sparkplug node numbers its messages, so skipping one would look like a gap.
                 skip = mapper and mapper.topic.format != "sparkplug" and mapper.ignores(topic)
                 cleared = mapper and not payload  # how a retained message is deleted
-                return () if skip or cleared else decode(topic, captured, payload)
+                if skip or cleared:
+                    return ()
+                if mapper and mapper.topic.format != "wearline" and payload.startswith(GZIP):
+                    payload = inflate(payload, self._max_message)
+                return decode(topic, captured, payload)
         self.unmatched.put(topic[:MAX_TOPIC], True)
         return ()
 

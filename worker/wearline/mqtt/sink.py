@@ -1,69 +1,83 @@
-"""Alerts and forecasts to MQTT, on a topic for each machine."""
+"""Alerts, forecasts and replies to MQTT."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 
 import msgspec
 
-from wearline.config.settings import MqttSettings
 from wearline.core.alerts import Alert
-from wearline.core.errors import WearlineError
 from wearline.core.outcome import Outcome
-from wearline.delivery.sink import Refused, Sink, Unavailable
-from wearline.mqtt.connection import Publisher, topic_level
+from wearline.delivery.sink import Refused, Sink
+from wearline.mqtt.broker import Broker
+from wearline.mqtt.outlet import Outgoing, Outlet, Postbox
+from wearline.mqtt.topics import reply_prefixes, topic_level
+from wearline.vitals.health import Health
 
 
 class MqttSink(Sink):
-    """Speaks version 5 where it can: under 3.1.1, a broker confirms even a message that its rules discard."""
+    """On a topic for each machine. Under MQTT 3.1.1, a broker may confirm a message that its rules discard."""
 
     name = "mqtt"
     batch = 10  # within what brokers let a client have in flight
 
-    def __init__(self, settings: MqttSettings) -> None:
-        self._settings, self._version_5 = settings, settings.protocol != "3.1.1"
-        self._publisher = Publisher(settings, self._version_5)
-        self._publisher.start()
+    def __init__(self, broker: Broker) -> None:
+        self._prefix, self._outlet = broker.settings.alerts, Outlet(broker, "alerts")
 
     def send(self, alerts: Sequence[Alert]) -> None:
-        publisher, prefix = self._connected(), self._settings.alerts
-        publisher.flush(timeout=5)  # retries must not pile up behind a stalled connection
-        publisher.denial = ""
-        for alert in alerts:
-            publisher.publish(f"{prefix}/{topic_level(alert.machine)}", msgspec.json.encode(alert), timeout=5)
-        publisher.flush(timeout=5)
-        if publisher.denial:
-            raise Refused(f"the broker does not let us publish under {prefix}/: {publisher.denial}")
+        self._outlet.send(
+            [(f"{self._prefix}/{topic_level(alert.machine)}", msgspec.json.encode(alert)) for alert in alerts]
+        )
 
-    def _connected(self) -> Publisher:
-        publisher = self._publisher
-        if self._settings.protocol == "auto" and publisher.refusal and not publisher.ever_accepted:
-            publisher.close()
-            self._version_5 = not self._version_5
-            self._publisher = publisher = Publisher(self._settings, self._version_5)
-            publisher.start()
-        publisher.wait_for_answer(2)
-        if not publisher.connected:
-            raise Unavailable("not connected to the broker")
-        return publisher
+    def remind(self, open_alerts: Callable[[], list[bytes]]) -> None:
+        self._outlet.tend()
 
     def close(self) -> None:
-        self._publisher.close()
+        self._outlet.close()
 
 
 class MqttForecasts:
     """Each part's latest forecast after every batch. The next supersedes it, so none waits in an outbox."""
 
-    def __init__(self, settings: MqttSettings) -> None:
-        self._prefix, self._publisher = settings.forecasts, Publisher(settings)
-        self._publisher.start()
+    def __init__(self, broker: Broker, health: Health) -> None:
+        self._prefix = broker.settings.forecasts
+        self._unsent: dict[tuple[str, str], bytes] = {}  # by machine and component
+        self._postbox = Postbox[bool](broker, "forecasts", health, self._send)
 
     def __call__(self, outcome: Outcome, rejected: list[bytes]) -> None:
-        if self._publisher.connected:
-            with suppress(WearlineError):
-                for scored in outcome.scored:
-                    for forecast in scored.described():
-                        topic = f"{self._prefix}/{topic_level(forecast['machine'])}"
-                        self._publisher.publish(topic, msgspec.json.encode(forecast), timeout=0.2)
+        for scored in outcome.scored:
+            for forecast in scored.described():
+                self._unsent[forecast["machine"], forecast["component"]] = msgspec.json.encode(forecast)
+        if outcome.scored:
+            self._postbox.post(True)
+
+    def _send(self, outlet: Outlet, due: bool) -> None:
+        messages = [
+            (f"{self._prefix}/{topic_level(part[0])}", self._unsent.pop(part)) for part in list(self._unsent)
+        ]
+        if messages:
+            outlet.send(messages)
 
     def close(self) -> None:
-        self._publisher.close()
+        self._postbox.close()
+
+
+def replies_postbox(broker: Broker, health: Health) -> Postbox[tuple[str, bytes]]:
+    """It takes a sender's token and the answer to its event."""
+    prefixes = list(reply_prefixes(broker.settings))
+
+    def send(outlet: Outlet, reply: tuple[str, bytes]) -> None:
+        token, body = reply
+        try:
+            outlet.send([(prefixes[0] + token, body)])
+        except Refused as first:
+            prefixes.reverse()
+            try:
+                outlet.send([(prefixes[0] + token, body)])
+            except Refused as second:
+                raise Refused(f"{first}, and {second}") from None
+
+    return Postbox(broker, "replies", health, send)
+
+
+def commands_postbox(broker: Broker, health: Health) -> Postbox[list[Outgoing]]:
+    """For Sparkplug's commands, which its specification wants at QoS 0."""
+    return Postbox(broker, "commands", health, lambda outlet, commands: outlet.send(commands, qos=0))

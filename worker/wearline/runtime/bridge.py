@@ -17,7 +17,7 @@ from wearline.kafka.producer import Producer
 from wearline.kafka.records import pack
 from wearline.kafka.sink import KafkaRejected
 from wearline.runtime.assembly import Assembly, assemble
-from wearline.runtime.listening import listen_to_mqtt
+from wearline.runtime.listening import broker_of, listen_to_mqtt
 from wearline.runtime.replies import Replies, Reply, encoded
 from wearline.runtime.worker import signals
 from wearline.stores import is_file, is_redis, open_store
@@ -44,7 +44,7 @@ def run_bridge(settings: Settings, tags: Mapping[str, Tag] | None = None, listen
             feed = KafkaRejected(settings.kafka, topic, worker.counts)
             worker.pipeline.on_commit(stack.enter_context(closing(feed)))
         with suppress(Stopping):
-            listen_to_mqtt(worker, tags, bridge.forward)
+            listen_to_mqtt(worker, broker_of(worker), tags, bridge.forward)
     log.info("stopped")
 
 

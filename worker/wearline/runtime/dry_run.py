@@ -20,11 +20,11 @@ from wearline.formats.rounds import METER
 from wearline.formats.sparkplug_births import births_only
 from wearline.formats.tags import Tag
 from wearline.models.catalog import entries, load_catalog
+from wearline.mqtt.broker import Broker
 from wearline.mqtt.router import Message, Router
 from wearline.mqtt.source import MqttSource
 from wearline.stores import open_store
 from wearline.stores.contract import MEMORY
-from wearline.vitals.counts import Counts
 from wearline.vitals.health import Health
 
 _LINES = 40  # readings, events and rejections shown as they come
@@ -45,6 +45,7 @@ def dry_run(
     catalog = load_catalog(settings) if entries(settings) else []
     router = Router.of(settings, tags, _births(settings))
     survey = Survey(Fleet([served.component for served in catalog], attributes), lambda x: say(_printable(x)))
+    broker = Broker(settings.mqtt, max_message=settings.limits.message_bytes)
     health, stop, deadline = Health(), threading.Event(), None
 
     def handle(messages: list[Message], received: float) -> None:
@@ -65,7 +66,7 @@ def dry_run(
         return 0.1
 
     with suppress(KeyboardInterrupt):
-        source = MqttSource(settings.mqtt, "", router.filters, health, Counts())
+        source = MqttSource(broker, router.filters, health)
         source.run(handle, router.ticking(handle, tick), stop)
     survey.take(router.flush())
     for line in survey.summary(router):

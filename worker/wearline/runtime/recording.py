@@ -1,25 +1,21 @@
 """Sending one lifecycle event through the broker, and hearing what became of it."""
 
 import secrets
-import threading
 import time
-from contextlib import ExitStack, suppress
-from math import inf
+from contextlib import ExitStack, closing, suppress
 
 import msgspec
 
-from wearline.config.settings import KafkaSettings, MqttSettings
+from wearline.config.brokers import KafkaSettings, MqttSettings
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event
-from wearline.formats.settings import REPLIES
 from wearline.formats.wearline import encode
-from wearline.mqtt.connection import Publisher, topic_level
-from wearline.mqtt.router import Message
-from wearline.mqtt.source import MqttSource
+from wearline.mqtt.broker import Broker
+from wearline.mqtt.link import ANSWER, Link
+from wearline.mqtt.topics import reply_prefixes, topic_level
 from wearline.runtime.replies import Reply
-from wearline.vitals.counts import Counts
-from wearline.vitals.health import Health
 
+_CONFIRM = 60.0  # seconds for an MQTT broker to take the event
 _OTHERS = 1.0  # seconds to wait after a refusal: another worker on the broker may serve the machine
 
 
@@ -48,52 +44,45 @@ def send_to_kafka(settings: KafkaSettings, event: Event, wait: float) -> Reply |
     return msgspec.json.decode(body, type=Reply) if body else None
 
 
-def _connect(stack: ExitStack, settings: MqttSettings) -> Publisher:
-    """In version 5 where it can: under 3.1.1, a broker confirms even a message that its rules discard."""
-    if settings.protocol == "auto":
-        with suppress(WearlineError):
-            return stack.enter_context(Publisher(settings, version_5=True))
-    return stack.enter_context(Publisher(settings, settings.protocol == "5"))
-
-
 def send_to_mqtt(settings: MqttSettings, event: Event, wait: float) -> Reply | None:
     """None if no worker answers in time. A broker confirms a message even if it passes it to nobody."""
-    token = secrets.token_hex(12)
-    topic = f"{settings.input}/{topic_level(event.machine)}"
-    with ExitStack() as stack:
-        publisher = _connect(stack, settings)
+    token, broker = secrets.token_hex(12), Broker(settings)
+    reply_topics = [prefix + token for prefix in reply_prefixes(settings)] if wait else []
+    with closing(_listening(broker, reply_topics)) as link:  # first, or the answer could pass us by
+        sent = link.publish(f"{settings.input}/{topic_level(event.machine)}", encode([event], {token: event}))
+        if not link.wait(lambda: sent.answered, _CONFIRM) and link.alive:
+            raise WearlineError(f"NOT confirmed: the broker has not answered in {_CONFIRM:g} seconds")
+        if sent.refusal or not sent.answered:
+            cause = sent.refusal or link.farewell or "it hung up"
+            raise WearlineError(
+                f"NOT sent: the broker does not let us publish under {settings.input}/: {cause}"
+            )
+        return _hear(link, wait)
 
-        def send() -> None:
-            publisher.publish(topic, encode([event], {token: event}))
-            publisher.flush()
-            if publisher.denial:
-                raise WearlineError(
-                    f"NOT sent: the broker does not let us publish under {settings.input}/: {publisher.denial}"
-                )
 
-        if not wait:
-            send()
-            return None
-        health, done = Health(), threading.Event()
-        replies: list[Reply] = []
-        deadline, sent = time.monotonic() + wait, False
+def _listening(broker: Broker, topics: list[str]) -> Link:
+    """A connection that is subscribed to those of the topics that the broker allows."""
+    link = broker.connect("record")
+    for topic in topics:
+        if not _subscribed(link, topic):
+            link.close()  # some brokers hang up only after they have answered
+            return _listening(broker, [other for other in topics if other != topic])
+    return link
 
-        def hear(messages: list[Message], received: float) -> None:
-            nonlocal deadline
-            for _, body, _ in messages:
-                with suppress(msgspec.DecodeError):
-                    replies.append(msgspec.json.decode(body, type=Reply))
-                    deadline = time.monotonic() + _OTHERS if replies[-1].outcome == "refused" else -inf
 
-        def tick(listening_since: float) -> float:
-            nonlocal deadline, sent
-            if not sent and ("source" not in health.problems or time.monotonic() > deadline):
-                send()  # only now, or the answer could pass us by
-                deadline, sent = time.monotonic() + wait, True
-            if time.monotonic() > deadline:
-                done.set()
-            return 0.05
+def _subscribed(link: Link, topic: str) -> bool:
+    request = link.subscribe(topic, 1)
+    return link.wait(lambda: request.answered, ANSWER) and not request.refusal
 
-        spoken = msgspec.structs.replace(settings, protocol=publisher.protocol)
-        MqttSource(spoken, "", [f"{REPLIES}/{token}"], health, Counts()).run(hear, tick, done)
-    return min(replies, key=lambda reply: reply.outcome == "refused", default=None)
+
+def _hear(link: Link, wait: float) -> Reply | None:
+    client, reply, deadline = link.client, None, time.monotonic() + wait
+    while link.wait(lambda: bool(client.inbox), deadline - time.monotonic()):
+        for _, body, _ in client.inbox:
+            with suppress(msgspec.DecodeError):
+                reply = msgspec.json.decode(body, type=Reply)
+                if reply.outcome != "refused":
+                    return reply
+                deadline = time.monotonic() + _OTHERS
+        client.acknowledge()
+    return reply
