@@ -21,9 +21,10 @@ if TYPE_CHECKING:
 
 Location: TypeAlias = str | PathLike[str]
 Table: TypeAlias = "pd.DataFrame | Location"
+Tables: TypeAlias = "Table | Sequence[Table]"  # several add up, and a folder stands for its files
 Names: TypeAlias = str | Sequence[str]  # one, or several
 
-_PLAIN = ("timezone", "date_order", "decimal", "sheet", "encoding")
+_PLAIN = ("timezone", "date_order", "decimal", "sheet", "encoding", "failed", "steady")
 
 
 class Files(TypedDict, total=False):
@@ -41,6 +42,8 @@ class Files(TypedDict, total=False):
     good_quality: Names
     tags: Location | None
     left_out: Location | None
+    failed: str | None  # a column of the readings that marks failures
+    steady: bool  # the readings hold a value only when it changes
 
 
 class Costs(TypedDict, total=False):
@@ -128,11 +131,21 @@ def _columns(given: Mapping[str, str] | Names) -> dict[str, tuple[str, ...]]:
 
 
 def history_of(
-    readings: "Table | None", events: "Table | None", settings: Settings, keywords: Mapping[str, Any]
+    readings: "Tables | None", events: "Tables | None", settings: Settings, keywords: Mapping[str, Any]
 ) -> "History":
     from wearline.files.history import read_history
 
     machines = settings.machines if keywords.get("machines") is None else keywords["machines"]
-    tables = {"readings": readings, "events": events, "machines": machines}
-    found = [None if table is None else source(table, name) for name, table in tables.items()]
-    return read_history(found[0], found[1], found[2], settings.files)
+    return read_history(
+        _sources(readings, "readings"),
+        _sources(events, "events"),
+        None if machines is None else source(machines, "machines"),
+        settings.files,
+        keywords.get("component"),
+    )
+
+
+def _sources(tables: "Tables | None", name: str) -> list[Source]:
+    if isinstance(tables, Sequence) and not isinstance(tables, str):
+        return [source(table, f"{name}[{place}]") for place, table in enumerate(tables)]
+    return [] if tables is None else [source(tables, name)]

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import pandas as pd
 
-from wearline.api.keywords import Costs, Files, Location, Table, check_keywords, history_of, settings_of
+from wearline.api.keywords import Costs, Files, Location, Tables, check_keywords, history_of, settings_of
 from wearline.api.model import Model
 from wearline.core.engine import Engine
 from wearline.core.fleet import Fleet
@@ -99,8 +99,8 @@ def _frame(rows: Iterable[Row], columns: Sequence[str]) -> pd.DataFrame:
 
 def replay(
     model: Model | Location | None,
-    readings: "Table | None" = None,
-    events: "Table | None" = None,
+    readings: "Tables | None" = None,
+    events: "Tables | None" = None,
     **keywords: Unpack[ReplayKeywords],
 ) -> Replay:
     """Score recorded history as the worker would have. With no `model`, the `config` names the models."""
