@@ -20,7 +20,7 @@ from wearline.stores import contract, open_store
 # Both wear out; only `renewed` is then replaced.
 READINGS = wearing("worn", 110, time=T0) + wearing("renewed", 110, time=T0)
 READINGS += wearing("renewed", 20, start=110, installed=110, time=T0)
-TABLES = ("PARTS", "FORECASTS", "CHARTS", "METERS", "LOGS", "ALERTS", "SERVED")
+TABLES = ("PARTS", "FORECASTS", "CHARTS", "METERS", "LOGS", "ALERTS", "SERVED", "TIMELINE")
 
 
 @pytest.fixture
@@ -35,7 +35,7 @@ def contents(url):
     with closing(open_store(Settings(store=url))) as store:
         tables = [*(getattr(contract, name) for name in TABLES), contract.OUTBOX + "log"]
         found = {name: dict(pair for chunk in store.scan(name) for pair in chunk) for name in tables}
-        return found | {"rejected": store.rejected(10)}
+        return found | {"rejected": store.rejected(10), "series": store.series([b"worn", b"renewed"])}
 
 
 def serve(url, model, readings=()):
@@ -55,7 +55,7 @@ def serve(url, model, readings=()):
 
 def test_the_worker_carries_on_from_history_and_announces_only_open_alerts(tmp_path, files, mosquitto):
     store = ("--store", tmp_path / "state.db")
-    assert "2 machines and 2 open alerts (1 plan, 1 replace)" in invoke("backfill", *files, *store).stdout
+    assert "2 machines and 1 open alert (1 replace)" in invoke("backfill", *files, *store).stdout
     more = wearing("renewed", 1, start=130, installed=110, time=T0)
     with (
         Listener(mosquitto.port) as heard,

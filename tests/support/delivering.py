@@ -30,7 +30,7 @@ def delivering(bundle, store_url, **settings):
             yield SimpleNamespace(
                 counts=worker.counts.deliveries,
                 wear_out=lambda machine: apply(wearing(machine, 105)),  # fires `plan`, then `replace`
-                replace=lambda machine: apply([Event(machine, "replaced", nan, 105.0)]),  # resolves both
+                replace=lambda machine: apply([Event(machine, "replaced", nan, 105.0)]),  # resolves `replace`
                 waiting=lambda sink="webhook": store.count(OUTBOX + sink),
             )
 
@@ -41,4 +41,4 @@ def told(receiver):
 
 def life(machine):
     """What a receiver is told over one life."""
-    return [(machine, kind, status) for status in ("firing", "resolved") for kind in ("plan", "replace")]
+    return [(machine, kind, status) for kind in ("plan", "replace") for status in ("firing", "resolved")]

@@ -33,7 +33,7 @@ class Site(Reader):
     def __enter__(self):
         with ExitStack() as stack:
             self.store = stack.enter_context(closing(open_store(self.settings)))
-            self.worker = assemble(self.settings, self.store, load_catalog(self.settings))
+            self.worker = assemble(self.settings, self.store, load_catalog(self.settings, optional=True))
             self.pipeline, self.worker.outbox.sinks = self.worker.pipeline, {"log": ""}
             stack.enter_context(serve(self.worker.view))
             self.pipeline.own([self._shard], self._owns)

@@ -21,9 +21,9 @@ log = logging.getLogger("wearline")
 @policy_options
 @file_options
 def command(**options: Any) -> None:
-    """Load history into the store, for true ages and baselines.
+    """Load history into the store, for true ages, baselines and plots.
 
-    Run it before the worker first starts, with the worker's model and costs.
+    Run it before the worker first starts, with the worker's model and costs. Without a model it only keeps the history.
     """
     from wearline.api.keywords import history_of, settings_of
     from wearline.core.words import counted
@@ -35,7 +35,7 @@ def command(**options: Any) -> None:
 
     settings = settings_from(options)
     settings = settings_of({**options, "config": settings})
-    catalog = load_catalog(settings)
+    catalog = load_catalog(settings, optional=True)
     history, tally = history_of(options["readings"], options["events"], settings, options), Tally()
     check_fit([served.component.model.layout for served in catalog], history.batch)
     refuse_future(history.batch, time.time())

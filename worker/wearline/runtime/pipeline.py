@@ -19,12 +19,15 @@ from wearline.core.outcome import Outcome
 from wearline.core.parts import Component
 from wearline.delivery.outbox import Outbox
 from wearline.formats.decoded import Decoded, Rejected
+from wearline.history.keeper import Keeper
+from wearline.history.rebuilding import load_rebuilt
+from wearline.history.vocabulary import Strays, Vocabulary
 from wearline.models.catalog import Served
 from wearline.runtime.commit import Committer
 from wearline.runtime.rejections import Rejections
 from wearline.runtime.standing import Standing, standing
-from wearline.stores.codec import Owns, fleet_commit, load_fleet, whole_fleet
-from wearline.stores.contract import MEMORY, Commit, Store
+from wearline.stores.codec import Owns, fleet_commit, whole_fleet
+from wearline.stores.contract import ALL, MEMORY, Commit, Store
 from wearline.vitals.counts import Counts
 from wearline.vitals.health import Health
 from wearline.web.view import Census
@@ -59,14 +62,16 @@ class Pipeline:
         self._chores: list[Callable[[], None]] = []
         self._lock = threading.Lock()  # held while the fleet changes
         self._fleet = self._new_fleet(catalog)
+        self._keeper, self._vocabulary = Keeper(store, settings, health), Vocabulary()
         self._memory: dict[bytes, bytes] = {}  # the decoders', in case the store loses it
         self._clock_offset, self._next_tick = time.time() - time.monotonic(), 0.0
 
     def apply(self, decoded: Decoded, received: float | None = None) -> Outcome:
         """Returns once the batch is stored, however long the store is down. `received` is on the monotonic clock."""
         with self._counts.stage("decode"):
-            batch = Batch.of(decoded.items, self._fleet.signals)
-        outcome = self.apply_batch(batch, self._now(), decoded.rejected, decoded.memory)
+            self._vocabulary.need(self._fleet.signals)
+            batch, strays = self._vocabulary.gather(decoded.items)
+        outcome = self.apply_batch(batch, self._now(), decoded.rejected, decoded.memory, strays)
         if received is not None:
             self._counts.latencies.append(time.monotonic() - received)
         return outcome
@@ -77,15 +82,20 @@ class Pipeline:
         now: float = nan,
         rejected: Sequence[Rejected] = (),
         memory: Mapping[bytes, bytes] | None = None,
+        strays: Strays | None = None,
     ) -> Outcome:
         """`now` is NaN for history."""
         engine, outcome = Engine(self._fleet), Outcome()
-        for chunk in batch.split(_CHUNK) if len(batch) > _CHUNK else (batch,):
+        for number, chunk in enumerate(batch.split(_CHUNK) if len(batch) > _CHUNK else (batch,)):
+            earlier = len(outcome.taken)
             with self._lock:
                 with self._counts.stage("state"):
                     engine.update(chunk, now, outcome)
                 with self._counts.stage("decide"):
                     engine.score(outcome)
+            with self._counts.stage("commit"):
+                ours = {place - number * _CHUNK: values for place, values in (strays or {}).items()}
+                self._keeper.add_readings(chunk, outcome.taken[earlier:], self._fleet, now, ours)
         self._commit(outcome, rejected, memory or {})
         if len(batch):
             self._counts.newest = float(np.nan_to_num(batch.time, nan=time.time()).max())
@@ -93,17 +103,19 @@ class Pipeline:
         return outcome
 
     def _commit(self, outcome: Outcome, rejected: Sequence[Rejected], memory: Mapping[bytes, bytes]) -> None:
-        """Store the state, the alerts and the rejections in one write, then tell the listeners."""
+        """Store the state, the alerts, the history and the rejections in one write, then tell the listeners."""
         with self._counts.stage("commit"):
             commit = fleet_commit(self._fleet)
             self._memory |= memory
             commit.put(MEMORY, memory)
             self._outbox.add(commit, self._committer.epoch, outcome.alerts)
+            self._keeper.write(commit, outcome, self._fleet, time.time())
             outcome.readings["rejected"] += len(rejected)
             refused = [Rejected(one.machine, one.reason) for one in outcome.rejections]
             commit.rejected = self._rejections.entries([*rejected, *refused])
             self._committer.commit(commit)
         self._outbox.committed(commit)
+        self._keeper.committed()
         self._counts.add(outcome)
         for listener in self._listeners:
             listener(outcome, commit.rejected)
@@ -122,6 +134,7 @@ class Pipeline:
                 chore()
             outcome, now = Outcome(), self._now()
             if self._committer.lease:
+                self._keeper.look_around()
                 if listening_since < inf:
                     since = now - (monotonic - listening_since)
                     with self._lock:
@@ -135,7 +148,10 @@ class Pipeline:
         """Fence out the shards' earlier owner, then load their machines."""
         self.release()
         self._committer.claim(shards, alone)
+        if ALL in shards:  # Kafka workers share this table, so each may write again only what it has written
+            self._memory = {key: value for chunk in self._store.scan(MEMORY) for key, value in chunk}
         self._load(self._catalog, owns)
+        self._committer.commit(self._keeper.load(shards, owns))
         self._outbox.take_over(shards, owns, self._committer.epoch, self._committer.commit)
         self._resolve_unserved()
         self._health.report("state", None)
@@ -144,6 +160,7 @@ class Pipeline:
         """Forget every machine: another worker may change them now."""
         self._outbox.release()
         self._committer.release()
+        self._keeper, self._memory = Keeper(self._store, self._settings, self._health), {}
         with self._lock:
             self._fleet = self._new_fleet(self._catalog)
         self._health.problems["state"] = "starting"
@@ -158,7 +175,7 @@ class Pipeline:
 
     def _load(self, catalog: Sequence[Served], owns: Owns) -> None:
         fleet = self._new_fleet(catalog)
-        load_fleet(self._store, fleet, owns, self._settings.restart_averages)
+        load_rebuilt(self._store, fleet, owns, self._settings.restart_averages, self._health.beat)
         with self._lock:
             self._fleet, self._catalog = fleet, catalog
 
@@ -172,6 +189,9 @@ class Pipeline:
         return Fleet(components, self._attributes, self._settings.limits.machines)
 
     def _timed(self, component: Component) -> Component:
+        if not component.model.forecasts:
+            return component
+
         def predict(inputs: Inputs) -> Curves:
             with self._counts.stage("onnx"):
                 return component.model.predict(inputs)
@@ -194,6 +214,7 @@ class Pipeline:
         self._outbox.rewrite(commit, self._committer.epoch)
         yield commit
         yield from whole_fleet(self._fleet)
+        yield self._keeper.rewrite()
 
     def on_commit(self, listener: Listener) -> None:
         self._listeners.append(listener)
@@ -205,8 +226,9 @@ class Pipeline:
         return self._catalog
 
     def signals(self) -> tuple[str, ...]:
-        """Those that are worth decoding."""
-        return self._fleet.signals
+        """Those that readings are expected to have."""
+        self._vocabulary.need(self._fleet.signals)
+        return self._vocabulary.signals
 
     def machine_count(self) -> int:
         return len(self._fleet.machines)
