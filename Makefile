@@ -3,7 +3,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: demo demo-model test lint servers accuracy bench soak constraints clean
+.PHONY: demo demo-model test lint servers accuracy bench soak lowest constraints clean
 
 demo: .venv/.demo
 	@$(BIN)/wearline demo $(ARGS)
@@ -28,6 +28,10 @@ bench: servers
 
 soak: servers
 	WEARLINE_SOAK=1 $(BIN)/pytest -s tests/faults tests/deploy $(ARGS)
+
+# The quick tests, with each dependency at the lowest version that pyproject.toml allows.
+lowest: servers
+	$(BIN)/python -m tests.support.lowest $(ARGS)
 
 demo-model: .venv/.dev
 	$(BIN)/python -m wearline_simulators.demo.rebuild

@@ -15,7 +15,7 @@ from wearline.formats import wearline
 from wearline.formats.settings import FORMATS as FORMATS
 from wearline.formats.settings import INPUT, Topic
 from wearline.formats.sparkplug_schema import BOOLEAN, DOUBLE, INT32, REBIRTH, UINT64, Payload
-from wearline.mqtt.connection import topic_level
+from wearline.mqtt.topics import topic_level
 
 Messages = list[tuple[str, bytes]]
 

@@ -9,7 +9,8 @@ from math import floor
 from wearline.config.settings import Settings
 from wearline.core.events import Batch, Event, Reading
 from wearline.formats.wearline import encode
-from wearline.mqtt.connection import Publisher, topic_level
+from wearline.mqtt.publisher import Publisher
+from wearline.mqtt.topics import topic_level
 from wearline_simulators.batches import items
 
 FLEET_TOPIC = "wearline/in/simulator"  # for messages about many machines

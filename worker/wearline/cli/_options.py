@@ -19,6 +19,7 @@ PATH = click.Path(path_type=Path)
 # Where each option goes in the settings, if not to the top-level key or policy key of its own name.
 _PLACES = {"mqtt": ("mqtt", "url"), "kafka": ("kafka", "brokers"), "kafka_topic": ("kafka", "topic")}
 _PLACES["kafka_group"] = ("kafka", "group")
+_OF_TRAINING = ("running", "rollover", "max_gap")  # as flags, these go into the model
 
 
 def setting(flag: str, **details: Any) -> Callable[[F], F]:
@@ -101,7 +102,9 @@ def settings_from(options: dict[str, Any]) -> "Settings":
     from wearline.config.settings import PolicySettings, Settings, load_settings
 
     settings = load_settings(options.pop("config", None))
-    places: dict[str, tuple[str, ...]] = {name: (name,) for name in Settings.__struct_fields__}
+    places: dict[str, tuple[str, ...]] = {
+        name: (name,) for name in Settings.__struct_fields__ if name not in _OF_TRAINING
+    }
     places |= {name: ("policy", name) for name in PolicySettings.__struct_fields__}
     for name, (key, *inner) in (places | _PLACES).items():
         if (value := options.pop(name, None)) not in (None, ()):

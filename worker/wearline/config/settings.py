@@ -63,14 +63,27 @@ class ComponentSettings(PolicySettings, frozen=True, kw_only=True):
 
 
 class SignalSettings(Section, frozen=True, kw_only=True):
-    """Overrides the sensor checks that training derived."""
+    """An engineer's alarm limits, and overrides of the sensor checks that training derived."""
 
+    alarm_above: float | None = None
+    alarm_below: float | None = None
     low: float | None = None
     high: float | None = None
     zero_is_dropout: bool | None = None
     repeats: Positive | None = None
     jump: Positive | None = None
     patience: Positive | None = None
+    seen_low: float | None = None
+    seen_high: float | None = None
+
+    def __post_init__(self) -> None:
+        limits = [limit for limit in (self.alarm_below, self.alarm_above) if limit is not None]
+        if not all(abs(limit) < 1e38 for limit in limits) or limits != sorted(set(limits)):
+            raise ValueError("`alarm_below` and `alarm_above` must be finite, and the first below the second")
+
+    def checks(self) -> dict[str, Any]:
+        given = msgspec.structs.asdict(self).items()
+        return {name: value for name, value in given if value is not None and not name.startswith("alarm")}
 
 
 class RedisSettings(Login, frozen=True, kw_only=True):
@@ -108,6 +121,10 @@ class Settings(Section, frozen=True, kw_only=True):
     signals: dict[str, SignalSettings] = {}
     store: str = "wearline.db"
     restart_averages: bool = False
+    # The rules for age, for every component that gives none and for a worker with no model.
+    running: str | None = None
+    rollover: Positive | None = None
+    max_gap: Positive | None = None
     listen: str = "127.0.0.1:8470"
     token_file: Path | None = None
     operator_token_file: Path | None = None

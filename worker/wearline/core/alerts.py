@@ -37,10 +37,12 @@ class Kind:
 
 # A kind's place here is its column in a part's record, so new kinds go at the end.
 KINDS = (
-    Kind("plan", urgency=1, latches=True, covered_by="replace"),
+    Kind("plan", urgency=2, latches=True, covered_by="replace"),
     Kind("replace", urgency=0, critical=True, latches=True),
-    Kind("sensor", urgency=3),
-    Kind("silent", urgency=2),
+    Kind("sensor", urgency=5),
+    Kind("silent", urgency=4),
+    Kind("limit", urgency=1, critical=True),
+    Kind("changed", urgency=3),
 )
 COLUMN = {kind.name: column for column, kind in enumerate(KINDS)}
 KINDS_BY_URGENCY = tuple(kind.name for kind in sorted(KINDS, key=lambda kind: kind.urgency))

@@ -15,12 +15,15 @@ from wearline.core.age.metering import Metered, read_meters
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch, Event
 from wearline.core.fleet import UNSERVED, Fleet
+from wearline.core.moments import Moments
 from wearline.core.outcome import Outcome, Rejection, Taken
 from wearline.core.parts import Parts
 from wearline.core.recording import record
 from wearline.core.runs import Runs
 from wearline.core.scoring import score
+from wearline.core.tracker import Tracked
 
+_UNPLACED = "its meter leapt, and it has no time to place it by"
 _DUPLICATE, _REJECTED, _APPLIED = range(3)  # a reading's fate is the best that any of its parts gave it
 
 
@@ -30,7 +33,9 @@ class Engine:
     def __init__(self, fleet: Fleet, every: bool = False) -> None:
         """With `every`, an outcome has a forecast for each reading and event, not only each part's latest."""
         self.fleet, self._every = fleet, every
-        self._scoring = any(c.model.forecasts or c.model.layout.provisional for c in fleet.components)
+        self._scoring = any(
+            c.model.forecasts or c.model.checksum or c.model.layout.provisional for c in fleet.components
+        )
 
     def step(self, batch: Batch, now: float = nan) -> Outcome:
         """`now` is the wall-clock time of receipt, or NaN for history."""
@@ -40,6 +45,8 @@ class Engine:
 
     def update(self, batch: Batch, now: float, outcome: Outcome) -> None:
         """The first half of a step: it changes state and leaves the moments to score in each table's `pending`."""
+        for machine, reason in batch.rejected.items():
+            self._note_rejected(machine, reason, now)
         for readings, events in _phases(batch):
             if len(readings):
                 self._read(batch, readings, now, outcome)
@@ -57,6 +64,7 @@ class Engine:
 
         Call it only when input is up to date: a backlog may hold the reading or replacement that is missed.
         """
+        timer.silence_unheard(self.fleet, now)
         for parts in self.fleet.tables:
             if parts.serving:
                 timer.wake(parts, now, listening_since, silent_after)
@@ -69,6 +77,13 @@ class Engine:
             if not parts.serving and parts.rows:
                 parts.mark(np.fromiter(parts.rows.values(), np.intp))
         return self.score(Outcome())
+
+    def _note_rejected(self, machine: str, reason: str, now: float) -> None:
+        self.fleet.unheard.note(machine, reason, now)
+        for parts, row in self.fleet.places(machine):
+            if not parts.records["rejected"][row]:
+                parts.records["rejected"][row] = True
+                timer.mark(parts, np.array([row]), now)
 
     def _record(self, event: Event, now: float, outcome: Outcome) -> None:
         # What is pending is scored first if the event acts on open alerts, or may move a part to another table.
@@ -155,21 +170,56 @@ class Engine:
             records, parts.attributes[runs.parts], runs, batch, readings, meters, now
         )
         parts.put(runs.parts, records)
-        moments = tracked.moments
-        fates.reject(moments.position[tracked.unplaced], "its meter leapt, and it has no time to place it by")
-        if not tracked.applied.all():
-            moments = moments.take(tracked.applied)
-        if len(moments):
-            parts.pending.append(moments)
-            parts.touched[moments.row] = now
-            taken_at = tracked.taken_at[tracked.applied]
-            first = fates.apply(moments.position)  # of the machine's parts, to take this reading
+        moments, new = tracked.moments, tracked.applied | tracked.late
+        fates.reject(moments.position[tracked.unplaced], _UNPLACED)
+        if new.any():
+            parts.touched[moments.row[new]] = now
+            first = np.flatnonzero(new)[
+                fates.apply(moments.position[new])
+            ]  # of the machine's parts, to take it
             outcome.taken.append(
                 Taken(
-                    moments.position[first], taken_at[first], moments.metered[first], moments.running[first]
+                    moments.position[first],
+                    tracked.taken_at[first],
+                    moments.metered[first],
+                    moments.running[first],
                 )
             )
+        if tracked.applied.any():
+            parts.pending.append(moments if tracked.applied.all() else moments.take(tracked.applied))
+        if tracked.late.any():
+            parts.mark(np.unique(moments.row[tracked.late]))
         outcome.unusable_values += tracked.unusable
+        _note_unread(parts, batch, moments)
+        if not np.isnan(now):
+            self._note_unheard(parts, batch, tracked, now)
+
+    def _note_unheard(self, parts: Parts, batch: Batch, tracked: Tracked, now: float) -> None:
+        unheard, moments = self.fleet.unheard, tracked.moments
+        for moment in np.flatnonzero(tracked.unplaced).tolist():
+            unheard.note(parts.machines[moments.row[moment]], _UNPLACED, now)
+        if tracked.repeated.any():
+            lags = now - batch.time[moments.position[tracked.repeated]]
+            for row, lag in dict(
+                zip(moments.row[tracked.repeated].tolist(), lags.tolist(), strict=True)
+            ).items():
+                unheard.note(parts.machines[row], "", now, lag)
+        if unheard:
+            for row in moments.row[tracked.applied].tolist():
+                unheard.pop(parts.machines[row], None)
+
+
+def _note_unread(parts: Parts, batch: Batch, moments: Moments) -> None:
+    """For the parts that lack a signal, remember what they were sent instead, so that their alert can name it."""
+    lacking = np.flatnonzero(moments.faulty.any(axis=1))
+    others = (
+        [k for k, name in enumerate(batch.signals) if name not in parts.layout.inputs] if len(lacking) else []
+    )
+    for row, reading in dict(
+        zip(moments.row[lacking].tolist(), moments.position[lacking].tolist(), strict=True)
+    ).items():
+        sent = [batch.signals[k] for k in others if not np.isnan(batch.values[reading, k])]
+        parts.unread[row] = [*batch.unread.get(parts.machines[row], ()), *sent][:20]
 
 
 class _Fates:

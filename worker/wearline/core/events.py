@@ -8,15 +8,19 @@ import re
 import struct
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import inf, nan
 from typing import Literal
 
 import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
+from wearline.core.signals.names import without_unit
 
 MAIN = "main"
+ACCELERATED = "accelerated"  # the attribute of a simulated machine whose meter runs faster than the clock
 BAD = inf
+_UNREAD = 20
 MAX_NAME = 256
 MAX_ATTRIBUTES = 200
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -103,12 +107,20 @@ class Batch:
     values: Floats  # (n, signals) float32
     steady: Mask  # (n,)
     events: Sequence[tuple[int, Event]] = ()  # in order, each with the number of readings before it
+    # By machine: the names that it sent which are no signal, if it also left a signal out.
+    unread: Mapping[str, list[str]] = field(default_factory=dict)
+    rejected: Mapping[str, str] = field(default_factory=dict)  # why a machine's readings could not be decoded
 
     def __len__(self) -> int:
         return len(self.machine)
 
     @classmethod
-    def of(cls, items: Sequence[Reading | Event], signals: tuple[str, ...]) -> "Batch":
+    def of(
+        cls,
+        items: Sequence[Reading | Event],
+        signals: tuple[str, ...],
+        rejected: Mapping[str, str] | None = None,
+    ) -> "Batch":
         """Gather decoded items, keeping only `signals`."""
         readings = [item for item in items if isinstance(item, Reading)]
         events: list[tuple[int, Event]] = []
@@ -117,15 +129,19 @@ class Batch:
                 if isinstance(item, Event):
                     events.append((place - len(events), item))
         codes: dict[str, int] = {}
+        values = _matrix(readings, signals)
+        unread = _match_loosely(readings, signals, values)
         return cls(
             machine=np.array([codes.setdefault(r.machine, len(codes)) for r in readings], np.intp),
             machines=list(codes),
             time=np.array([r.time for r in readings], np.float64),
             meter=np.array([r.meter for r in readings], np.float64),
             signals=signals,
-            values=_matrix(readings, signals),
+            values=values,
             steady=np.array([r.steady for r in readings], np.bool_),
             events=events,
+            unread=unread,
+            rejected=rejected or {},
         )
 
     def split(self, size: int) -> Iterator["Batch"]:
@@ -145,19 +161,50 @@ class Batch:
                 self.values[rows],
                 self.steady[rows],
                 [(place - start, event) for place, event in self.events[first:last]],
+                self.unread,
+                {} if start else self.rejected,
             )
 
     def columns(self, names: Sequence[str]) -> Floats:
         """(n, names): the values of those signals in any letter case, NaN for any that the batch lacks."""
-        if tuple(names) == self.signals:
-            return self.values
-        places = {name.casefold(): place for place, name in enumerate(self.signals)}
-        places |= {name: place for place, name in enumerate(self.signals)}
-        values = np.full((len(self), len(names)), nan, np.float32)
+        if tuple(names) == self.signals or not names:
+            return self.values[:, : len(names)]
+        values, spellings = np.full((len(self), len(names)), nan, np.float32), _spellings(self.signals)
         for column, name in enumerate(names):
-            if (place := places.get(name, places.get(name.casefold()))) is not None:
-                values[:, column] = self.values[:, place]
+            for place in sorted(
+                spellings.get(_loose(name), ()), key=lambda place: self.signals[place] != name
+            ):
+                if self.signals[place] == name or self.signals[place] not in names:
+                    np.copyto(values[:, column], self.values[:, place], where=np.isnan(values[:, column]))
         return values
+
+
+@lru_cache(maxsize=4096)
+def _loose(name: str) -> str:
+    return without_unit(name).casefold()
+
+
+@lru_cache(maxsize=16)
+def _spellings(signals: tuple[str, ...]) -> dict[str, list[int]]:
+    """The places of the signals, under their names without letter case or unit."""
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(signals):
+        places.setdefault(_loose(name), []).append(place)
+    return places
+
+
+def _match_loosely(readings: list[Reading], signals: tuple[str, ...], values: Floats) -> dict[str, list[str]]:
+    """Fill in the values that were sent in another letter case. Returns each machine's names that match nothing."""
+    unread, known, spellings = {}, set(signals), _spellings(signals)
+    for row in np.flatnonzero(np.isnan(values).any(axis=1)).tolist():
+        reading = readings[row]
+        if type(reading) is not Row and (others := reading.values.keys() - known):
+            for name in list(others):
+                if len(places := spellings.get(_loose(name), [])) == 1 and np.isnan(values[row, places[0]]):
+                    values[row, places[0]] = reading.values[name] if abs(reading.values[name]) < 1e38 else BAD
+                    others.remove(name)
+            unread[reading.machine] = sorted(others)[:_UNREAD]
+    return unread
 
 
 def _matrix(readings: list[Reading], signals: tuple[str, ...]) -> Floats:

@@ -11,11 +11,20 @@ from wearline.core.age.lifecycle import Part, Refused, adopt
 from wearline.core.age.machine import WHOLE, Machine
 from wearline.core.age.meter import AgeRules
 from wearline.core.age.meters import Meters
-from wearline.core.events import MAIN, Attributes, name_problem
+from wearline.core.events import ACCELERATED, MAIN, Attributes, name_problem
 from wearline.core.layout import Layout
 from wearline.core.model import Model
 from wearline.core.parts import Component, OpenAlerts, Parts
-from wearline.core.state import convert, digest, layout_id, new_records, same_unit, with_averages_of
+from wearline.core.state import (
+    convert,
+    digest,
+    layout_id,
+    new_records,
+    running_time_factor,
+    same_unit,
+    with_averages_of,
+)
+from wearline.core.unheard import UnheardMachines
 
 MAX_MACHINES = 1_000_000
 UNSERVED = "no component in the configuration serves this machine"
@@ -35,6 +44,7 @@ class Fleet:
         self.components, self.listed, self._max_machines = components, attributes or {}, max_machines
         self.machines: dict[str, Machine] = {}
         self.meters = Meters()
+        self.unheard = UnheardMachines()
         self.alerts: OpenAlerts = {}
         self.tables: list[Parts] = []
         self.signals: tuple[str, ...] = ()  # all that any table reads
@@ -61,10 +71,17 @@ class Fleet:
         if key not in self._tables:
             if component is None:
                 table = Parts(
-                    Component(Model.without_forecasts(layout), name=name), self.alerts, serving=False
+                    Component(Model.without_forecasts(layout), name=name),
+                    self.alerts,
+                    self.unheard,
+                    serving=False,
                 )
             else:
-                table = Parts(replace(component, model=replace(component.model, layout=layout)), self.alerts)
+                table = Parts(
+                    replace(component, model=replace(component.model, layout=layout)),
+                    self.alerts,
+                    self.unheard,
+                )
             self._tables[key], table.id_salt = table, self.id_salt
             self.tables.append(table)
             self.layouts[layout_id(layout)] = self.new_layouts[layout_id(layout)] = layout
@@ -141,7 +158,12 @@ class Fleet:
             table.dirty.append(table.add([machine], convert(record, main.layout, table.layout, restart=True)))
             if MAIN in logs:
                 logs[heir.name] = deepcopy(logs[MAIN])
-                self.changed_logs.add(machine)
+                self.rescale_log(machine, table, main.layout)
+
+    def rescale_log(self, machine: str, parts: Parts, old: Layout) -> None:
+        """For a part whose record has just passed from a provisional layout to that of its table."""
+        self.machines[machine].log(parts.component.name).rescale(running_time_factor(old, parts.layout))
+        self.changed_logs.add(machine)
 
     def add_part(self, machine: str, name: str, layout: Layout) -> None:
         """A part that has no model. Its events are kept for the day that it has one."""
@@ -175,6 +197,9 @@ class Fleet:
         self.choose_lead(name)
         for parts, row in places:
             parts.meter_rows[row] = machine.row
+            if machine.logs or name in self.listed:
+                told = self.attributes(name, parts.component.name).get(ACCELERATED, "")
+                parts.records["accelerated"][row] = str(told).casefold() in ("true", "1.0")
             log = machine.logs.get(parts.component.name)
             if log and log.undo and log.undo.record:
                 parts.undoable.add(row)

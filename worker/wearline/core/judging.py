@@ -8,15 +8,17 @@ import numpy as np
 
 from wearline.core.alerts import COLUMN, KINDS, Alert, Kind, Resolution, resolve
 from wearline.core.arrays import Array, Mask
+from wearline.core.causes import explain
 from wearline.core.forecast.decide import PLAN, REPLACE, RUN, UNKNOWN
-from wearline.core.forecast.figures import describe
+from wearline.core.forecast.figures import advise, describe
 from wearline.core.forecast.flags import explains_unknown, has_flag, raise_flag
 from wearline.core.moments import Moments
+from wearline.core.normal.record import learn_afresh
 from wearline.core.parts import Parts
-from wearline.core.signals.checks import FAULTS
 from wearline.core.state import digest
 
 _LATCHES = np.array([kind.latches for kind in KINDS])
+_ASK_FOR_A_LOOK = np.array([kind.latches or kind.name == "changed" for kind in KINDS])
 _CLEARLY = 2.0  # times the hazard: what makes a part clearly worse, or much better
 _RECOVERY = 2  # baseline spans for which a part must be much better
 _SAME_DAY = 86400.0  # an inspection may be entered with only its date
@@ -34,13 +36,14 @@ class Change:
 def judge(parts: Parts, moments: Moments, forecasts: Array) -> list[Change]:
     """Update the table's open alerts, and make the actions in `forecasts` agree. A part's moments are in order."""
     rows, called_for = moments.row, _called_for(parts, moments, forecasts)
-    is_open = parts.open[rows]
+    is_open, lingers = parts.open[rows], _lingers(moments)
     steps: list[tuple[int, Alert]] = []
     raise_flag(forecasts, "settling", (forecasts["action"] == UNKNOWN) & ~explains_unknown(forecasts))
-    may_change = _may_change(parts, moments, forecasts, called_for, is_open)
+    may_change = _may_change(parts, moments, forecasts, called_for | (lingers & is_open), is_open)
     if may_change.any():
         for moment in np.flatnonzero(np.isin(rows, rows[may_change])).tolist():
             forecast = forecasts[moment : moment + 1]
+            called_for[moment] |= lingers[moment] & parts.open[rows[moment]]
             _heed_inspection(parts.records[rows[moment]], moments, moment, forecast, called_for[moment])
             if moments.checkpoint[moment]:
                 changed = _judge_moment(parts, moments, moment, forecast[0], called_for[moment])
@@ -51,7 +54,7 @@ def judge(parts: Parts, moments: Moments, forecasts: Array) -> list[Change]:
     action[is_open[:, COLUMN["plan"]] & (action == RUN)] = PLAN
     action[is_open[:, COLUMN["replace"]]] = REPLACE
     for moment, alert in steps:
-        alert.forecast = describe(alert.machine, alert.component, forecasts[moment])
+        alert.forecast = advise(alert.machine, alert.component, forecasts[moment])
     return [Change(moment, alert) for moment, alert in steps]
 
 
@@ -60,10 +63,19 @@ def _called_for(parts: Parts, moments: Moments, forecasts: Array) -> Mask:
     causes = {
         "plan": forecasts["action"] == PLAN,
         "replace": forecasts["action"] == REPLACE,
-        "sensor": has_flag(forecasts, "sensor_fault"),
+        "sensor": has_flag(forecasts, "sensor_fault") | moments.meter_lasting,
+        "limit": has_flag(forecasts, "limit") & parts.leads[moments.row],
+        "changed": moments.changed,
         "silent": moments.silent & parts.leads[moments.row],  # one part speaks for its machine
     }
     return np.column_stack([causes[kind.name] for kind in KINDS])
+
+
+def _lingers(moments: Moments) -> Mask:
+    """(moments, kinds): the alerts that stay open if they are, because their trouble has only just eased."""
+    lingers = np.zeros((len(moments), len(KINDS)), np.bool_)
+    lingers[:, COLUMN["sensor"]] = moments.held_back.any(axis=1) | (moments.meter_fault > 0)
+    return lingers
 
 
 def _covered(is_open: Mask) -> Mask:
@@ -80,7 +92,7 @@ def _may_change(parts: Parts, moments: Moments, forecasts: Array, called_for: Ma
     records, rows = parts.records, moments.row
     changing = ((called_for & ~_covered(is_open)) | (is_open & ~called_for & ~_LATCHES)).any(axis=1)
     may_change: Mask = (changing & moments.checkpoint) | moments.retired | (records["excused"][rows] > 0)
-    may_change |= records["alerted_life"][rows] != moments.life
+    may_change |= (records["alerted_life"][rows] != moments.life) | (moments.broken.sum(axis=1) > 1)
     if (latched := np.flatnonzero((is_open & _LATCHES).any(axis=1))).size:
         record = records[rows[latched]]
         better = _is_much_better(record, forecasts[latched]) | ~np.isnan(record["better_since"])
@@ -122,8 +134,12 @@ def _judge_moment(
         resolution = unlatched if kind.latches else None if called_for[column] else "cleared"
         if moments.retired[moment]:
             resolution = "retired"
-        elif not resolution and kind.covered_by and called_for[COLUMN[kind.covered_by]]:
+        elif (not resolution and kind.covered_by and called_for[COLUMN[kind.covered_by]]) or (
+            kind.name == "limit" and _is_news(parts.alert(row, kind.name), parts, moments.broken[moment])
+        ):
             resolution = "superseded"
+        elif resolution and kind.name == "changed" and np.isnan(moments.departure[moment, 0]).all():
+            resolution = "renewed" if unlatched == "renewed" else "withdrawn"  # its levels were forgotten
         if resolution:
             changed.append(resolve(parts.close_alert(row, kind.name), resolution, {}))
     record["alerted_life"] = moments.life[moment]
@@ -141,6 +157,11 @@ def _judge_moment(
     if upheld or not latched:
         record["better_since"] = np.nan
     return changed + [_fire(parts, moments, moment, kind) for kind in firing]
+
+
+def _is_news(alert: Alert, parts: Parts, broken: Mask) -> bool:
+    """Whether a limit is broken that the open alert does not name."""
+    return any(parts.layout.limits[column].signal not in alert.faults for column in np.flatnonzero(broken))
 
 
 def _why_unlatched(parts: Parts, moments: Moments, moment: int, forecast: Any) -> Resolution | None:
@@ -161,13 +182,18 @@ def _why_unlatched(parts: Parts, moments: Moments, moment: int, forecast: Any) -
 def close_after_inspection(parts: Parts, row: int, time: float) -> list[Alert]:
     """Resolve the alerts that asked for a look or a replacement, unless they fired after the inspection."""
     record, forecast, closed = parts.records[row], parts.forecasts[row], []
-    for kind in (KINDS[column] for column in np.flatnonzero(parts.open[row] & _LATCHES)):
+    for kind in (KINDS[column] for column in np.flatnonzero(parts.open[row] & _ASK_FOR_A_LOOK)):
         fired = parts.alert(row, kind.name).forecast["time"]
         if not (fired and time < datetime.fromisoformat(fired).timestamp() - _SAME_DAY):
-            record["excused"] = REPLACE if kind.name == "replace" else max(record["excused"], PLAN)
-            record["excused_hazard"] = max(forecast["hazard"], record["alerted_hazard"])
             alert = parts.close_alert(row, kind.name)
-            now = describe(alert.machine, alert.component, forecast) | {"action": "run"}
+            now = describe(alert.machine, alert.component, forecast)
+            if kind.latches:
+                record["excused"] = REPLACE if kind.name == "replace" else max(record["excused"], PLAN)
+                record["excused_hazard"] = max(forecast["hazard"], record["alerted_hazard"])
+                now["action"] = "run"
+            else:  # only with a case open, or routine rounds would make slow wear normal
+                learn_afresh(parts.records[row : row + 1])
+                now["flags"] = [flag for flag in now["flags"] if flag != "changed"]
             closed.append(resolve(alert, "inspected", now))
     return closed
 
@@ -183,9 +209,9 @@ def _fire(parts: Parts, moments: Moments, moment: int, kind: Kind) -> Alert:
     alert = Alert(
         f"{number ^ parts.id_salt:016x}", kind.name, "firing", machine, component, summary="", forecast={}
     )
-    if kind.name == "sensor":
-        broken = np.flatnonzero(moments.faulty[moment] & parts.forecaster.flagger.watched)
-        alert.faults = {parts.layout.names[k]: FAULTS[moments.fault[moment, k]] for k in broken}
+    explain(alert, parts, moments, moment)
+    if kind.name == "changed":
+        alert.reasons = parts.tracker.watcher.reasons(moments.departure[moment], moments.level[moment])
     parts.open_alert(row, alert)
     return alert
 

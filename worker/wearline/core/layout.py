@@ -43,8 +43,11 @@ class Signal:
     repeats: float | None = None  # steps that one exact value may last before it counts as frozen
     jump: float | None = None  # sensors only: a larger change is a spike until it has lasted
     patience: float | None = None  # steps without a usable value before the sensor counts as faulty
+    seen_low: float | None = None  # the range of training; a life that starts far outside it cannot be judged
+    seen_high: float | None = None
     # The healthy value: an intercept, then a coefficient for each of the layout's terms. Empty means 0.
     reference: tuple[float, ...] = ()
+    band: float | None = None  # sensors only: a larger lasting change from the part's own level is not normal
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,24 @@ class Running:
 
     signal: str
     above: float = 0.0
+
+
+@dataclass(frozen=True)
+class Limit:
+    """An engineer's alarm limits on a signal's raw value."""
+
+    signal: str
+    above: float | None = None
+    below: float | None = None
+
+
+@dataclass(frozen=True)
+class Normal:
+    """The ages over which the signals that have a band are judged. See `normal.watching`."""
+
+    smoothing: float  # the time constant of their recent values
+    settle: float  # a part's own levels are learnt over so much
+    warm_up: float = 0.0  # values are left out for so long after a start
 
 
 @dataclass(frozen=True)
@@ -71,7 +92,9 @@ class Layout:
     running: Running | None = None
     rollover: float | None = None  # the value at which the meter wraps to 0
     max_gap: float | None = None  # without a meter, the most age that one silence adds
+    limits: tuple[Limit, ...] = ()
     provisional: bool = False  # there is no model yet, so neither the unit nor the component is known
+    normal: Normal | None = None
 
     def __hash__(self) -> int:
         """Quick, since a layout is a key wherever parts are placed, and may have a thousand signals."""
@@ -84,11 +107,16 @@ class Layout:
     def names(self) -> tuple[str, ...]:
         return tuple(signal.name for signal in self.signals)
 
+    @cached_property
+    def watched(self) -> tuple[str, ...]:
+        """The signals that can raise `changed`."""
+        return tuple(signal.name for signal in self.signals if signal.band is not None)
+
     @property
     def inputs(self) -> tuple[str, ...]:
         """Every signal that a reading is searched for."""
-        extra = (self.running.signal,) if self.running and self.running.signal not in self.names else ()
-        return self.names + extra
+        running = (self.running.signal,) if self.running else ()
+        return tuple(dict.fromkeys((*self.names, *running, *(limit.signal for limit in self.limits))))
 
     @property
     def products(self) -> list[tuple[int, int]]:

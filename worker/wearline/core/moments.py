@@ -21,8 +21,21 @@ class Moments:
     pace: Floats  # age a second
     averages: Floats  # (n, 2 + scales, channels)
     level: Floats  # (n, signals) the latest accepted values
+    value: Floats  # (n, signals) the latest raw values
+    held_back: Floats  # (n, signals) scores: see `trouble`
+    holding: Array  # (n, signals) into FAULTS: why the latest value was held back, or 0
+    familiar: Mask  # (n, signals) like training at some time in this life
+    broken: Mask  # (n, limits)
+    breach: Floats  # (n, limits) the latest value past each
+    meter_fault: Array  # into METER_FAULTS
+    meter_lasting: Mask
+    meter_figure: Floats
+    stood: Floats  # the seconds for which the meter has
+    rejected: Mask  # the machine's latest readings were
     faulty: Mask  # (n, signals)
     fault: Array  # (n, signals) into FAULTS
+    changed: Mask  # it has left its normal behaviour
+    departure: Floats  # (n, 2, watched): see `normal.watching`
     attributes: Floats  # (n, attributes) from tables and events
     assumed: Mask  # no event tells for sure when this life began
     metered: Mask

@@ -18,6 +18,7 @@ from wearline.core.moments import Moments
 from wearline.core.outcome import part_key
 from wearline.core.state import blank, digest, opaque
 from wearline.core.tracker import Tracker
+from wearline.core.unheard import UnheardMachines
 
 OpenAlerts = dict[bytes, dict[str, Alert]]  # by part key, then by kind
 
@@ -47,13 +48,18 @@ def _equal(one: float | str, other: float | str) -> bool:
 class Parts:
     """A row for each part, in arrays that have room to grow: only the first len(self) rows count."""
 
-    def __init__(self, component: Component, alerts: OpenAlerts, serving: bool = True) -> None:
+    def __init__(
+        self, component: Component, alerts: OpenAlerts, unheard: UnheardMachines, serving: bool = True
+    ) -> None:
         """A table that is not `serving` only keeps the state of parts that have lost their model."""
         self.component, self.layout, self.serving = component, component.model.layout, serving
         self.tracker = Tracker(self.layout, component.name)
         self.forecaster = Forecaster(component.model, component.policy, self.tracker)
         self.judge = digest(component.model.checksum, component.policy) % 2**32
-        self._alerts = alerts
+        self._alerts, self.unheard = alerts, unheard  # the whole fleet's
+        self.unread: dict[
+            int, list[str]
+        ] = {}  # by row: what a part that lacks a signal was sent in its place
         self.id_salt = 0  # see `Fleet.salt_ids`
         self.rows: dict[str, int] = {}
         self.machines: list[str] = []

@@ -9,10 +9,13 @@ from typing import Any
 
 import numpy as np
 
+from wearline.core.age import gaps
 from wearline.core.arrays import Array, Floats
 from wearline.core.errors import WearlineError
 from wearline.core.layout import Layout, unit_seconds
+from wearline.core.normal import record as normal
 
+HABITS = 4
 MAX_KINDS = 8  # of alert
 
 # These two lists are the stored format: a change needs a new store version and a migration.
@@ -26,7 +29,15 @@ _PART = [
     ("time", "<f8"),  # of the newest reading
     ("start_time", "<f8"),  # of the event that began this life
     ("watched", "<f8"),  # without a meter, the seconds over which `usage` was gathered
-    ("life", "<u8"),  # this life's id
+    ("spacing", "<f8"),  # the usual seconds between two readings: see `age.gaps`
+    ("gaps", "<f8", (gaps.KEPT, 2)),
+    ("life", "<u8"),
+    # Trouble with the meter and with empty readings: see `age.watch` and `signals.accounting`.
+    ("counted_time", "<f8"),  # when the meter last moved
+    ("meter_figure", "<f8"),
+    *((name, "<f4") for name in ("stood", "longest_stood", "outrun", "empty", "longest_empty")),
+    *((name, "u1") for name in ("meter_fault", "meter_lasting", "starved", "rejected")),
+    ("accelerated", "u1"),  # a simulated machine, whose meter may outrun the clock
     # Alerts: see `judging`.
     ("alerted_life", "<u8"),  # the life that the open ones are about
     ("alerted_age", "<f4"),  # the age at which a latched one was last upheld
@@ -40,6 +51,7 @@ _PART = [
     ("seen", "<f8"),  # wall-clock time of the last live reading
     ("gap", "<f4"),  # the usual wall-clock seconds between readings
     ("heard", "<f4"),  # the seconds over which `gap` was learnt
+    ("habits", "<f8", (HABITS, 2)),  # the start and length of long silences that ended by themselves
     ("pace", "<f4"),  # age a second
     ("running", "<f4"),  # 1 or 0
     ("metered", "u1"),
@@ -52,11 +64,23 @@ _SIGNAL = {
     "last": "<f4",  # the newest value, usable or not
     "level": "<f4",  # the newest accepted value, less its reference
     "held": "<f4",  # steps for which `last` has not changed
+    "held_back": "<f4",  # a score of values kept out: see `trouble`
+    "holding": "u1",  # why the newest was, or 0
+    "familiar": "u1",  # in this life it has shown a value like those of training
+    "contradicted": "u1",  # for a condition that repeats itself: the sensors have moved without it
     "strikes": "u1",  # recent leaps, less the calm values since
     "fault": "u1",  # why the newest value was unusable
     "absent": "<f4",  # steps without a usable value
     "last_time": "<f8",  # of the newest value
     "last_usage": "<f8",
+}
+_LIMIT = {  # see `signals.limits`
+    "limit_time": "<f8",
+    "limit_since": "<f8",
+    "limit_value": "<f4",
+    "limit_calm": "<f4",
+    "limit_recent": "u1",
+    "limit_broken": "u1",
 }
 AVERAGED = ("averages", "exposure", "baseline")
 
@@ -71,23 +95,16 @@ def blank(layout: Layout) -> Array:
         ("exposure", "<f8", (channels,)),  # the age that the averages cover
         ("baseline", "<f4", (channels,)),
         ("former", "<f4", (channels,)),  # the baseline of the life before, should its end be taken back
+        *((name, kind, (len(layout.limits),)) for name, kind in _LIMIT.items()),
+        *normal.columns(layout),
         *((name, kind, (signals,)) for name, kind in _SIGNAL.items()),
     ]
     record = np.zeros(1, np.dtype(columns, align=True))
     record["layout"], record["running"], record["assumed"] = digest(layout), 1, True
-    for name in (
-        "first_usage",
-        "time",
-        "start_time",
-        "seen",
-        "pace",
-        "better_since",
-        "last",
-        "level",
-        "former",
-    ):
+    unknown = ("first_usage", "time", "start_time", "counted_time", "seen", "pace", "better_since")
+    for name in (*unknown, "last", "level", "former"):
         record[name] = nan
-    record["last_time"] = record["last_usage"] = -inf
+    record["last_time"] = record["last_usage"] = record["limit_time"] = -inf
     return record
 
 
@@ -118,13 +135,26 @@ def same_unit(old: Layout, new: Layout) -> bool:
 def with_averages_of(stored: Layout, new: Layout) -> Layout:
     """The layout of a model that averages nothing, extended to keep up what `stored` averages."""
     if new.provisional:
-        new = replace(stored, signals=(), provisional=stored.provisional)
+        new = replace(
+            stored,
+            signals=(),
+            limits=new.limits,
+            running=new.running or stored.running,
+            provisional=stored.provisional,
+        )
     if not same_unit(stored, new) or set(stored.named("condition")) & set(new.names):
         return new
     kept = [
-        replace(s, used=False) for s in stored.signals if s.role != "attribute" and s.name not in new.names
+        replace(s, used=False, band=None)
+        for s in stored.signals
+        if s.role != "attribute" and s.name not in new.names
     ]
     return replace(new, signals=(*new.signals, *kept), baseline=stored.baseline, scales=stored.scales)
+
+
+def running_time_factor(old: Layout, new: Layout) -> float:
+    """What turns a running time in the old unit into one in the new: 0 if that is no time."""
+    return (unit_seconds(old.unit) or 1) / (unit_seconds(new.unit) or inf)
 
 
 def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
@@ -140,23 +170,27 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
     for name, *_ in _PART[1:]:
         result[name] = records[name]
     if old.provisional:  # running time was counted in hours, where a meter was in the new unit all along
-        hours = (unit_seconds(old.unit) or 1) / (unit_seconds(new.unit) or inf)
         for name in ("position", "installed", "usage", "first_usage"):
-            result[name] *= np.where(result["metered"] > 0, 1, hours)
+            result[name] *= np.where(result["metered"] > 0, 1, running_time_factor(old, new))
     for place, signal in enumerate(new.signals):
         if signal.name in old.names:
             was = old.names.index(signal.name)
             for name in _SIGNAL:
                 if name != "level" or signal.role == old.signals[was].role:
                     result[name][:, place] = records[name][:, was]
+    limited = [limit.signal for limit in old.limits]
+    for place, limit in enumerate(new.limits):
+        for name in _LIMIT if limit.signal in limited else ():
+            result[name][:, place] = records[name][:, limited.index(limit.signal)]
     if old.channels and new.channels:
         if (old.baseline, old.scales) == (new.baseline, new.scales):
             _carry_averages(records, old, result, new)
-        elif not restart:
+        elif old.scales and not restart:
             raise WearlineError(
                 "the model averages on other time scales than the stored state. Train it with `follow=` and the "
                 "previous model to keep every machine's history, or pass `restart_averages=` to keep only the ages"
             )
+    normal.carry(records, old, result, new)
     if new.channels:
         result["first_usage"][~result["exposure"].any(axis=1)] = nan
     return result

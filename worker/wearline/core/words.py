@@ -51,3 +51,11 @@ def as_flags(text: str) -> str:
         return f"--{setting[1].replace('_', '-')} {value}".rstrip()
 
     return re.sub(r"`([a-z][a-z_\d]*)=([^`]*)`", flag, text)
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which there are about two or more, or exactly one."""
+    for unit, length in (("year", 31557600), ("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= 1.75 * length or abs(seconds / length - 1) < 0.05:
+            return counted(round(seconds / length), unit)
+    return counted(round(seconds), "second")

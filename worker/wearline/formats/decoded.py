@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
 from wearline.core.events import Event, Reading
+from wearline.core.words import duration
 from wearline.formats.items import Item, Malformed, Receipt
 from wearline.formats.rounds import Fragment
 
@@ -35,6 +36,8 @@ class Decoded:
     # The events among `items` whose sender waits for an answer, by the sender's token.
     asked: dict[str, Event] = field(default_factory=dict)
     refused: dict[str, str] = field(default_factory=dict)  # likewise, why such an event is not among them
+    # Why readings were rejected, by their machine where that is known: it must not go unwatched in silence.
+    turned_away: dict[str, str] = field(default_factory=dict)
 
     def take(
         self,
@@ -62,9 +65,15 @@ class Decoded:
         for item in items:
             if isinstance(item, Malformed):
                 self.rejected.append(Rejected(name(source), str(item), item.item or payload))
+                if item.machine is not None:
+                    self.turned_away[item.machine] = str(item)
             elif item.time > latest:
-                reason = f"its time is {item.time - latest + FUTURE:,.0f} seconds in the future"
-                self.rejected.append(Rejected(name(source), reason, payload))
+                ahead = item.time - latest + FUTURE
+                self.rejected.append(
+                    Rejected(name(source), f"its time is {ahead:,.0f} seconds in the future", payload)
+                )
+                if not isinstance(item, Event):
+                    self.turned_away[item.machine] = f"its clock is {duration(ahead)} ahead of the worker's"
             else:
                 usable.append(item)
         return usable

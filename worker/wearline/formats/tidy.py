@@ -27,7 +27,7 @@ def _decoder(values: object) -> Callable[[bytes], Any]:
         ("event", None, None),
         ("attributes", None, None),
     ]
-    one: Any = msgspec.defstruct("Tidy", fields, gc=False)
+    one: Any = msgspec.defstruct("Tidy", fields, forbid_unknown_fields=True, gc=False)
     return msgspec.json.Decoder(one | Annotated[list[one], Meta(max_length=MAX_ITEMS)]).decode
 
 

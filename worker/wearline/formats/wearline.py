@@ -25,10 +25,24 @@ from wearline.formats.items import (
     to_value,
 )
 from wearline.formats.tidy import decode_tidy
+from wearline.formats.units import without_unit
 
 _KINDS: dict[str, EventKind] = {kind: kind for kind in get_args(EventKind)}
 _TOKEN = re.compile(r"[0-9A-Za-z-]{1,64}").fullmatch
 _TEXTS = ("mode", "note", "by", "alert")
+_FIELDS = {
+    "machine",
+    "time",
+    "meter",
+    "values",
+    "steady",
+    "event",
+    "component",
+    "attributes",
+    "reply",
+    *_TEXTS,
+}
+_OTHER_NAMES = {"timestamp": "time", "ts": "time", "datetime": "time", "type": "event"}
 _MAX_ASKED = 100  # answers in one batch
 _EARLIEST = -5364662400.0  # unset dates are written as the year 1, 1601 or 1753
 _split = msgspec.json.Decoder(list[msgspec.Raw]).decode
@@ -64,10 +78,27 @@ def _items(one: object, receipt: Receipt) -> list[Item]:
         raise Malformed("expected a JSON object, or an array of them")
     machine = to_name(one.get("machine"))
     try:
-        return _items_of(machine, one, receipt)
+        return _items_of(machine, _as_meant(one), receipt)
     except Malformed as error:
         error.machine = machine
         raise
+
+
+def _as_meant(one: dict[str, Any]) -> dict[str, Any]:
+    """With the usual slips put right: other names for `time` and `event`, and signals outside `values`."""
+    if one.keys() <= _FIELDS:
+        return one
+    meant = {name: value for name, value in one.items() if name in _FIELDS}
+    loose = {}
+    for name, value in one.items():
+        field = _OTHER_NAMES.get(name.casefold(), name.casefold())
+        if field in _FIELDS and (name.casefold() != "type" or str(value).strip().lower() in _KINDS):
+            meant.setdefault(field, value)
+        elif isinstance(value, int | float):
+            loose[name] = value
+    if loose and "values" not in meant and "event" not in meant:
+        meant["values"] = loose
+    return meant
 
 
 def _items_of(machine: str, one: dict[str, Any], receipt: Receipt) -> list[Item]:
@@ -78,7 +109,9 @@ def _items_of(machine: str, one: dict[str, Any], receipt: Receipt) -> list[Item]
     items: list[Item] = []
     if one.get("values") is not None or (kind is None and not isnan(meter)):
         sent = _table(one.get("values"), "values", MAX_SIGNALS)
-        values = {name: to_value(value) for name, value in sent.items() if not name_problem(name)}
+        values = {
+            name: to_value(without_unit(value)) for name, value in sent.items() if not name_problem(name)
+        }
         items.append(
             Reading(machine, receipt.stamp() if unplaced else time, meter, values, one.get("steady") is True)
         )

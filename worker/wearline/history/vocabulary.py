@@ -1,6 +1,6 @@
 """The signals that a worker decodes: those that its models read, and those that it only keeps."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from wearline.core.events import Batch, Event, Reading
 
@@ -27,7 +27,9 @@ class Vocabulary:
             self.signals = tuple(dict.fromkeys((*signals, *self.signals)))
             self._known.update(signals)
 
-    def gather(self, items: Sequence[Reading | Event]) -> tuple[Batch, Strays]:
+    def gather(
+        self, items: Sequence[Reading | Event], rejected: Mapping[str, str] | None = None
+    ) -> tuple[Batch, Strays]:
         # A `Row` was decoded by these very signals, and has no others.
         novel = [one for one in items if type(one) is Reading and not self._known.issuperset(one.values)]
         stray = {id(one) for one in novel if not self._learn(one)}
@@ -35,7 +37,7 @@ class Vocabulary:
         if stray:
             readings = (one for one in items if isinstance(one, Reading))
             strays = {place: one.values for place, one in enumerate(readings) if id(one) in stray}
-        return Batch.of(items, self.signals), strays
+        return Batch.of(items, self.signals, rejected), strays
 
     def _learn(self, reading: Reading) -> bool:
         """Returns whether there was room for all of its signals."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from wearline.core.errors import WearlineError
-from wearline.core.layout import Layout
+from wearline.core.layout import Layout, Signal
 from wearline.core.model import Attribute, Curves, Inputs, Model
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, as the library loads
@@ -19,6 +19,7 @@ import onnxruntime
 
 FORMAT_VERSION = 2  # it only adds fields to format 1, which a worker must not ignore
 GRAPH, MANIFEST = "model.onnx", "manifest.json"
+NO_CURVE = "normal"  # the family that has normal behaviour alone, and gives no remaining life
 _EXAMPLES = 4
 
 
@@ -93,6 +94,8 @@ class Graph:
 
 
 def model_of(manifest: Manifest, graph: bytes) -> Model:
+    if manifest.family == NO_CURVE:
+        return replace(Model.without_forecasts(manifest.layout), checksum=manifest.checksum)
     return Model(
         predict=Graph(graph),
         layout=manifest.layout,
@@ -112,11 +115,13 @@ def model_of(manifest: Manifest, graph: bytes) -> Model:
     )
 
 
-def make_bundle(manifest: Manifest, graph: bytes, examples: Inputs) -> Bundle:
+def make_bundle(manifest: Manifest, graph: bytes, examples: Inputs | None) -> Bundle:
     """A few of `examples` are kept, to be checked now and at every load."""
-    examples = examples.take(np.linspace(0, len(examples.age) - 1, _EXAMPLES).astype(int))
-    curves = Graph(graph)(examples)
-    arrays = {**vars(examples), "grid": curves.grid, "cumulative_hazard": curves.cumulative_hazard}
+    arrays = {}
+    if examples is not None:
+        examples = examples.take(np.linspace(0, len(examples.age) - 1, _EXAMPLES).astype(int))
+        curves = Graph(graph)(examples)
+        arrays = {**vars(examples), "grid": curves.grid, "cumulative_hazard": curves.cumulative_hazard}
     manifest = msgspec.structs.replace(
         manifest,
         checksum=hashlib.sha256(graph).hexdigest(),
@@ -146,6 +151,9 @@ def _open(folder: Path, text: bytes, graph: bytes) -> Bundle:
         manifest = msgspec.json.decode(text, type=Manifest)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
         raise WearlineError(f"{folder / MANIFEST} is not a valid manifest: {error}") from error
+    if version == 1:
+        layout = replace(manifest.layout, signals=tuple(map(_with_seen_range, manifest.layout.signals)))
+        manifest = msgspec.structs.replace(manifest, layout=layout)
     if hashlib.sha256(graph).hexdigest() != manifest.checksum:
         raise WearlineError(f"{folder / GRAPH} does not match its manifest's checksum: copy the bundle again")
     try:
@@ -154,6 +162,16 @@ def _open(folder: Path, text: bytes, graph: bytes) -> Bundle:
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise WearlineError(f"the model in {folder} fails its self-check: {error}") from error
     return Bundle(manifest, model, graph)
+
+
+def _with_seen_range(signal: Signal) -> Signal:
+    """Format 1 did not record the range of training, but set a sensor's limits twenty times that range beyond it."""
+    if signal.low is None or signal.high is None or not signal.reference or signal.high - signal.low > 1e29:
+        return signal
+    margin = 20 * (signal.high - signal.low) / 41
+    low, high = signal.low + margin, signal.high - margin
+    # Else a logger's code for no value had narrowed the limits, or they were not set by `train`.
+    return replace(signal, seen_low=low, seen_high=high) if low < signal.reference[0] < high else signal
 
 
 def _check(manifest: Manifest, model: Model) -> None:
@@ -172,6 +190,11 @@ def _check(manifest: Manifest, model: Model) -> None:
     terms = len(layout.channels) - len(layout.named("sensor"))
     if any(len(signal.reference) not in (0, 1, 1 + terms) for signal in layout.signals):
         raise ValueError("a signal's reference does not fit the conditions")
+    bands = [signal.band for signal in layout.signals if signal.band is not None]
+    if bands and (layout.normal is None or min(*bands, layout.normal.smoothing) <= 0):
+        raise ValueError("a signal's band must be above 0, and needs the layout's `normal`")
+    if not model.forecasts:
+        return
     stored = {name: np.array(values, np.float64) for name, values in manifest.examples.items()}
     count = len(stored["age"])
     stored["averages"] = stored["averages"].reshape(count, 2 + len(layout.scales), len(layout.channels))

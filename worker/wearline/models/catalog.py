@@ -4,12 +4,10 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import msgspec
-
 from wearline.config.settings import ComponentSettings, Settings
 from wearline.core.errors import WearlineError
 from wearline.core.events import name_problem
-from wearline.core.layout import NO_MODEL, Layout, Running
+from wearline.core.layout import NO_MODEL, Layout, Limit, Running
 from wearline.core.model import Model
 from wearline.core.parts import Component
 from wearline.models.bundle import Bundle, Manifest, load_bundle
@@ -35,7 +33,7 @@ def load_catalog(settings: Settings, fallback: Bundle | None = None, optional: b
     if fallback:
         bundles.append((ComponentSettings(model=Path("the model")), fallback))
     if not bundles and optional:
-        model = Model.without_forecasts(NO_MODEL)
+        model = Model.without_forecasts(_adjusted(NO_MODEL, ComponentSettings(model=Path()), settings))
         return [
             Served(Component(model), Manifest(family="none", layout=model.layout, mean_life=model.mean_life))
         ]
@@ -56,27 +54,27 @@ def load_catalog(settings: Settings, fallback: Bundle | None = None, optional: b
         component = Component(model, settings.policy.resolve(entry), name, entry.machines, entry.where)
         catalog.append(Served(component, bundle.manifest))
     known = {name for served in catalog for name in served.manifest.layout.names}
-    if unknown := sorted(settings.signals.keys() - known):
+    if unknown := sorted({name for name, one in settings.signals.items() if one.checks()} - known):
         raise WearlineError(f"[signals] names {unknown[0]!r}, which no model reads")
     return catalog
 
 
 def _adjusted(layout: Layout, entry: ComponentSettings, settings: Settings) -> Layout:
-    signals = []
-    for signal in layout.signals:
-        checks = (
-            msgspec.structs.asdict(settings.signals[signal.name]) if signal.name in settings.signals else {}
-        )
-        signals.append(
-            replace(signal, **{name: value for name, value in checks.items() if value is not None})
-        )
+    given = settings.signals
+    signals = [replace(s, **given[s.name].checks()) if s.name in given else s for s in layout.signals]
     return replace(
         layout,
         signals=tuple(signals),
-        running=parse_running(entry.running) if entry.running else layout.running,
-        rollover=entry.rollover or layout.rollover,
-        max_gap=entry.max_gap or layout.max_gap,
+        limits=_limits(settings),
+        running=parse_running(running) if (running := entry.running or settings.running) else layout.running,
+        rollover=entry.rollover or settings.rollover or layout.rollover,
+        max_gap=entry.max_gap or settings.max_gap or layout.max_gap,
     )
+
+
+def _limits(settings: Settings) -> tuple[Limit, ...]:
+    limits = (Limit(name, one.alarm_above, one.alarm_below) for name, one in sorted(settings.signals.items()))
+    return tuple(limit for limit in limits if (limit.above, limit.below) != (None, None))
 
 
 def parse_running(text: str) -> Running:

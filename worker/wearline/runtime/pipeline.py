@@ -70,7 +70,8 @@ class Pipeline:
         """Returns once the batch is stored, however long the store is down. `received` is on the monotonic clock."""
         with self._counts.stage("decode"):
             self._vocabulary.need(self._fleet.signals)
-            batch, strays = self._vocabulary.gather(decoded.items)
+            turned_away = {name: why for name, why in decoded.turned_away.items() if self._outbox.owns(name)}
+            batch, strays = self._vocabulary.gather(decoded.items, turned_away)
         outcome = self.apply_batch(batch, self._now(), decoded.rejected, decoded.memory, strays)
         if received is not None:
             self._counts.latencies.append(time.monotonic() - received)

@@ -1,5 +1,6 @@
 """Telling the sender of an event what became of it, once that is stored."""
 
+from dataclasses import replace
 from typing import Literal
 
 import msgspec
@@ -33,7 +34,7 @@ def apply_and_reply(pipeline: Pipeline, decoded: Decoded, received: float) -> Re
             replies[tokens[id(item)]], waiting = _apply(pipeline, item), Decoded()
         else:
             waiting.items.append(item)
-    pipeline.apply(Decoded(waiting.items, decoded.rejected, decoded.memory), received)
+    pipeline.apply(replace(decoded, items=waiting.items), received)
     return encoded(replies, decoded)
 
 

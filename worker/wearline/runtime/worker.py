@@ -50,9 +50,12 @@ def run_worker(
         worker.pipeline.on_tick(reloader)
         stack.enter_context(signals(worker.health.stop, reloader.request))
         actions = Actions(settings, worker.pipeline)
-        worker.pipeline.on_tick(actions.apply_waiting)
         worker.health.port = stack.enter_context(serve(worker.view, actions.submit))
-        sink, consume = _on_kafka(worker, stack) if settings.kafka.brokers else on_mqtt(worker, stack, tags)
+        sink, consume = (
+            _on_kafka(worker, stack)
+            if settings.kafka.brokers
+            else on_mqtt(worker, stack, tags, actions.apply_waiting)
+        )
         sinks = [LogSink(), *receivers(settings, store), *([sink] if sink else [])]
         worker.pipeline.on_commit(
             stack.enter_context(Delivery(worker.outbox, sinks, worker.counts)).on_commit

@@ -20,7 +20,7 @@ from wearline.core.layout import Layout
 from wearline.core.outcome import part_key, split_key
 from wearline.core.packing import layout_of, pack, unpack
 from wearline.core.parts import Parts
-from wearline.core.state import opaque
+from wearline.core.state import opaque, same_unit
 from wearline.stores.contract import (
     ALERTS,
     DETAILS,
@@ -165,6 +165,10 @@ def _restore_parts(fleet: Fleet, chunk: Pairs, restart_averages: bool) -> Iterat
     for (parts, layout), found in groups.items():
         blobs, stored = list(found.values()), layout_of(layout, fleet.layouts)
         rows = parts.add(list(found), unpack(blobs, fleet.layouts, parts.layout, restart_averages))
+        if stored.provisional and not same_unit(stored, parts.layout):
+            parts.dirty.append(rows)
+            for machine in found:
+                fleet.rescale_log(machine, parts, stored)
         if stored != parts.layout:
             yield Converted(parts, rows, stored, unpack(blobs, fleet.layouts, stored, False))
 

@@ -15,6 +15,7 @@ from wearline.core.age.usage import running_time_at
 from wearline.core.arrays import Array
 from wearline.core.events import Event
 from wearline.core.layout import Layout
+from wearline.core.normal.record import learn_afresh
 from wearline.core.packing import pack
 from wearline.core.signals.rejoining import rejoin, sketch
 from wearline.core.state import AVERAGED, digest
@@ -176,8 +177,9 @@ def _end_life(part: Part, entry: Entry, out_of_service: bool) -> None:
     if not all_ours:
         record["former"] = np.where(record["exposure"] > 0, record["baseline"], nan)
         record["first_usage"] = nan
-        for name in AVERAGED:
+        for name in (*AVERAGED, "familiar"):
             record[name] = 0
+        learn_afresh(record)
     only_confirms = entry.kind == "installed" and start == record["installed"][0] and not out_of_service
     if part.log.entries or not only_confirms:
         record["life"] = digest(int(record["life"][0]), entry.kind, entry.time, entry.meter)
@@ -202,6 +204,7 @@ def retract(part: Part, event: Event, unpack: Callable[[bytes], Array]) -> Verdi
     elif not np.isnan(record["former"]).all():
         span = float(record["usage"][0]) - max(age, 0.0) - undo.first_usage
         rejoin(record, sketch(record, span), part.layout)
+    record["familiar"] |= ~np.isnan(record["level"])
     record["first_usage"] = np.fmin(record["first_usage"], undo.first_usage)
     # A new id for the life: its alerts were announced as resolved, so they must fire under new ids.
     record["life"] = digest(int(record["life"][0]), "retracted")

@@ -100,6 +100,11 @@ class Log:
         self.retracted = [*self.retracted, self.entries.pop()][-RECENT:]
         return self.retracted[-1]
 
+    def rescale(self, factor: float) -> None:
+        """The part's running time has another unit from now on."""
+        for entry in (*self.entries, *self.retracted, *self.inspections):
+            entry.usage *= factor
+
     def trim(self) -> None:
         """Forget the oldest entries, but not the attributes that they told."""
         while len(self.entries) > RECENT:

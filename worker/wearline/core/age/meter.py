@@ -20,6 +20,7 @@ SPURT = 10  # how many times its usual pace, or its usual step, a machine may ru
 _UNTIMED_SPURT = 100  # without times, readings may have been lost in between
 _UNTIMED_FIRST_STEP = 10_000  # short of 65535, the commonest glitch
 _BURST = 60.0  # seconds
+_RESTART = 600.0  # seconds
 _KEPT = 64  # waypoints, and segments
 
 
@@ -104,7 +105,7 @@ class Meter:
         elif isnan(self.value):
             self.position = self.value = value
             self.value_stamp, self.newest = stamp, time
-        elif self._is_old(time, value, rules):
+        elif self._is_old(time, value, rules) and not self._has_restarted(time, stamp, value):
             return self._position_of_old(time, value, rules)
         elif not self._count(time, stamp, value, rules) and isnan(time):
             return nan
@@ -127,9 +128,26 @@ class Meter:
         restarted = self.candidate is not None and self.candidate.announced and value < self.value / 2
         return step == 0 or (self.usual_step > 0 and not restarted)
 
+    def _has_restarted(self, time: float, stamp: float, value: float) -> bool:
+        """Whether live values without a time, far below the highest, come too slowly to be a replay."""
+        if not (isnan(time) and value < self.value / 2 and self.pace > 0) or isnan(stamp):
+            return False
+        first = self.candidate
+        if first is None or value < first.value:
+            position = self.position + self.usual_step
+            self.candidate = Candidate(value, stamp, position, nan)
+            return False
+        seconds = stamp - first.stamp
+        return seconds >= _RESTART and 0 < value - first.value <= SPURT * self.pace * seconds
+
     def _position_of_old(self, time: float, value: float, rules: AgeRules) -> float:
         if isnan(time):
             return self.value + self.offset + difference(value, self.value, rules)
+        back = self.value - value
+        if value >= self.low and (
+            self.could_run(back, self.value_stamp - time) or (back > 0 and not self.usual_step)
+        ):
+            return value + self.offset
         return self.position_at(time)
 
     def _count(self, time: float, stamp: float, value: float, rules: AgeRules) -> bool:

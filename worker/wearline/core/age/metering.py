@@ -32,6 +32,7 @@ class Metered:
     position: Floats  # the machine's, after the reading
     step: Floats  # the usage that the reading added; NaN too for a meter's first
     pace: Floats
+    counted: Floats  # how far the meter itself moved, if it was believed
     starts: dict[str, list[Start]]  # by component
 
 
@@ -48,8 +49,8 @@ def read_meters(
 
     `running` has 1, 0 or NaN for each reading of the batch.
     """
-    at, position, step, pace = np.full((4, len(batch)), nan)
-    found = Metered(at, position, step, pace, starts={})
+    at, position, step, pace, counted = np.full((5, len(batch)), nan)
+    found = Metered(at, position, step, pace, counted, starts={})
     readings = readings[runs.order]
     left = _read_plain(meters, batch, readings, runs, running, now, found)
     rest = np.sort(readings[left])
@@ -60,7 +61,7 @@ def read_meters(
         for reading, code, time, value, runs_now, steady in rows
     ]
     if results:
-        found.at[rest], found.position[rest], found.step[rest], found.pace[rest] = np.array(results).T
+        at[rest], position[rest], step[rest], pace[rest], counted[rest] = np.array(results).T
     np.maximum(found.step, 0, out=found.step)
     return found
 
@@ -84,6 +85,7 @@ def _read_plain(
         all_plain[:count] &= plain
         found.at[ours] = found.position[ours] = meter.position
         found.step[ours], found.pace[ours] = meter.position - before[:, POSITION], meter.pace
+        found.counted[ours] = found.step[ours]
         left[round_] = ~all_plain[:count]
         np.copyto(before, after, where=all_plain[:count, None])
     meters.numbers()[runs.parts] = numbers
@@ -100,14 +102,15 @@ def _read_one(
     steady: bool,
     now: float,
     starts: dict[str, list[Start]],
-) -> tuple[float, float, float, float]:
+) -> tuple[float, float, float, float, float]:
     """The reading's entries in `Metered`."""
     meter = machine.meter
     before, stamp, candidate = meter.position, meter.stamp, meter.candidate
     if isnan(before) and isnan(value):
-        return nan, nan, nan, nan
+        return nan, nan, nan, nan, nan
     if steady and isnan(value):  # reported by exception, so it has not changed
         value = candidate.value if candidate and not candidate.announced else meter.value
+    last_value = meter.value
     first_in_doubt = candidate is not None and meter.usual_step == 0
     at = meter.advance(time, value, running, now, machine.rules)
     step = meter.position - before
@@ -116,4 +119,4 @@ def _read_one(
     if machine.waiting and meter.candidate is None and (step != 0 or meter.stamp > stamp):
         for component, entry in machine.place_waiting().items():
             starts.setdefault(component, []).append(Start(reading, entry.position, entry.doubted))
-    return at, meter.position, step, meter.pace
+    return at, meter.position, step, meter.pace, abs(meter.value - last_value)

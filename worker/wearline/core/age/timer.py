@@ -1,7 +1,10 @@
 """What changes with no input: parts age, machines fall silent, and restored parts get a forecast."""
 
+from contextlib import suppress
+
 import numpy as np
 
+from wearline.core.age.lifecycle import Refused
 from wearline.core.age.silence import is_silent, overdue
 from wearline.core.alerts import COLUMN
 from wearline.core.arrays import Floats, Indices
@@ -30,6 +33,18 @@ def wake(parts: Parts, now: float, listening_since: float, silent_after: float |
     if len(rows):
         records["offline"][rows] |= silent[rows]
         mark(parts, rows, now)
+
+
+def silence_unheard(fleet: Fleet, now: float) -> None:
+    """A machine none of whose readings can be used is as good as silent, even if it is new or reports by exception."""
+    for machine in [name for name, unheard in fleet.unheard.items() if unheard.has_lasted]:
+        if machine not in fleet.machines:
+            with suppress(Refused):
+                fleet.admit(machine, now)
+        for parts, row in fleet.places(machine):
+            if not (parts.records["offline"][row] or parts.records["retired"][row]):
+                parts.records["offline"][row] = True
+                mark(parts, np.array([row]), now)
 
 
 def mark(parts: Parts, rows: Indices, now: float) -> None:

@@ -4,17 +4,21 @@ A part's *position* is that of the meter, or else its running time, and its age 
 installation. Its *usage* only ever adds up the steps forward, and is what the averages run on.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf, isnan, nan
 
 import numpy as np
 
+from wearline.core.age.gaps import note_gaps
 from wearline.core.age.log import Entry
 from wearline.core.age.meter import DAY, HOUR, AgeRules
 from wearline.core.age.metering import Metered, Start
+from wearline.core.age.watch import STUCK, MeterState, Shown, watch_meter
 from wearline.core.arrays import Array, Floats, Indices, Mask
 from wearline.core.layout import Layout, unit_seconds
 from wearline.core.runs import Runs
+from wearline.core.trouble import weight_of
 
 _UNSET_CLOCK = 20 * 365 * DAY  # a gap so long shows that the device's clock had not been set
 
@@ -39,55 +43,87 @@ class Ages:
     step: Floats  # the usage that the reading added
     behind: Floats  # how much usage has passed since the reading was taken; NaN if that cannot be told
     time: Floats  # of the newest reading
+    seconds: Floats  # since the reading before, without any outage
+    spacing: Floats  # the usual seconds between readings
     pace: Floats
     running: Mask
     metered: Mask
     assumed: Mask
+    meter: MeterState
     moved: Mask  # the reading changed the time, the position or the start of the life
     checkpoint: Mask  # it began a new second, or a new `resolution` of usage, or moved the start
+
+
+@dataclass(frozen=True)
+class Readings:
+    """A batch's readings for one table, in the order of the runs."""
+
+    index: Indices  # into the batch
+    time: Floats
+    meter: Floats  # as it was sent
+    running: Floats  # 1, 0, or NaN where no signal says
+    steady: Mask
+    looks_running: Callable[[], Mask] | None  # by the sensors' values, if no signal says and they can show it
+
+
+@dataclass(frozen=True)
+class Scales:
+    """A layout's spans of age."""
+
+    resolution: float  # a reading is a checkpoint once in this much, or in a second
+    step: float  # between two readings in training
 
 
 def advance(
     records: Array,
     runs: Runs,
-    readings: Indices,
-    time: Floats,
-    running: Floats,
+    readings: Readings,
     meters: Metered,
     starts: list[Start],
     rules: AgeRules,
-    resolution: float,
+    scales: Scales,
 ) -> Ages:
-    """Update `records`, which are one a run. `readings` index `meters`, and `running` is 1, 0 or NaN."""
-    meter_position = meters.position[readings]
+    """Update `records`, which are one a run."""
+    time, meter_position = readings.time, meters.position[readings.index]
     metered = ~np.isnan(meter_position)
     newest = runs.accumulate(np.fmax, time.copy(), records["time"])
     newest_before = runs.before(newest, records["time"])
     lateness = np.fmax(newest - time, 0) * rules.per_second
-    behind = np.where(metered, meter_position - meters.at[readings], lateness)
+    behind = np.where(metered, meter_position - meters.at[readings.index], lateness)
+    spacing = note_gaps(records, runs, newest, newest_before)
 
-    is_current = ~np.isnan(running) & ~(time < newest) & (behind == 0)
-    running = runs.hold(running, is_current, records["running"])
+    is_current = ~np.isnan(readings.running) & ~(time < newest) & (behind == 0)
+    running = runs.hold(readings.running, is_current, records["running"])
     seconds = np.fmax(newest - newest_before, 0)
     seconds[(seconds > _UNSET_CLOCK) & (records["assumed"][runs.run] > 0)] = 0
     by_time = np.minimum(seconds * rules.per_second, rules.max_gap) * runs.before(running, records["running"])
-    step = meters.step[readings]
+    step = meters.step[readings.index]
     step = np.where(np.isnan(step), by_time, step)
+
+    watched = np.minimum(seconds, 2 * spacing)  # an outage says nothing of what happened in it
+    meter = _watch(records, runs, readings, meters, running > 0, newest, watched, spacing, rules)
+    # The signs of wear must reach the averages even while the meter is stuck and the age with it.
+    stuck = (meter.fault == STUCK) & (step == 0) & (running > 0) & (watched > 0)
+    if stuck.any() and readings.looks_running:
+        stuck &= readings.looks_running()
+        step[stuck] = (watched * rules.per_second if rules.per_second else weight_of(watched) * scales.step)[
+            stuck
+        ]
+
     usage = runs.accumulate(np.add, step.copy(), records["usage"])
     position = np.where(metered, meter_position, usage)
-    pace = meters.pace[readings]
+    pace = meters.pace[readings.index]
     if not metered.all():
         pace = np.where(metered, pace, _pace_without_meter(records, runs, usage, seconds * ~metered, rules))
-    installed, assumed = _installations(records, runs, readings, starts)
+    installed, assumed = _installations(records, runs, readings.index, starts)
 
     position_before = runs.before(position, records["position"])
-    new_start = installed != runs.before(installed, records["installed"])
-    first = (metered != runs.before(metered, records["metered"] > 0)) | (
-        np.isnan(newest_before) & ~np.isnan(time)
-    )
-    moved = first | new_start | (position != position_before) | (time > newest_before)
-    checkpoint = first | new_start | (np.floor(time) > newest_before)
-    checkpoint |= position // resolution != position_before // resolution
+    first = metered != runs.before(metered, records["metered"] > 0)
+    first |= np.isnan(newest_before) & ~np.isnan(time)
+    first |= installed != runs.before(installed, records["installed"])
+    moved = first | (position != position_before) | (time > newest_before)
+    checkpoint = first | (np.floor(time) > newest_before)
+    checkpoint |= position // scales.resolution != position_before // scales.resolution
 
     latest = {"time": newest, "running": running, "usage": usage, "position": position, "pace": pace}
     latest |= {"metered": metered, "installed": installed, "assumed": assumed}
@@ -100,12 +136,39 @@ def advance(
         step=step,
         behind=behind,
         time=newest,
+        seconds=watched,
+        spacing=spacing,
         pace=pace,
         running=running > 0,
         metered=metered,
         assumed=assumed > 0,
+        meter=meter,
         moved=moved,
         checkpoint=checkpoint,
+    )
+
+
+def _watch(
+    records: Array,
+    runs: Runs,
+    readings: Readings,
+    meters: Metered,
+    running: Mask,
+    time: Floats,
+    seconds: Floats,
+    spacing: Floats,
+    rules: AgeRules,
+) -> MeterState:
+    counted = meters.counted[readings.index]
+    if readings.looks_running and (counted == 0).any():
+        running = running & (readings.looks_running() | (np.isnan(readings.meter) & ~readings.steady))
+    unchanged = readings.steady & np.isnan(readings.meter)
+    value = np.where(unchanged, meters.position[readings.index], readings.meter)
+    shown = Shown(
+        value=value, counted=counted, should_count=running, time=time, seconds=seconds, spacing=spacing
+    )
+    return watch_meter(
+        records, runs, shown, rules, can_tell=bool(readings.looks_running) or not rules.always_runs
     )
 
 

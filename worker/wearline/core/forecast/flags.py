@@ -6,10 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from wearline.core.age.watch import ABSENT, TOO_FAST
 from wearline.core.arrays import Array, Mask
 from wearline.core.model import UNSEEN, Inputs, Model
 from wearline.core.moments import Moments
+from wearline.core.signals.checks import BAD_QUALITY, UNLIKE_TRAINING
 from wearline.core.tracker import Tracker
+from wearline.core.trouble import LASTING, SHOWS
 
 # Each one's place is its bit in a stored forecast, so new flags go at the end.
 FLAGS = (
@@ -31,10 +34,18 @@ FLAGS = (
     "settling",
     "inspected",
     "recovered",
+    "changed",
+    "held_back",
+    "unlike_training",
+    "meter_fault",
+    "rejected",
+    "limit",
 )
+_DOUBTS = ("held_back", "unlike_training", "meter_fault", "limit")
 _BITS = (1 << np.arange(len(FLAGS))).astype(np.uint32)
 _EXPLAINING = sum(
-    1 << FLAGS.index(name) for name in ("missing_signal", "stale", "no_meter", "model_error", "no_model")
+    1 << FLAGS.index(name)
+    for name in ("missing_signal", "stale", "no_meter", "model_error", "no_model", *_DOUBTS)
 )
 
 
@@ -57,7 +68,13 @@ class Flagger:
             "age_assumed": moments.assumed,
             "assumed": np.array([self._model.assumed]),
             "missing_signal": missing > 0,
-            "sensor_fault": (moments.faulty & self.watched).any(axis=1),
+            "sensor_fault": ((moments.faulty | (moments.held_back >= LASTING)) & self.watched).any(axis=1),
+            "held_back": moments.holding.any(axis=1) | (moments.held_back >= SHOWS).any(axis=1),
+            "unlike_training": (moments.holding == UNLIKE_TRAINING).any(axis=1),
+            "meter_fault": moments.meter_fault > 0,
+            "rejected": moments.rejected,
+            "limit": moments.broken.any(axis=1),
+            "changed": moments.changed,
             "stale": moments.silent,
             "idle": ~moments.running,
             "no_meter": ~moments.metered & (self._rules.per_second == 0),
@@ -66,7 +83,18 @@ class Flagger:
             flags["missing_attribute"] = np.isnan(attributes).any(axis=1)
             flags["unseen_category"] = ((attributes == UNSEEN) & self._categorical).any(axis=1)
             flags["unfamiliar"] = ((attributes < self._low) | (attributes > self._high)).any(axis=1)
-        return flags, (2 * missing > len(self._sensors)) | flags["no_meter"]
+        # A life that has never been like training is not the model's to judge, whatever its other signals say.
+        foreign = ((moments.holding == UNLIKE_TRAINING) & ~moments.familiar).any(axis=1)
+        return flags, (2 * missing > len(self._sensors)) | flags["no_meter"] | foreign
+
+    def doubtful(self, moments: Moments) -> Mask:
+        """The parts for which `run` would lack evidence, though their signs of wear still count."""
+        # A value of bad quality hides nothing, but one that is out of range or leaps may be the truth.
+        withheld = (moments.holding > BAD_QUALITY) & (moments.held_back > 1)
+        withheld |= (moments.held_back >= 2 * SHOWS) & (moments.holding != BAD_QUALITY)
+        meter = moments.meter_lasting & (moments.meter_fault != ABSENT) | (moments.meter_fault == TOO_FAST)
+        doubtful: Mask = moments.silent | withheld.any(axis=1) | moments.broken.any(axis=1) | meter
+        return doubtful
 
 
 def flag_bits(raised: Mapping[str, Mask], count: int) -> Array:

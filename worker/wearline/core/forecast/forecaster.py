@@ -69,7 +69,7 @@ class Forecaster:
                 age=inputs.age,
                 median=result["remaining_median"],
                 failure_probability=result["failure_probability"],
-                silent=moments.silent,
+                silent=self.flagger.doubtful(moments),
                 blind=blind | flags["model_error"],
                 youth=self._youth,
             )

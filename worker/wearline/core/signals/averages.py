@@ -10,7 +10,6 @@ import numpy as np
 from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.layout import Layout
 from wearline.core.runs import Runs
-from wearline.core.signals.checks import Screened
 
 _LARGEST = np.float32(1e30)
 
@@ -29,19 +28,19 @@ class Channels:
             width = len(signal.reference) if signal.role == "sensor" else int(signal.role == "condition")
             reference[: len(signal.reference[:width]), column] = signal.reference[:width]
         self.intercept, self.coefficients = reference[0], reference[1:]
+        self.slopes = self.coefficients[: len(self.conditions)]
         self.is_sensor = np.isin(np.arange(len(names)), self.sensors)
         self.rates = -1 / np.array(layout.scales, np.float32)[:, None]
         self.baseline = layout.baseline
 
-    def residuals(self, screened: Screened) -> tuple[Floats, Floats, Mask]:
+    def residuals(self, value: Floats, fault: Array, usable: Mask) -> tuple[Floats, Floats, Mask]:
         """Each signal less its reference, the terms, and which of the former can be used."""
         with np.errstate(invalid="ignore", over="ignore"):
-            centred = screened.value - self.intercept
+            centred = value - self.intercept
             linear = centred[:, self.conditions]
             terms = np.concatenate((linear, linear[:, self.pairs[0]] * linear[:, self.pairs[1]]), axis=1)
-            usable = screened.usable
             if len(self.conditions):
-                known = ((screened.fault[:, self.conditions] == 0) & (np.abs(linear) < 1e15)).all(axis=1)
+                known = ((fault[:, self.conditions] == 0) & (np.abs(linear) < 1e15)).all(axis=1)
                 terms[~known] = 0
                 centred -= terms @ self.coefficients
                 usable = usable & known[:, None]

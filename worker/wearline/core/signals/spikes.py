@@ -1,4 +1,4 @@
-"""Which usable values to believe. A `replace` alert lasts a life, so one glitch must not reach the averages.
+"""Which usable values to believe. A `replace` alert is latched, so one glitch must not reach the averages.
 
 Each sensor has a *level*: its latest believed value, less its reference.
 - A leap from the level is a spike until it has lasted, not counting the values that fall back.
@@ -9,6 +9,7 @@ Each sensor has a *level*: its latest believed value, less its reference.
 """
 
 from math import inf
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,6 +24,15 @@ _GROWTH = np.float32(0.5)  # wear and its noise grow together, so a level may al
 _FAINT = np.float32(1e-3)  # the weight of a doubtful value when there is no better: any other outweighs it
 _WILD = 10  # jumps from healthy, beyond which a doubtful value is worse than none
 _HELD, _ABSENT = 0.999, 1.5  # steps after which a lively condition's last value is out of date
+
+
+class Weighed(NamedTuple):
+    """All (n, signals)."""
+
+    trust: Floats  # the share of its weight that each value gets
+    values: Floats  # what to average
+    level: Floats
+    leaping: Mask  # held back, being too far from the level
 
 
 class Spikes:
@@ -44,8 +54,7 @@ class Spikes:
 
     def weigh(
         self, records: Array, runs: Runs, values: Floats, usable: Mask, screened: Screened, age: Floats
-    ) -> tuple[Floats, Floats, Floats]:
-        """All (n, signals): the share of its weight that each value gets, what to average, and the level."""
+    ) -> Weighed:
         held, absent = (steps[:, self._lively_conditions] for steps in (screened.held, screened.absent))
         blind = np.asarray(((held >= _HELD) | (absent >= _ABSENT)).any(axis=1))  # then no sensor can be read
         stale = ((screened.held > 0) & self._lively) | (blind[:, None] & self._sensors)
@@ -58,10 +67,14 @@ class Spikes:
             suspect = blind | (2 * np.count_nonzero(doubted, axis=1) > self._sensors.sum())
             trust[np.ix_(suspect, self._conditions)] *= _FAINT
         unsettled = usable & (np.isnan(level) | (young & (level != values)))
+        # A sensor that has stuck at its rail is no news, but is held back all the same.
+        leaping = doubted
+        if (stuck := (screened.held > 0) & self._lively & ~blind[:, None]).any():
+            leaping = doubted | (stuck & np.isfinite(values) & self._leaps(values, level))
         if not unsettled.any():
-            return trust, level, level
+            return Weighed(trust, level, level, leaping)
         trust[unsettled] = _FAINT * (~stale & (np.abs(values) <= _WILD * self._jump))[unsettled]
-        return trust, np.where(unsettled, values, level), level
+        return Weighed(trust, np.where(unsettled, values, level), level, leaping)
 
     def _follow(
         self, records: Array, runs: Runs, values: Floats, news: Mask, checked: Mask, moved: Floats
