@@ -154,7 +154,7 @@ def test_statistics_under_the_readings_are_no_machines(write):
 
 def test_a_meter_that_is_never_a_number_does_not_give_way_to_the_calendar(write):
     with pytest.raises(WearlineError, match="row 2: the meter is a number in no row"):
-        readings(write("machine,time,meter\nA,2026-01-01,20 h\nA,2026-01-02,28 h\n"))
+        readings(write("machine,time,meter\nA,2026-01-01,20 h\nA,2026-01-02,2 days\n"))
 
 
 def test_values_under_no_heading_are_reported(write, caplog):

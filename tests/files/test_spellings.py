@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from tests.support.tables import at, readings
 from wearline.core.errors import WearlineError
-from wearline.files import table
+from wearline.files import delimited, grids, table
 
 CLEAN = """\
 machine,time,meter,vibration
@@ -59,9 +59,12 @@ SAVED = {
 
 
 @pytest.mark.parametrize("way", SAVED)
-@pytest.mark.parametrize("cells", [1, 400_000], ids=["row by row", "at once"])
-def test_a_text_file_gives_the_clean_result(tmp_path, monkeypatch, way, cells):
-    monkeypatch.setattr(table, "_CHUNK_CELLS", cells)
+@pytest.mark.parametrize("pieces", ["row by row", "at once"])
+def test_a_text_file_gives_the_clean_result(tmp_path, monkeypatch, way, pieces):
+    if pieces == "row by row":
+        monkeypatch.setattr(table, "_CHUNK_CELLS", 1)
+        monkeypatch.setattr(delimited, "_BLOCK", 1)
+        monkeypatch.setattr(grids, "TOP", {"title": 4, "separator hint": 2}.get(way, 1))
     (tmp_path / "saved.csv").write_bytes(SAVED[way].encode())
     assert readings(tmp_path / "saved.csv") == EXPECTED
 
@@ -72,11 +75,24 @@ def test_a_gzipped_file_gives_the_clean_result(tmp_path):
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_is_asked_for_and_then_read(write, encoding):
-    path = write(CLEAN, encoding=encoding)
-    with pytest.raises(WearlineError, match=f"not UTF-8.*encoding=.{encoding}"):
-        readings(path)
-    assert readings(path, encoding=encoding) == EXPECTED
+def test_excels_encodings_give_the_clean_result(write, encoding):
+    assert readings(write(CLEAN, encoding=encoding)) == EXPECTED
+
+
+@pytest.mark.parametrize("name", ["°C", "Müller", "µ²€“äÖñ×½"])
+@pytest.mark.parametrize(("first", "rows"), [('"', 0), ("°", 0), ("m", 3000)])
+def test_no_text_is_taken_for_another_encoding(tmp_path, name, first, rows):
+    path = tmp_path / "r.csv"
+    text = f"{first}{first}\nmachine,meter\n" + "".join(f"B,{n}\n" for n in range(rows)) + f"{name},9999\n"
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252"):
+        path.write_text(text, encoding)
+        assert readings(path)[-1][0] == name
+
+
+def test_any_other_encoding_can_be_named(write):
+    assert readings(write("machine,meter\n水泵,1\n", encoding="gbk"), encoding="gbk")[0][0] == "水泵"
+    with pytest.raises(WearlineError, match=r"not UTF-8, UTF-16 or Windows-1252.*encoding="):
+        readings(write("machine,meter\nŤ,1\n", encoding="cp1250"))
 
 
 def workbook(path, *sheets):
@@ -177,7 +193,7 @@ def test_the_option_that_a_message_names_settles_the_doubt(write):
         ("r.csv.gz", gzip.compress(CLEAN.encode())[:-20], "cannot be read"),
         ("r.xlsx", b"PK\x03\x04 and no more", "cannot be read"),
         ("r.parquet", b"PAR1 and no more", "cannot be read"),
-        ("r.xls", b"\xd0\xcf\x11\xe0", "save it as .xlsx or CSV"),
+        ("r.xls", b"\xd0\xcf\x11\xe0", "cannot be read"),
     ],
     ids=["gzip", "xlsx", "parquet", "xls"],
 )

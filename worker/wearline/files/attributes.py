@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from wearline.core.arrays import Array
+from wearline.core.signals.names import UNIT
 from wearline.core.words import counted, listed, quoted
 from wearline.files.cells import Chunk, from_rows, strings
 from wearline.files.numbers import BLANKS, Numbers, blank
@@ -20,10 +21,7 @@ _ERROR = r"#(N/A|NV|[A-Z/0]+[!?])"  # a formula's, such as #DIV/0!
 # Among names, `NA` may be a region and `none` a coating.
 _NO_VALUE = set(BLANKS) - {"na", "none"}
 _CODE = r"0\d+|\d{16,}|\d+E\d+"  # a spreadsheet writes an exponent with its sign
-_MEASURED = re.compile(
-    r"([-+]?[\d.,' ]*\d) ?(h|hrs?|hours|days|years|cycles|km|mi|mm|kg|[kM]W|hp|kV|Hz|rpm|bar|psi|[kM]Pa|°[CF]|mm/s)",
-    re.IGNORECASE,
-)
+_MEASURED = re.compile(rf"([-+]?[\d.,' ]*\d) ?(?!%|[AVWg]$)({UNIT})", re.IGNORECASE)  # 12A is a lot's code
 _PERCENT = r"[-+]?[\d.,]+\s*%"
 
 

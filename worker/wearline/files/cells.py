@@ -31,8 +31,14 @@ def text(cells: Cells) -> Cells:
     return pc.utf8_trim_whitespace(cells.cast(pa.string())).fill_null("")
 
 
+def characters_of(cells: Cells) -> bytes:
+    """The text of a column end to end, to search it quickly. That of a slice may hold more than its own."""
+    characters = cells.buffers()[2]
+    return bytes(characters.to_pybytes() if characters else b"")
+
+
 def mask(flags: Cells) -> Mask:
-    return np.array(flags.fill_null(False), np.bool_)
+    return np.array(flags.fill_null(False) if flags.null_count else flags, np.bool_)
 
 
 def names(cells: Cells) -> tuple[list[str], Indices]:
@@ -54,6 +60,12 @@ def strings(cells: Cells) -> list[str]:
 class Chunk:
     rows: Indices  # as a spreadsheet numbers them
     columns: Sequence[Cells]  # in the order of the header
+
+    @staticmethod
+    def joined(chunks: Sequence["Chunk"]) -> "Chunk":
+        columns = zip(*(chunk.columns for chunk in chunks), strict=True)
+        rows = np.concatenate([chunk.rows for chunk in chunks])
+        return Chunk(rows, [pa.concat_arrays(list(pieces)) for pieces in columns])
 
     def take(self, keep: Mask) -> "Chunk":
         if keep.all():

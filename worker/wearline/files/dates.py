@@ -53,12 +53,13 @@ def moment(text: str, year_first: bool = False) -> Moment:
         return _numeric(match, year_first)
     if re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d+)?", text):
         return _number(text)
-    try:
+    with suppress(ValueError):
         return _same(datetime.fromisoformat(text))
-    except ValueError:
-        pass
+    text = re.sub(r"(?<=[+-]\d{4}) \([^()]*\)$", "", text)  # JavaScript adds the zone's name to its offset
     # Parsing words is slow, and a historian's export has many times for each date.
-    if (parts := re.fullmatch(r"([^:]+?),? (\d\d?:.*)", text)) and 0 < (day := _worded(parts[1])[0]) < 1e10:
+    if (parts := re.fullmatch(r"([^:]+?),? (\d\d?(?::|\.\d\d\.\d\d).*)", text)) and 0 < (
+        day := _worded(parts[1])[0]
+    ) < 1e10:
         plain = f"{datetime.fromtimestamp(day, UTC):%Y-%m-%d} {parts[2]}"
         if match := _NUMERIC.fullmatch(plain):
             return _numeric(match, year_first)

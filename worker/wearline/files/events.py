@@ -27,7 +27,6 @@ from wearline.files.times import Times
 
 _COLUMNS = ("machine", "time", "date", "meter", "event", "component", "mode", "note", "by")
 _ATTRIBUTE = "attributes."  # as the members of an event's `attributes` are headed in a flat table
-_SIGHTING = "running"  # no event, but it shows how long a part has lasted
 _KINDS = {
     word: kind
     for kind, words in {
@@ -36,8 +35,7 @@ _KINDS = {
         "failed": "fail failure breakdown broken",
         "retired": "retire retirement decommissioned scrapped",
         "inspected": "inspect inspection",
-        "described": "",
-        _SIGHTING: "stillrunning inservice censored",
+        "described": "running stillrunning inservice censored",  # it changes nothing, but shows a part's age
     }.items()
     for word in (kind, *words.split())
 }
@@ -137,11 +135,9 @@ def _plain(path: Source, settings: FileSettings) -> Log:
                 "or retired. Map your own codes in [[files.work_orders]]",
                 row,
             )
-        if kind == _SIGHTING:
-            table.report.mark([row], "taken as no event: the part had not failed by then", [word])
-            log.unused.append(event)
-        else:
-            log.entered.append(Entered(replace(_as(kind, event), attributes=attributes), table.report, row))
+        if kind == "described" and key(word) != kind:
+            table.report.mark([row], "taken to say only that the part had not failed by then", [word])
+        log.entered.append(Entered(replace(_as(kind, event), attributes=attributes), table.report, row))
     return log
 
 

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wearline.core.arrays import Floats, Mask
+from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.words import quoted
-from wearline.files.cells import EXACT, Cells, Chunk, from_rows, mask, text
+from wearline.files.cells import EXACT, Cells, Chunk, characters_of, from_rows, mask, names, text
 from wearline.files.table import Table
 
 BLANKS = ("", "na", "n/a", "n.a.", "#n/a", "#nv", "nan", "null", "none", "-", "--", "–", "—", "?")
@@ -22,6 +22,8 @@ _WITH = {
     ".": rf"^[+-]?(\d*\.\d+{_EXPONENT}|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}}(\.\d*)?)$",
     ",": rf"^[+-]?(\d*,\d+{_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?)$",
 }
+# A percent sign alone is no unit here: 55% may be 55 or 0.55.
+_MEASURED = r"^(?P<number>[-+−]?[\d.,]*\d)\pZ?(?P<unit>[\pL°℃℉][\pL°/²³·]{0,7}[23]?(?:/\pL+)?|%\pL+)$"
 _RESPELLINGS = (
     ("−", "-"),
     ("[\\s\u00a0]*[$€£¥₹][\\s\u00a0]*", ""),
@@ -44,12 +46,14 @@ class Numbers:
 
     def __init__(self, table: Table) -> None:
         self._table, self._mark = table, table.settings.decimal
+        self._units: dict[str, set[str]] = {}
 
     def read(self, chunk: Chunk, place: int) -> Floats:
         """NaN where a cell is empty and infinity where it is not a number."""
         if _typed(chunk.columns[place]):
             return _floats(chunk.columns[place])
         values = self._parse(chunk, place)
+        values[values == -inf] = inf
         if (
             not self._table.settings.decimal
             and (at := _lost_thousands(chunk.columns[place], values)) is not None
@@ -58,15 +62,44 @@ class Numbers:
         return values
 
     def ages(self, chunk: Chunk, place: int) -> Floats:
-        """As `read`, for a meter or an age."""
-        return self.read(in_hours(chunk, place), place)
+        """As `read`, for a meter or an age. It may be a duration, or have one and the same unit in each cell."""
+        values = self.read(chunk, place)
+        if not np.isinf(values).any():
+            return values
+        values, units = self.with_units(in_hours(chunk, place), place)
+        return values if units is None else self.in_one_unit(self._table.header[place], values, units)
+
+    def with_units(self, chunk: Chunk, place: int) -> tuple[Floats, Array | None]:
+        """As `read`, with 60.5 for a cell that says 60.5 °C. Also each cell's unit, if any has one."""
+        values = self.read(chunk, place)
+        words = np.isinf(values)
+        if _typed(chunk.columns[place]) or not words.any():
+            return values, None
+        cells = text(chunk.columns[place])
+        parts = pc.extract_regex(pc.if_else(pa.array(words), cells, ""), _MEASURED)
+        if parts.null_count == len(parts):
+            return values, None
+        bare = pc.if_else(parts.is_valid(), parts.field("number"), chunk.columns[place].cast(pa.string()))
+        distinct, codes = names(pc.if_else(parts.is_valid(), parts.field("unit"), ""))
+        return self.read(chunk.with_column(place, bare), place), np.array(distinct, object)[codes]
+
+    def in_one_unit(self, name: str, values: Floats, units: Array) -> Floats:
+        """Cells with a unit are no numbers, unless every number of the column has had that same unit."""
+        seen = self._units.setdefault(name, set())
+        seen.update(units[np.isfinite(values)])
+        if len(seen) != 1:
+            return np.where(units == "", values, inf)
+        self._table.report.note(f"{name!r} in {min(seen)}")
+        return values
 
     def _parse(self, chunk: Chunk, place: int) -> Floats:
         cells = chunk.columns[place]
-        if _matches(cells, _PLAIN + "|^$").all() and (
-            self._mark == "." or not _matches(cells, _EITHER).any()
-        ):
-            return _floats(pc.if_else(pc.equal(cells, ""), None, cells))
+        if plain := _plain(cells):
+            mark, values = plain
+            if self._mark == mark or not _may_be_thousands(cells, values):
+                if mark == ",":
+                    self._table.report.note("decimal commas")
+                return values
         return self._spelled(chunk, place)
 
     def finite(self, chunk: Chunk, place: int, empty: float | None = None) -> Floats:
@@ -74,7 +107,7 @@ class Numbers:
         values = self.read(chunk, place)
         wrong = ~np.isfinite(values)
         if empty is not None:  # a failed lookup is not an empty cell
-            wrong &= ~_matches(text(chunk.columns[place]), "^(|-|–|—|NA|NULL)$")
+            wrong &= ~_matches(text(chunk.columns[place]), r"^(|-|–|—|\*|NA|NULL)$")
         if wrong.any():
             at = int(wrong.argmax())
             cell = text(chunk.columns[place])[at].as_py()
@@ -130,7 +163,7 @@ class Numbers:
 
 def in_hours(chunk: Chunk, place: int) -> Chunk:
     """With a column's 268:30:00 as 268.5, which is how a spreadsheet saves a duration cell as text."""
-    cells, pattern = chunk.columns[place], r"^(\d+):([0-5]\d):([0-5]\d)$"
+    cells, pattern = chunk.columns[place], r"^ *(\d+):([0-5]\d):([0-5]\d) *$"
     if _typed(cells) or not _matches(cells, pattern).any():
         return chunk
     hours = [
@@ -140,6 +173,28 @@ def in_hours(chunk: Chunk, place: int) -> Chunk:
         for cell in cells.fill_null("").to_pylist()
     ]
     return chunk.with_column(place, from_rows(hours))
+
+
+def _plain(cells: Cells) -> tuple[str, Floats] | None:
+    """The fast way, for a column of empty cells and numbers with nothing but a decimal mark: that, and them."""
+    if pc.min(pc.binary_length(cells)).as_py() == 0:
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    characters = characters_of(cells)
+    mark = "," if b"," in characters and b"." not in characters else "."
+    if mark == ",":
+        cells = pc.replace_substring(cells, ",", ".")
+    try:
+        cells[:50].cast(pa.float64())  # failing is slow, so fail early
+        return mark, _floats(cells)
+    except pa.ArrowInvalid:
+        return None
+
+
+def _may_be_thousands(cells: Cells, values: Floats) -> bool:
+    """Whether any is written as 1.234 is."""
+    size = np.abs(values)
+    near = (size >= 1) & (size < 1000)
+    return bool(near.any() and _matches(cells.filter(pa.array(near)), _EITHER).any())
 
 
 def _lost_thousands(cells: Cells, values: Floats) -> int | None:
@@ -177,6 +232,15 @@ def _marks(cells: Cells) -> set[str]:
     """The decimal marks that a column's text proves."""
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return set()
-    typed, cells = _exact(cells), _respelled(text(cells))
-    clear = ~_matches(cells, _EITHER) & ~typed
+    if (early := _proven(cells[:50])) and _plain(
+        cells
+    ):  # it has one kind of mark, so the rest can add nothing
+        return early
+    return _proven(pc.unique(cells))
+
+
+def _proven(cells: Cells) -> set[str]:
+    cells = cells.filter(pa.array(_matches(cells, "[.,．，]") & ~_exact(cells)))
+    cells = _respelled(text(cells))
+    clear = ~_matches(cells, _EITHER)
     return {mark for mark, pattern in _WITH.items() if (_matches(cells, pattern) & clear).any()}

@@ -1,20 +1,21 @@
 """A readings file, wide or long, as columns in the file's own order."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from math import nan
 
 import numpy as np
-import pyarrow as pa
 
 from wearline.core.arrays import Floats, Indices
 from wearline.core.events import name_problem
+from wearline.core.signals.names import without_unit
 from wearline.core.words import listed, quoted
 from wearline.files.cells import Chunk, key, names
 from wearline.files.numbers import blank
 from wearline.files.outcomes import column_and_value, outcomes, refuse_unknown
 from wearline.files.settings import FileSettings
-from wearline.files.signals import Signals, scaled
+from wearline.files.signals import Column, Signals
 from wearline.files.source import Source, machine_of
 from wearline.files.table import Table, mapping_hint
 from wearline.files.tags import read_tags
@@ -78,7 +79,11 @@ class _Reader:
                 raise no_machine(table)
             self.report.note("the machine taken from the file's name")
         self.failed, self.failure = column_and_value(table, settings.failed or "")
+        self._headings = Counter(without_unit(name).casefold() for name in table.header)
         self.columns = {} if self.long else self._wide_columns()
+        self.rivals = self._unused_columns() if self.long else {}
+        self._beside: dict[tuple[str, int, str], str] = {}  # what each rival says of a machine's signal
+        table.clock_or_machine = (self.machine, self.meter, self.times.place, self.times.date)
         self.codes: dict[str, int] = {}
         # Of each entry: the machine, its row's place among all rows, and the meter.
         self.buffers = (bytearray(), bytearray(), bytearray())
@@ -88,7 +93,7 @@ class _Reader:
         """Each column's meaning, place and quality column, by machine; under None if the row names it."""
         used = (self.machine, self.meter, self.quality, self.times.place, self.times.date)
         others = dict(self.table.others(*used))
-        spellings = {key(name): name for name in others}
+        spellings = {key(without_unit(name)): name for name in others} | {key(name): name for name in others}
         qualities = {
             spellings[match[1]]: others.pop(name)
             for spelling, name in spellings.items()
@@ -115,22 +120,34 @@ class _Reader:
 
     def _meaning(self, name: str) -> Tag | None:
         """A name that the tag table lacks is a signal of the row's machine, if rows name one."""
-        if tag := self.tags.get(name) or self._folded.get(name.casefold()):
+        bare = self._bare(name)
+        if (
+            tag := self.tags.get(name)
+            or self._folded.get(name.casefold())
+            or self._folded.get(bare.casefold())
+        ):
             if not self.long and self.machine is not None:
                 tag = Tag("", tag.signal, tag.scale, tag.offset)
         elif name and (self.machine is not None or self.only_machine):
-            tag = Tag("", "meter" if key(name) in self.table.spellings("meter") else name)
+            tag = Tag("", "meter" if key(name) in self.table.spellings("meter") else bare)
         else:
             return None
         if self.failed and key(self.failed) in (key(name), key(tag.signal)):
             return Tag(tag.machine, MARK)
         return tag
 
-    def _marks(self, chunk: Chunk, place: int) -> Floats:
+    def _bare(self, name: str) -> str:
+        """A heading without its unit, unless the unit tells it from another or the user has chosen the name."""
+        bare = without_unit(name)
+        return (
+            bare if self._headings[bare.casefold()] == 1 and name not in self.table.settings.columns else name
+        )
+
+    def _marks(self, chunk: Chunk, place: int) -> Column:
         """The column of `failed=`: 1, 0, or NaN where it is empty."""
         marks, empty = outcomes(self.table, chunk, place, self.failure, "failed"), blank(chunk.columns[place])
         refuse_unknown(self.table, chunk, place, np.isnan(marks) & ~empty, "failed")
-        return np.where(empty, nan, marks)
+        return Column(chunk.columns[place], np.where(empty, nan, marks))
 
     def read(self) -> Entries:
         rows, seen = [], 0
@@ -190,14 +207,13 @@ class _Reader:
             own = meter
             for tag, place, quality in columns:
                 if tag.signal == MARK:
-                    values = self._marks(chunk, place)
+                    column = self._marks(chunk, place)
                 else:
-                    values = scaled(self.signals.read(chunk, place, quality), tag.scale, tag.offset)
+                    column = self.signals.read(chunk, place, quality).scaled(tag.scale, tag.offset)
                 if tag.signal == "meter":
-                    own = values
+                    own = self.signals.as_meter(column)
                 else:
-                    places = slice(self.count, self.count + len(source))
-                    self.signals.put(tag.signal, places, values, chunk.columns[place])
+                    self.signals.put(tag.signal, slice(self.count, self.count + len(source)), column)
             self._add(machine, source, own)
 
     def _long(self, chunk: Chunk, source: Indices, meter: Floats) -> None:
@@ -213,15 +229,41 @@ class _Reader:
         self.report.leave_out(
             chunk.rows[known & (machine < 0)], "no machine, or one whose name cannot be used"
         )
-        scale, offset = np.array([(tag.scale, tag.offset) for tag in meanings])[codes].T
-        values = scaled(self.signals.read(chunk, self.value, self.quality), scale, offset)
+        scale, offset = np.array([(tag.scale, tag.offset) for tag in meanings]).T
+        column = self.signals.read(chunk, self.value, self.quality).scaled(scale[codes], offset[codes])
         for signal in dict.fromkeys(tag.signal for tag in tags if tag):
             chosen = np.array([tag.signal == signal for tag in meanings])[codes]
+            own = self._marks(chunk.take(chosen), self.value) if signal == MARK else column.take(chosen)
             if signal == "meter":
-                meter = np.where(chosen, values, meter)
+                meter[chosen] = self.signals.as_meter(own)
             else:
-                if signal == MARK:
-                    values[chosen] = self._marks(chunk.take(chosen), self.value)
-                cells = chunk.columns[self.value].filter(pa.array(chosen))
-                self.signals.put(signal, self.count + np.flatnonzero(chosen), values[chosen], cells)
+                self.signals.put(signal, self.count + np.flatnonzero(chosen), own)
+        self._check_rivals(chunk, machine, distinct, codes)
         self._add(machine, source, meter)
+
+    def _unused_columns(self) -> dict[str, int]:
+        """Report a long file's other columns. Returns those that could also be the one that names the signal."""
+        table, used = self.table, (self.machine, self.meter, self.quality, self.tag, self.value)
+        others = table.others(*used, self.times.place, self.times.date)
+        if others:
+            self.report.warn(
+                f"columns not used: {listed(others, 30)}. If one says which values are valid, name it with "
+                '`column="quality=NAME"`'
+            )
+        spellings = {*table.spellings("signal"), *table.spellings("tag")}
+        chosen = any(name in ("signal", "tag") for name, _ in table.settings.mapped())
+        return {} if chosen else {name: place for name, place in others.items() if key(name) in spellings}
+
+    def _check_rivals(self, chunk: Chunk, machine: Indices, signals: list[str], signal: Indices) -> None:
+        """Two series must not become one signal because the wrong column was taken to name it."""
+        for name, place in self.rivals.items():
+            cells, cell = names(chunk.columns[place])
+            firsts = np.unique((machine * len(signals) + signal) * len(cells) + cell, return_index=True)[1]
+            for at in np.sort(firsts[machine[firsts] >= 0]).tolist():
+                ours, theirs = signals[signal[at]], cells[cell[at]]
+                if (seen := self._beside.setdefault((name, machine[at], ours), theirs)) != theirs:
+                    raise self.report.error(
+                        f"{quoted(ours)} comes with {quoted(seen)} and with {quoted(theirs)} in {name!r}, so it may "
+                        'be two signals. Say which column names the signal with `column="signal=NAME"`',
+                        chunk.rows[at],
+                    )

@@ -1,15 +1,17 @@
 """Rows that are no data: repeated headers, totals, comments, units and notes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from wearline.core.arrays import Mask
 from wearline.files.cells import Chunk, mask, strings, text
 from wearline.files.report import Report
 
+_ANNOTATIONS = ("#group", "#datatype", "#default")
 _SUM = "(grand |sub-?)?totals?|sum|summe|gesamt(summe|ergebnis)?|totaal|totale|average|mean"
 _TOTAL = rf"(?i)^({_SUM})( [a-zé]+){{0,2}}( ?\(.*\))?\s*:?$"
 # These may be names too, so it takes more to leave their rows out.
@@ -18,20 +20,32 @@ _LABEL = (
 )
 
 
-def without_remarks(chunk: Chunk, header: Sequence[str], report: Report) -> Chunk:
-    """Without empty rows, repeats of the header, totals and comments."""
+def without_remarks(
+    chunk: Chunk, header: Sequence[str], report: Report, labelled: Collection[int | None]
+) -> Chunk:
+    """Without empty rows, repeats of the header, totals and comments.
+
+    A row that begins with "Total" or "#" may be a supplier's or a machine's. It stays if it is as complete as the
+    others, unless it stands among other statistics or the word is in one of the columns `labelled`.
+    """
     named = [place for place, name in enumerate(header) if name] or [0]
+    if named[0]:  # InfluxDB's annotations begin in a column that has no name
+        chunk = chunk.take(~mask(pc.is_in(chunk.columns[0].cast(pa.string()), pa.array(_ANNOTATIONS))))
     lead = text(chunk.columns[named[0]])
-    totals, labels = (mask(pc.match_substring_regex(lead, pattern)) for pattern in (_TOTAL, _LABEL))
-    odd = totals | labels | mask(pc.match_substring_regex(lead, r"^$|^#"))
-    odd |= mask(pc.equal(lead, header[named[0]]))
+    distinct = lead.dictionary_encode()
+    totals, labels, odd = (
+        mask(pc.match_substring_regex(distinct.dictionary, pattern))[np.array(distinct.indices, np.intp)]
+        for pattern in (_TOTAL, _LABEL, "^$|^#")
+    )
+    odd |= totals | labels | mask(pc.equal(lead, header[named[0]]))
     if not odd.any():
         return chunk
-    # Rows that begin with "Total" or "#" may be a supplier's or a machine's, unless they lack what others have.
     plain, keep = chunk.take(~odd), np.ones(len(odd), np.bool_)
     sample = [mask(pc.not_equal(text(column[:1000]), "")) for column in plain.columns]
     usual = [place for place in named if sample[place].sum() >= 0.9 * len(sample[place])]
     summary = _summary(chunk, named[0], totals, labels)
+    if summary.sum() == 1 and named[0] not in labelled:
+        summary[:] = False
     rows = list(zip(*(strings(column) for column in chunk.take(odd).columns), strict=True))
     names = {row[named[0]] for row in rows if all(row[place] for place in usual)}
     for at, row in zip(np.flatnonzero(odd).tolist(), rows, strict=True):

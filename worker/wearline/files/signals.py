@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from math import inf, nan
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from wearline.core.arrays import Floats, Indices, Mask
+from wearline.core.arrays import Array, Floats, Indices, Mask
 from wearline.core.events import BAD
 from wearline.core.words import listed, quoted
 from wearline.files.cells import Cells, Chunk, key, mask, names, text
@@ -21,6 +22,26 @@ _WORD, _BAD_QUALITY, _ON, _OFF = inf, -inf, float(np.finfo("f4").max), float(np.
 _LARGEST = 1e37
 
 
+@dataclass(frozen=True)
+class Column:
+    """Cells, their numbers with a mark for each kind of cell that holds none, and their units if any has one."""
+
+    cells: Cells
+    values: Floats
+    units: Array | None = None
+
+    def take(self, keep: Mask) -> "Column":
+        units = None if self.units is None else self.units[keep]
+        return Column(self.cells.filter(pa.array(keep)), self.values[keep], units)
+
+    def scaled(self, scale: Floats | float, offset: Floats | float) -> "Column":
+        if np.all(scale == 1) and np.all(offset == 0):
+            return self
+        with np.errstate(over="ignore"):
+            values = np.where(np.abs(self.values) < _LARGEST, self.values * scale + offset, self.values)
+        return replace(self, values=values)
+
+
 class Signals:
     def __init__(self, table: Table) -> None:
         self._table, self.numbers = table, Numbers(table)
@@ -29,41 +50,56 @@ class Signals:
         # One growing buffer a signal: unlike many small arrays, it goes back to the system when freed.
         self._values: dict[str, bytearray] = defaultdict(bytearray)
         self._words: dict[str, Counter[str]] = defaultdict(Counter)
+        self._units: dict[str, set[str]] = defaultdict(set)  # with "" for a number that has none
+        self._with_unit: dict[str, list[Indices]] = defaultdict(list)  # the entries that have one
         self.skipped: list[str] = []  # columns that hold only text
         self._any_good, self._quality = False, ("", list[str]())  # a quality column, and what it says
 
-    def read(self, chunk: Chunk, place: int, quality: int | None) -> Floats:
-        """A column's numbers, with a mark of its own for each kind of cell that holds none."""
-        values = self.numbers.read(chunk, place)
+    def read(self, chunk: Chunk, place: int, quality: int | None) -> Column:
+        values, units = self.numbers.with_units(chunk, place)
         if (words := np.abs(values) > _LARGEST).any():
             cells = pc.utf8_lower(text(chunk.columns[place].filter(pa.array(words))))
             on, off = (mask(pc.is_in(cells, pa.array(kind))) for kind in (ON, OFF))
             values[words] = np.where(on, _ON, np.where(off, _OFF, _WORD))
         if quality is not None:
-            good, sent = self._good(chunk.columns[quality]), ~np.isnan(values)
+            good, sent = self._good(chunk, quality), ~np.isnan(values)
             values[sent & ~good] = _BAD_QUALITY
             self._any_good |= bool((sent & good).any())
             if not self._any_good and sent.any():
                 self._quality = self._table.header[quality], names(chunk.columns[quality])[0][:5]
-        return values
+        return Column(chunk.columns[place], values, units)
 
-    def _good(self, cells: Cells) -> Mask:
-        distinct, codes = names(cells)
+    def as_meter(self, column: Column) -> Floats:
+        if column.units is None:
+            return column.values
+        return self.numbers.in_one_unit("meter", column.values, column.units)
+
+    def _good(self, chunk: Chunk, place: int) -> Mask:
+        distinct, codes = names(chunk.columns[place])
         stated = {key(str(word)) for word in self._table.settings.good_quality}
+        # As a quality, 1 is good in one system and bad in the next. As a validity it is a yes.
+        usual = GOOD | {"1"} if self._table.keys[place] == "validity" else GOOD
         words = [key(name).removesuffix(".0") for name in distinct]
         good = [
-            not word or (word in stated if stated else word in GOOD or word[:4] == "good") for word in words
+            not word or (word in stated if stated else word in usual or word[:4] == "good") for word in words
         ]
         return np.array(good, np.bool_)[codes]
 
-    def put(self, name: str, places: slice | Indices, values: Floats, cells: Cells) -> None:
-        name = self._names.setdefault(name.casefold(), name)
+    def put(self, name: str, places: slice | Indices, column: Column) -> None:
+        name, values = self._names.setdefault(name.casefold(), name), column.values
         with np.errstate(over="ignore"):
             self._values[name] += values.astype(np.float32).tobytes()
         self._places[name].append(places)
-        words = (np.abs(values) > _LARGEST) & (values != _BAD_QUALITY)
-        if words.any() and len(self._words[name]) < 10:
-            self._words[name].update(text(cells.filter(pa.array(words))[:100]).to_pylist())
+        size = np.abs(values)
+        numbers, shown = size < _LARGEST, (size > _LARGEST) & (values != _BAD_QUALITY)
+        if column.units is not None:
+            self._units[name].update(column.units[numbers])
+            self._with_unit[name].append(np.r_[places][with_unit := numbers & (column.units != "")])
+            shown |= with_unit
+        elif numbers.any():
+            self._units[name].add("")
+        if shown.any() and len(self._words[name]) < 10:
+            self._words[name].update(text(column.cells.filter(pa.array(shown))[:100]).to_pylist())
 
     def __len__(self) -> int:
         return len(self._places)
@@ -83,6 +119,16 @@ class Signals:
             values[places], rest = rest[:size], rest[size:]
         return values
 
+    def _check_units(self, name: str, values: Floats) -> None:
+        """A number with a unit counts only if all the signal's numbers have that unit: 950 W is not 950 kW."""
+        units, report = self._units[name], self._table.report
+        if len(units) > 1:
+            values[np.concatenate(self._with_unit[name])] = _WORD
+            if "" not in units:
+                report.warn(f"{name!r} mixes the units {listed(sorted(units))}; export it in one")
+        elif any(units):
+            report.note(f"{name!r} in {min(units)}")
+
     def finish(self, rows: Indices) -> Iterator[tuple[str, Floats]]:
         """Each signal that holds numbers, with a value for each of `rows`. It lets go of the buffers."""
         report = self._table.report
@@ -96,6 +142,7 @@ class Signals:
             if not name:  # the marks of failures, which are already 1, 0 or empty
                 yield name, values
                 continue
+            self._check_units(name, values)
             if np.isin(values[np.abs(values) < _LARGEST], (0, 1)).all():
                 values[values == _ON], values[values == _OFF] = 1, 0
             poor, words = values == _BAD_QUALITY, np.abs(values) > _LARGEST
@@ -108,8 +155,3 @@ class Signals:
             report.mark(rows[words & ~poor], f"with no number for {name!r} ({shown}), taken as missing")
             values[words] = BAD
             yield name, values
-
-
-def scaled(values: Floats, scale: Floats | float, offset: Floats | float) -> Floats:
-    with np.errstate(over="ignore"):
-        return np.where(np.abs(values) < _LARGEST, values * scale + offset, values)

@@ -2,9 +2,9 @@
 
 import re
 import zlib
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile
@@ -14,29 +14,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from wearline.core.words import listed
-from wearline.files import grids
 from wearline.files.cells import Chunk, from_parquet, from_rows, key, mask, text
-from wearline.files.grids import Row
+from wearline.files.delimited import text_pieces
+from wearline.files.grids import Block, Piece, Row, find_header
 from wearline.files.remarks import without_remarks
 from wearline.files.report import Report, too_many
 from wearline.files.settings import FileSettings
 from wearline.files.source import Frame, Source
+from wearline.files.workbooks import OLD_EXCEL, ZIP, sheet_pieces
 
 _CHUNK_CELLS = 400_000
 _USUAL_NAMES = {
     "machine": ("machineid", "machinename", "asset", "assetid", "equipment", "equipmentid"),
-    "time": ("timestamp", "datetime", "date"),
+    "time": ("timestamp", "datetime", "timestring", "date"),
     "meter": tuple(
         form.format(unit)
         for unit in ("h", "hr", "hrs", "hours", "cycles", "km")
         for form in ("meter({})", "meter[{}]")
     ),
-    "tag": ("tagname",),
-    "signal": ("sensor", "variable", "parameter", "metric", "measurement"),
-    "quality": ("dataquality",),
+    "tag": ("tagname", "varname"),
+    "value": ("varvalue",),
+    "signal": ("field", "sensor", "variable", "parameter", "metric", "measurement"),
+    "quality": ("dataquality", "validity"),
     "mode": ("failuremode",),
     "note": ("notes", "comment"),
 }
+_LIST = "age"  # what a single column of numbers with no header is called
 _NAMELESS = r"|unnamed:\d+|indexlevel\d+"  # as pandas saves its index
 _RAGGED = "more cells than the header has; a cell that holds the separator needs quotes"
 
@@ -50,11 +53,15 @@ class Table:
         self.settings, self.report = settings, Report(path, settings.left_out)
         self.separator = ""  # none in a workbook or Parquet file
         self._mapped = [(key(name), key(column)) for name, column in settings.mapped()]
-        self._sought, self._lenient, self._ragged = sought, lenient, list[int]()
+        self._sought = [self.spellings(name) for name in sought]
+        self._lenient, self._ragged = lenient, list[int]()
         with self._errors():
             self.header, self._chunks = self._open(path)
         self.keys = [key(name) for name in self.header]
         self._ignored = {key(name) for name in settings.ignore}
+        self.clock_or_machine: Collection[
+            int | None
+        ] = ()  # of readings: where "Total" is a label, not a name
 
     def find(self, name: str) -> int | None:
         """The place of the column that is mapped to `name`, else of one called that."""
@@ -107,10 +114,7 @@ class Table:
             return Chunk(np.zeros(0, np.intp), [pa.array([], pa.string())] * len(self.header))
         if not chunks:
             raise self.report.error("there are no rows under the header")
-        columns = [
-            pa.concat_arrays(list(pieces)) for pieces in zip(*(c.columns for c in chunks), strict=True)
-        ]
-        return Chunk(np.concatenate([chunk.rows for chunk in chunks]), columns)
+        return Chunk.joined(chunks)
 
     def spellings(self, name: str) -> list[str]:
         """The keys of the columns that may stand for `name`, best first."""
@@ -120,7 +124,7 @@ class Table:
 
     def _score(self, row: Sequence[str]) -> int:
         keys = {key(name) for name in row}
-        return sum(not keys.isdisjoint(self.spellings(name)) for name in self._sought)
+        return sum(not keys.isdisjoint(spellings) for spellings in self._sought)
 
     def _doubled(self, name: str) -> Exception:
         return self.report.error(f"two columns are called {name!r}; rename or remove one")
@@ -130,11 +134,7 @@ class Table:
         try:
             yield
         except UnicodeError as error:
-            raise self.report.error(
-                f"the text is not {self.settings.encoding or 'UTF-8'}. Save it as CSV UTF-8, or name its "
-                'encoding: `encoding="cp1252"` for Excel\'s plain CSV in western Europe and the Americas, or '
-                '`encoding="utf-16"` for its Unicode Text'
-            ) from error
+            raise self.report.error(f"the text is not {self.settings.encoding}; check `encoding=`") from error
         except (
             OSError,
             EOFError,
@@ -155,39 +155,54 @@ class Table:
             start = file.read(4)
         if start == b"PAR1":
             return _parquet(path)
-        if start == b"\xd0\xcf\x11\xe0":
-            raise self.report.error(
-                "this is an old .xls workbook, or has a password; save it as .xlsx or CSV"
-            )
-        if start == b"PK\x03\x04":
-            rows = grids.sheet_rows(path, self.settings, self._score, self.report)
+        if start in (ZIP, OLD_EXCEL):
+            pieces = sheet_pieces(path, self.settings, self._score, self.report)
         else:
-            self.separator, rows = grids.text_rows(path, self.settings, self._score, self.report)
-        top = list(islice(rows, grids.TOP))
-        merit, place = grids.find_header(top, self._score)
+            self.separator, pieces = text_pieces(path, self.settings, self._score, self.report)
+        top = next(pieces)
+        assert isinstance(top, list)
         if not any(any(row) for row in top):
             raise self.report.error("the file is empty")
+        header, above = self._header(top)
+        return header, self._gather(chain([top[above:]], pieces), above + 1, len(header))
+
+    def _header(self, top: list[Row]) -> tuple[list[str], int]:
+        """The columns' names, and how many rows come before the data."""
+        merit, place = find_header(top, self._score)
+        widths = [sum(cell != "" for cell in row) for row in top]
+        if not merit[1] and max(map(len, top)) == 1:
+            self.report.note("a list with no header")
+            return [_LIST], 0
         if not merit[0]:
-            widths = [sum(cell != "" for cell in row) for row in top]
             place = widths.index(max(widths))
         if place:
             self.report.note(f"header in row {place + 1}")
-        header = [" ".join(str(cell).split()) for cell in top[place]]
-        return header, self._gather(chain(top[place + 1 :], rows), place + 2, len(header))
+        return [" ".join(str(cell).split()) for cell in top[place]], place + 1
 
-    def _gather(self, rows: Iterator[Row], first: int, width: int) -> Iterator[Chunk]:
-        number = first
-        while some := list(islice(rows, _CHUNK_CELLS // width + 1)):
-            for place in [place for place, row in enumerate(some) if len(row) != width]:
-                some[place] = self._fit(some[place], width, number + place)
-            cells = list(chain.from_iterable(some))
-            yield Chunk(
-                np.arange(number, number + len(some)), [from_rows(cells[c::width]) for c in range(width)]
-            )
-            number += len(some)
-        if too_many(len(self._ragged), number - first):
+    def _gather(self, pieces: Iterator[Piece], first: int, width: int) -> Iterator[Chunk]:
+        """Pieces joined into chunks: what a chunk's cells prove, such as the decimal mark, holds for all of it."""
+        start, end, held = first, first, list[Chunk]()
+        for piece in pieces:
+            held.append(self._as_chunk(piece, end, width))
+            end += len(held[-1].rows)
+            if (end - start) * width >= _CHUNK_CELLS:
+                yield Chunk.joined(held)
+                start, held = end, []
+        if end > start:
+            yield Chunk.joined(held)
+        if too_many(len(self._ragged), end - first):
             raise self.report.error(_RAGGED, self._ragged[0])
         self.report.leave_out(self._ragged, _RAGGED)
+
+    def _as_chunk(self, piece: Piece, first: int, width: int) -> Chunk:
+        if isinstance(piece, Block) and len(piece.columns) == width:
+            return Chunk(np.arange(first, first + len(piece.columns[0])), piece.columns)
+        rows = piece.rows() if isinstance(piece, Block) else piece
+        fitted = (
+            row if len(row) == width else self._fit(row, width, at) for at, row in enumerate(rows, first)
+        )
+        cells = list(chain.from_iterable(fitted))
+        return Chunk(np.arange(first, first + len(rows)), [from_rows(cells[c::width]) for c in range(width)])
 
     def _fit(self, row: Row, width: int, number: int) -> Row:
         if self.separator and any(cell.strip() for cell in row[width:]):
@@ -200,7 +215,7 @@ class Table:
         return (row + [""] * width)[:width]
 
     def _data(self, chunk: Chunk) -> Chunk:
-        chunk = without_remarks(chunk, self.header, self.report)
+        chunk = without_remarks(chunk, self.header, self.report, self.clock_or_machine)
         named = [place for place, name in enumerate(self.header) if name] or [0]
         for place in sorted(set(range(named[0], len(self.header))) - set(named)):
             filled = mask(pc.not_equal(text(chunk.columns[place]), ""))
