@@ -17,7 +17,7 @@ def test_still_running_ends_the_record_of_a_part_without_renewing_it(write, capl
     lives = wearline.lifetimes(
         write("machine,meter,event\nA,70,failed\nA,100,still running\nB,40,Still Running\n")
     )
-    assert lives.to_numpy().tolist() == [["A", 70, 1], ["A", 30, 0], ["B", 40, 0]]
+    assert sorted(lives.to_numpy().tolist()) == [["A", 30, 0], ["A", 70, 1], ["B", 40, 0]]
     assert "2 rows taken to say only that the part had not failed" in caplog.text
 
 

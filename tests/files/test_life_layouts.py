@@ -93,10 +93,19 @@ def test_still_running_is_a_survivor(write):
 
 
 def test_a_mode_tells_failures_from_survivors_unless_an_event_column_does(write):
-    lives = read(write("km,how\n1,Surge\n2,Suspended\n3,surge\n4,\n5,Wear\n"), duration="km", mode="how")
+    lives = read(write("km,how\n1,Surge\n2,Suspended\n3,surge.\n4,\n5,Wear\n"), duration="km", mode="how")
     assert lives.mode.tolist() == ["Surge", None, "Surge", None, "Wear"]
     assert (lives.failed.tolist(), list(lives.attributes)) == ([True, False, True, False, True], [])
     lives = read(
         write("km,failed,how\n1,1,Wear\n2,1,\n3,0,Wear\n"), duration="km", event="failed", mode="how"
     )
     assert (lives.failed.tolist(), lives.mode.tolist()) == ([True, True, False], ["Wear", None, None])
+
+
+@pytest.mark.parametrize(
+    ("rows", "cause"),
+    [("n/a,Wear\n5,Surge\n", "row 2: 'km' is 'n/a'"), ("4,Wear\n5,S\n", "'S' may stand for a survivor")],
+)
+def test_a_doubtful_row_with_a_mode_is_refused(write, rows, cause):
+    with pytest.raises(WearlineError, match=cause):
+        read(write("km,how\n" + rows), duration="km", mode="how")

@@ -7,7 +7,7 @@ from typing import Unpack
 
 import pandas as pd
 
-from wearline.api.keywords import Files, Table, check_keywords, history_of, settings_of
+from wearline.api.keywords import Files, Tables, check_keywords, history_of, settings_of
 from wearline.core.errors import WearlineError
 from wearline.core.layout import SECONDS
 from wearline.core.words import counted, listed
@@ -30,7 +30,7 @@ class LifetimesKeywords(Files, total=False):
 
 
 def lifetimes(
-    events: "Table | None" = None, readings: "Table | None" = None, **keywords: Unpack[LifetimesKeywords]
+    events: "Tables | None" = None, readings: "Tables | None" = None, **keywords: Unpack[LifetimesKeywords]
 ) -> pd.DataFrame:
     """Turn events or work orders into a table with one row a life, for `analyze` and `train`.
 

@@ -22,6 +22,11 @@ def key(name: str) -> str:
     return re.sub(r"[\s_\-\ufeff]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
+def typed_key(word: str) -> str:
+    """As `key`, for a word that people type again and again, sometimes with a full stop."""
+    return key(word).rstrip(".")
+
+
 def words_in(name: str) -> list[str]:
     return re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
 

@@ -1,7 +1,7 @@
 """Lifecycle events, from an events file or from exports of work orders."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import isinf, isnan, nan
 from pathlib import Path
@@ -14,7 +14,7 @@ from wearline.core.errors import WearlineError
 from wearline.core.events import Event, EventKind, name_problem
 from wearline.core.words import counted, listed, quoted
 from wearline.files.attributes import attributes_by_row, one_spelling
-from wearline.files.cells import Chunk, key, names, strings
+from wearline.files.cells import Chunk, key, names, strings, typed_key
 from wearline.files.numbers import BLANKS, Numbers
 from wearline.files.outcomes import could_be_outcomes, speaks_of_failure
 from wearline.files.readings import NO_CLOCK
@@ -77,7 +77,10 @@ def read_events(paths: Sequence[Source], settings: FileSettings) -> list[Log]:
         _plain(path, settings) for path in paths if not any(_is_same(file, path) for file, _ in sources)
     ]
     events = [one.event for log in found for one in log.entered]
-    parts, modes = _spellings(e.component for e in events), _spellings(e.mode for e in events)
+    parts, modes = (
+        _spellings((e.component for e in events), str.casefold),
+        _spellings((e.mode for e in events), typed_key),
+    )
     for log in found:
         log.entered = [
             replace(
@@ -89,9 +92,9 @@ def read_events(paths: Sequence[Source], settings: FileSettings) -> list[Log]:
     return found
 
 
-def _spellings(texts: Iterable[str | None]) -> dict[str | None, str | None]:
+def _spellings(texts: Iterable[str | None], fold: Callable[[str], str]) -> dict[str | None, str | None]:
     found: dict[str | None, str | None] = {None: None}
-    found.update(one_spelling(filter(None, texts)).items())
+    found.update(one_spelling(filter(None, texts), fold).items())
     return found
 
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from wearline.core.arrays import Array, Floats, Indices, Mask
 from wearline.core.words import counted, listed
 from wearline.files.attributes import one_spelling, read_attributes
-from wearline.files.cells import Chunk, key, strings
+from wearline.files.cells import Chunk, key, strings, typed_key
 from wearline.files.numbers import Numbers, blank, in_hours
 from wearline.files.outcomes import (
     INTERVAL,
@@ -96,6 +96,10 @@ class _Reader:
         if event is None or self.failure is not None:
             told = [self.places[role] for role in ("duration", "upper") if role in self.places]
             data = np.any([np.isfinite(self.numbers.ages(chunk, place)) for place in told], axis=0)
+            if event is not None:
+                data |= outcomes(table, chunk, event, self.failure, "event") == 1
+            elif "mode" in self.places:
+                data |= ~blank(chunk.columns[self.places["mode"]])
         else:
             if key(table.header[event]) == "status" and set(strings(chunk.columns[event])) == {"1", "2"}:
                 self.failure = "2"
@@ -191,6 +195,11 @@ class _Reader:
         if "mode" in self.places:
             cells = self._cells("mode")
             none = sorted(filter(is_survivor, set(cells)))
+            if not none and (letters := {"S", "C"} & {cell.upper() for cell in cells}):
+                raise self.report.error(
+                    f"the mode {min(letters)!r} may stand for a survivor. Leave the mode empty for survivors, or "
+                    "name a column that tells them from failures with `event=`"
+                )
             self.report.note(f"no failure where the mode is {listed(map(repr, none)) or 'empty'}")
             return ~np.isin(cells, none)
         # Taking survivors for failures would shorten every life, so any sign of an event column stops that.
@@ -251,5 +260,5 @@ class _Reader:
         if "mode" not in self.places:
             return None
         cells, empty = self._cells("mode"), blank(self.chunk.columns[self.places["mode"]])
-        spelling = one_spelling(cells)
+        spelling = one_spelling(cells, typed_key)
         return np.where(failed & ~empty, np.array([spelling[cell] for cell in cells], object), np.array(None))

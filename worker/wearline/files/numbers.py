@@ -113,7 +113,7 @@ class Numbers:
             cell = text(chunk.columns[place])[at].as_py()
             problem = f"{quoted(cell)}, which is not a number" if cell else "empty"
             raise self._table.report.error(f"{self._table.header[place]!r} is {problem}", chunk.rows[at])
-        return values if empty is None else np.where(np.isnan(values), empty, values)
+        return values if empty is None else np.where(np.isfinite(values), values, empty)
 
     def _spelled(self, chunk: Chunk, place: int) -> Floats:
         cells = text(chunk.columns[place])

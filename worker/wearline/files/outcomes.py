@@ -6,7 +6,7 @@ import numpy as np
 
 from wearline.core.arrays import Floats, Mask
 from wearline.core.words import quoted
-from wearline.files.cells import Chunk, key, names, strings, words_in
+from wearline.files.cells import Chunk, key, names, strings, typed_key, words_in
 from wearline.files.numbers import BLANKS, Numbers
 from wearline.files.table import Table
 from wearline.files.words import FALSE, TRUE
@@ -18,6 +18,7 @@ _SURVIVED = (
     "|(not|non|never|no)failed|notbroken|failurefree|zensiert)"
 )
 _EITHER = "cens|censor|censoring|nofail(ures?)?"  # "No. failures" counts them
+_NO_MODE = f"{_SURVIVED}|right|cens|replaced|retired|no|nofailure|0"
 _TICKS = {"x", "✓", "✔"}
 # The kinds of censoring, as textbooks' tables give them. All but `right` are failures.
 LEFT, INTERVAL = ("left", "leftcensored"), ("interval", "intervalcensored")
@@ -36,7 +37,7 @@ def speaks_of_failure(text: str) -> bool:
 
 def is_survivor(cell: str) -> bool:
     """Whether a cell that could hold a failure mode says that there was no failure."""
-    return cell.lower() in BLANKS or bool(re.fullmatch(f"{_SURVIVED}|right|nofailure|0", key(cell)))
+    return cell.lower() in BLANKS or bool(re.fullmatch(_NO_MODE, typed_key(cell)))
 
 
 def outcomes(table: Table, chunk: Chunk, place: int, value: str | None, option: str) -> Floats:

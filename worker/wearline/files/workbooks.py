@@ -73,9 +73,14 @@ def _other_sheets(file: IO[bytes], report: Report) -> tuple[Sheets, list[str]]:
         return (list(map(_shown, row)) for row in cells)
 
     try:
-        book = CalamineWorkbook.from_filelike(file, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(file)
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
-        cells = {s.name: book.get_sheet_by_name(s.name).to_python(skip_empty_area=False) for s in sheets}
+        cells = {
+            sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
+                skip_empty_area=False
+            )
+            for sheet in sheets
+        }
     except CalamineError as error:
         raise report.error(f"cannot be read: the workbook is damaged or has a password ({error})") from error
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
