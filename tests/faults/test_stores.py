@@ -8,6 +8,8 @@ import redis
 
 from tests.faults.plant import LONG, Plant, long_only
 from tests.support.servers import wait_for
+from wearline.config.settings import Settings
+from wearline.stores import open_store
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, *[signal.SIGTERM] * LONG], ids=lambda how: how.name)
@@ -78,6 +80,31 @@ def test_sqlite_cannot_grow(tmp_path, wear_bundle):
         plant.feed()
         plant.suffer("store")
         process.rlimit(psutil.RLIMIT_FSIZE, before)
+        plant.finish()
+
+
+def test_a_worker_whose_sqlite_file_has_gone_acknowledges_nothing(tmp_path, wear_bundle):
+    """Only a backup from before the loss is left, so whatever was acknowledged after it would be missed."""
+    with Plant(tmp_path, wear_bundle, "sqlite") as plant:
+        plant.feed()
+        plant.settle()
+        plant.drain()
+        with (
+            closing(sqlite3.connect(plant.store_url)) as db,
+            closing(sqlite3.connect(tmp_path / "b")) as copy,
+        ):
+            db.backup(copy)
+        plant.store.close()
+        for file in tmp_path.glob("state.db*"):
+            file.unlink()
+        plant.feed()
+        plant.suffer("store")
+        assert "has been deleted or replaced" in plant.problems()["store"]
+        assert plant.worker.stop() == 0
+        assert not list(tmp_path.glob("state.db*"))
+        (tmp_path / "b").rename(plant.store_url)
+        plant.store = plant.enter_context(closing(open_store(Settings(store=plant.store_url), create=False)))
+        plant.worker.start()
         plant.finish()
 
 

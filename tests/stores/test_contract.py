@@ -120,6 +120,45 @@ def test_a_series_grows_by_appends_and_is_emptied_before_them(store):
     assert store.series([b"a"]) == [b""]
 
 
+def test_a_snapshot_does_not_see_later_commits(store):
+    lease, before = store.claim([ALL]), writing(a=b"1")
+    before.appends = [b"a"], [b"early"]
+    store.commit(lease, before)
+    with store.snapshot() as snapshot:
+        store.commit(lease, writing(a=b"2"))
+        store.commit(lease, Commit({ALERTS: ([b"a"], [b"1"])}, appends=([b"a", b"b"], [b"late", b"late"])))
+        assert (snapshot.tables(), snapshot.get(PARTS, [b"a"])) == ([PARTS], [b"1"])
+        assert (snapshot.series_keys(), snapshot.series([b"a"])) == ([b"a"], [b"early"])
+        assert store.tables() == [ALERTS, PARTS]
+
+
+def test_replacing_the_contents_is_all_or_nothing(store):
+    lease = store.claim([ALL])
+    store.commit(lease, Commit({PARTS: ([b"a"], [b"old"])}, appends=([b"a"], [b"old"]), rejected=[b"old"]))
+
+    def interrupted():
+        yield writing("other", a=b"half")
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        store.replace(lease, interrupted(), "identity", 0)
+    assert (store.tables(), store.get(PARTS, [b"a"])) == ([PARTS], [b"old"])
+
+    far_ahead = 2 * 10**14
+    store.replace(lease, [writing(ALERTS, b=b"new")], "identity", far_ahead)
+    assert (store.tables(), store.series_keys(), store.rejected(1)) == ([ALERTS], [], [])
+    assert store.page(ALERTS, b"", 5) == [(b"b", b"new")]
+    assert store.claim([ALL]).epoch > far_ahead
+
+
+def test_a_stale_owner_cannot_replace_the_contents(store):
+    stale = store.claim([ALL])
+    store.commit(store.claim([ALL]), writing(a=b"new"))
+    with pytest.raises(Fenced):
+        store.replace(stale, [], "identity", 0)
+    assert store.get(PARTS, [b"a"]) == [b"new"]
+
+
 OWNER = """
 import sys, time
 from wearline.config.settings import Settings

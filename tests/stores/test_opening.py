@@ -8,6 +8,7 @@ from tests.support.servers import Redis, free_port
 from wearline.config.settings import Settings
 from wearline.core.errors import WearlineError
 from wearline.stores import open_store
+from wearline.stores.contract import ALL, PARTS, Commit
 
 
 def opening(store):
@@ -53,9 +54,46 @@ def test_a_redis_without_an_append_only_file_gets_a_warning(tmp_path, caplog):
         assert "appendonly yes" in caplog.text
 
 
+WITHOUT_INFO, WITHOUT_CONFIG = ["--rename-command", "INFO", ""], ["--rename-command", "CONFIG", ""]
+ALWAYS = ["--appendfsync", "always"]
+
+
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        (ALWAYS, ""),
+        (["--appendfsync", "everysec"], "set `appendfsync always`"),
+        (ALWAYS + WITHOUT_INFO, ""),
+        (["--appendonly", "no", *WITHOUT_INFO], "set `appendonly yes`"),
+        (WITHOUT_CONFIG, "does not tell its appendfsync, so"),
+        (WITHOUT_INFO + WITHOUT_CONFIG, "does not tell its appendonly, appendfsync, maxmemory-policy, so"),
+    ],
+)
+def test_a_redis_passes_for_durable_only_if_it_says_that_it_syncs_each_write(
+    tmp_path, caplog, options, warning
+):
+    caplog.set_level("INFO", "wearline")
+    with Redis(tmp_path, *options) as server, opening(server.url) as store:
+        store.commit(store.claim([ALL], alone=True), Commit({PARTS: ([b"a"], [b"1"])}))
+        assert (store.count(PARTS), store.capacity()) == (1, None)
+    assert warning in caplog.text
+    assert len(caplog.records) == bool(warning)
+
+
+@pytest.mark.parametrize("url", ["redis+sentinel://127.0.0.1:{}", "redis+sentinel://127.0.0.1:{}/main/x"])
+def test_a_sentinel_url_that_is_not_whole_is_refused_with_its_form(url):
+    with pytest.raises(WearlineError, match="HOST:PORT,HOST:PORT/NAME/DB"):
+        opening(url.format(free_port()))
+
+
 @pytest.mark.parametrize(
     "url",
-    ["redis://:hunter2@127.0.0.1:{}/0", "postgres://u:hunter2@127.0.0.1:{}", "redis://:hunter2@127.0.0.1:x"],
+    [
+        "redis+sentinel://:hunter2@127.0.0.1:{}/main",
+        "redis://:hunter2@127.0.0.1:{}/0",
+        "postgres://u:hunter2@127.0.0.1:{}",
+        "redis://:hunter2@127.0.0.1:x",
+    ],
 )
 def test_a_store_that_cannot_be_used_is_named_without_its_password(url):
     with pytest.raises(WearlineError, match=r"127\.0\.0\.1") as caught:

@@ -9,7 +9,7 @@ from tests.support.servers import free_port
 
 class Proxy:
     def __init__(self, target_port):
-        self.port, self._target = free_port(), target_port
+        self.port, self.target = free_port(), target_port  # a new target gets only new connections
         self._listener = socket.create_server(("127.0.0.1", self.port))
         self._sockets, self._refusing = set(), False
         self._upward, self._downward = threading.Event(), threading.Event()
@@ -40,7 +40,7 @@ class Proxy:
                 threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
 
     def _serve(self, client):
-        with suppress(OSError), client, socket.create_connection(("127.0.0.1", self._target)) as server:
+        with suppress(OSError), client, socket.create_connection(("127.0.0.1", self.target)) as server:
             self._sockets |= {client, server}
             if not self._refusing:
                 back = threading.Thread(target=_pump, args=[server, client, self._downward], daemon=True)

@@ -174,7 +174,7 @@ class Courier:
     def _clear_done(self) -> None:
         """Nothing more is sent until this works, or a store that can be read but not written would repeat it."""
         if self._done:
-            self._outbox.store.remove(OUTBOX + self._sink.name, self._done)
+            self._outbox.remove(self._sink.name, self._done)
             self._done = []
 
     def _set_aside(self, key: bytes, alert: Alert, refusal: Refused, stuck: set[str]) -> None:

@@ -1,6 +1,7 @@
 """What a store is: named tables of bytes, changed by atomic, fenced commits."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -43,7 +44,7 @@ Pairs = list[tuple[bytes, bytes]]
 
 
 class StoreDown(WearlineError):
-    """The store is unreachable, full or busy. A commit may or may not have landed, and is safe to repeat."""
+    """The store is unreachable, full, busy or gone. A commit may or may not have landed, and is safe to repeat."""
 
 
 class Fenced(WearlineError):
@@ -132,6 +133,23 @@ class Store(Protocol):
 
     def rejected(self, limit: int) -> list[bytes]:
         """Newest first."""
+
+    def tables(self) -> list[str]:
+        """Every table that has entries, known to this release or not, but for the staged ones."""
+
+    def series_keys(self) -> list[bytes]: ...
+
+    def epoch(self) -> int:
+        """Of the latest claim."""
+
+    def snapshot(self) -> AbstractContextManager["Store"]:
+        """The store as of this instant, for this thread to read while others commit."""
+
+    def replace(self, lease: Lease, commits: Iterable[Commit], identity: str, epoch: int) -> None:
+        """In one step, make the store hold only what these commits write. That ends the lease.
+
+        Later claims get epochs above `epoch`, so that their outbox entries sort after those that came with it.
+        """
 
     def close(self) -> None: ...
 

@@ -1,21 +1,17 @@
 """The store on Redis: a hash for each table, and one Lua script for each commit."""
 
-import logging
-import re
+import copy
 import secrets
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.resources import files
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, Self
 
 import msgspec
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
-from wearline.config.settings import RedisSettings, check_password, redact, secret, tls_context
+from wearline.config.settings import RedisSettings, redact
 from wearline.core.errors import WearlineError
 from wearline.stores.contract import (
     CHART_BYTES,
@@ -33,67 +29,38 @@ from wearline.stores.contract import (
     check_version,
     in_use,
 )
-
-log = logging.getLogger(__name__)
+from wearline.stores.redis_server import check_durability, connect, server_facts
 
 _HEARTBEAT = 10  # seconds; an owner renews it with every commit, empty ones too
+_PRESENCE_CHECK = 2.0  # seconds between checks that our subscription is on the present primary
+_SNAPSHOT_LASTS = 3600  # seconds
 _SERIES = "series:"  # and a series' key: the list of its pieces
 _LARGE = 2**16  # as a memoryview, an argument costs a system call but is not copied
 
 
-def _connect(url: str, settings: RedisSettings) -> Any:
-    options: dict[str, Any] = {
-        "username": settings.username,
-        "password": secret("WEARLINE_REDIS_PASSWORD", settings.password_file),
-        "socket_timeout": 10,
-        "socket_connect_timeout": 5,
-        "protocol": 2,
-        "retry": Retry(NoBackoff(), 1),  # once, for a pooled connection that has gone stale
-    }
-    tls = {
-        "ssl_ca_certs": settings.ca_file,
-        "ssl_certfile": settings.cert_file,
-        "ssl_keyfile": settings.key_file,
-    }
-    if url.startswith("rediss://"):
-        tls_context(
-            settings
-        )  # names a file that cannot be loaded, where the client would ask for a passphrase
-        options |= {name: str(path) for name, path in tls.items() if path} | {"ssl_check_hostname": True}
-    elif any(tls.values()):
-        raise WearlineError("TLS files are set, but the store's URL is not rediss://")
-    try:
-        if not url.startswith("unix://"):
-            check_password(url, "the store's URL")
-            if not re.fullmatch(r"/?\d*/?", urlsplit(url).path):  # the client would take database 0
-                raise ValueError
-        client = redis.Redis.from_url(url, **options)
-        client.connection_pool.make_connection()  # an unknown option in the URL shows only here
-    except (ValueError, TypeError):
-        raise WearlineError(f"the store must be redis://HOST:PORT/DB, not {redact(url)!r}") from None
-    given = client.get_connection_kwargs()
-    if given.get("ssl_cert_reqs", "required") != "required" or not given.get("ssl_check_hostname", True):
-        raise WearlineError(
-            "the store's certificate is always verified: name its authority in `redis.ca_file`"
-        )
-    return client
+def _lua(name: str) -> str:
+    return files(__package__).joinpath(f"{name}.lua").read_text()
+
+
+def _fence_of(lease: Lease) -> str:
+    return f"{lease.epoch}:{lease.commits}"
 
 
 class RedisStore:
     def __init__(self, url: str, settings: RedisSettings, create: bool = True) -> None:
         self.name, self._prefix = redact(url), settings.prefix
-        self._redis = _connect(url, settings)
-        scripts = files(__package__)
-        self._claim = self._redis.register_script(scripts.joinpath("claim.lua").read_text())
-        self._commit = self._redis.register_script(scripts.joinpath("commit.lua").read_text())
-        self._upgrade = self._redis.register_script(scripts.joinpath("upgrade.lua").read_text())
+        self._redis = connect(url, settings)
+        self._claim = self._redis.register_script(_lua("claim"))
+        self._commit = self._redis.register_script(_lua("commit"))
+        self._upgrade = self._redis.register_script(_lua("upgrade"))
         # Channels are shared by all of a server's databases.
         self._channel = self._key(f"owners:{self._redis.get_connection_kwargs().get('db', 0)}")
-        self._presence: Any = None
+        self._presence: Any = None  # a subscription, by which others see that we are alive
+        self._presence_due = 0.0
         with self._errors():
             details = self._key("store")
             if create:
-                self._check_durability()
+                check_durability(self._redis, self.name)
                 if not self._redis.exists(details):
                     with self._redis.pipeline() as both:
                         both.hsetnx(details, "identity", secrets.token_hex(6))
@@ -116,37 +83,44 @@ class RedisStore:
         try:
             yield
         except (redis.RedisError, OSError) as error:
-            raise StoreDown(f"cannot use the store {self.name}: {str(error)[:200]}") from error
-
-    def _check_durability(self) -> None:
-        try:
-            info = self._redis.info()
-        except redis.exceptions.NoPermissionError:
-            log.warning("may not run INFO on %s, so its durability is unchecked", self.name)
-            return
-        if info.get("maxmemory") and str(info.get("maxmemory_policy")).startswith("allkeys"):
-            raise WearlineError(f"{self.name} would evict state when full: set `maxmemory-policy noeviction`")
-        if not info.get("aof_enabled"):
-            log.warning("%s loses recent state if it crashes: set `appendonly yes`", self.name)
+            # After a failover, the idle connections still lead to a server that is dead or has become a replica.
+            self._redis.connection_pool.disconnect(inuse_connections=False)
+            raise StoreDown(f"cannot use the store {self.name}: {str(error)[:500]}") from error
 
     def claim(self, shards: Sequence[str], alone: bool = False) -> Lease:
         with self._errors():
             if self._presence is None:
                 if alone:
                     self._refuse_if_owned()
-                self._presence = self._redis.pubsub()
-                self._presence.subscribe(self._channel)
-            keys = [self._key(name) for name in ("fences", "store", "heartbeat")]
-            return Lease(
-                tuple(shards), int(self._claim(keys, [FORMAT_VERSION, self.identity, _HEARTBEAT, *shards]))
-            )
+                self._subscribe()
+            return self._fence(shards)
+
+    def _fence(self, shards: Sequence[str]) -> Lease:
+        keys = [self._key(name) for name in ("fences", "store", "heartbeat")]
+        epoch = self._claim(keys, [FORMAT_VERSION, self.identity, _HEARTBEAT, *shards])
+        return Lease(tuple(shards), int(epoch))
+
+    def _subscribe(self) -> None:
+        if self._presence is not None:
+            self._presence.close()
+        self._presence = self._redis.pubsub()
+        self._presence.subscribe(self._channel)
+
+    def _subscribers(self) -> int:
+        return int(self._redis.pubsub_numsub(self._channel)[0][1])
+
+    def _stay_present(self) -> None:
+        """A subscription ends with its connection, and does not follow a failover."""
+        if self._presence is not None and time.monotonic() > self._presence_due:
+            self._presence_due = time.monotonic() + _PRESENCE_CHECK
+            with suppress(StoreDown), self._errors():  # the next commit will meet the trouble, and report it
+                if not self._subscribers():
+                    self._subscribe()
 
     def _refuse_if_owned(self) -> None:
         """A killed owner's subscription ends at once. One cut off by a power failure stops its heartbeat."""
         first = self._redis.get(self._key("heartbeat"))
-        while self._redis.pubsub_numsub(self._channel)[0][1] and (
-            beat := self._redis.get(self._key("heartbeat"))
-        ):
+        while self._subscribers() and (beat := self._redis.get(self._key("heartbeat"))):
             if beat != first:
                 raise in_use(self.name)
             time.sleep(0.1)
@@ -177,14 +151,15 @@ class RedisStore:
         arguments = [memoryview(one) if len(one) > _LARGE else one for one in joined]
         with self._errors():
             verdict = self._commit(keys, [msgspec.json.encode(header), *arguments])
+        self._check(verdict)
+        lease.commits += bool(commit)
+        self._stay_present()
+
+    def _check(self, verdict: bytes) -> None:
         if verdict == b"fenced":
             raise Fenced(f"another worker has taken over {self.name}")
         if verdict == b"lost":
             raise Lost(f"{self.name} has lost recent writes")
-        lease.commits += bool(commit)
-        if not commit and self._presence is not None:
-            with suppress(redis.RedisError):
-                self._presence.get_message()  # subscribes again if the connection was cut
 
     def get(self, table: str, keys: Sequence[bytes]) -> list[bytes | None]:
         with self._errors():
@@ -222,9 +197,8 @@ class RedisStore:
             return [b"".join(pieces) for pieces in reads.execute()]
 
     def capacity(self) -> int | None:
-        with self._errors(), suppress(redis.ResponseError):  # INFO may be forbidden
-            return int(self._redis.info("memory").get("maxmemory", 0)) or None
-        return None
+        with self._errors():
+            return int(server_facts(self._redis).get("maxmemory", 0)) or None
 
     def remove(self, table: str, keys: Sequence[bytes]) -> None:
         if keys:  # not in MULTI, which a full Redis refuses: emptying the outbox is how it gets room
@@ -247,13 +221,76 @@ class RedisStore:
             for staged, old in zip(self._keys_of(STAGED + table), self._keys_of(table), strict=True):
                 keys += staged, old
         with self._errors():
-            verdict = self._upgrade(keys, [lease.shards[0], f"{lease.epoch}:{lease.commits}", version])
-        if verdict == b"fenced":
-            raise Fenced(f"another worker has taken over {self.name}")
+            self._check(self._upgrade(keys, [lease.shards[0], _fence_of(lease), version]))
 
     def rejected(self, limit: int) -> list[bytes]:
         with self._errors():
             return list(self._redis.lrange(self._key("rejected"), 0, limit - 1))
+
+    def tables(self) -> list[str]:
+        others = tuple(start.encode() for start in ("index:", _SERIES, STAGED))
+        names = (name.decode() for name in self._contents() if not name.startswith(others))
+        return sorted(name for name in names if name != "rejected")
+
+    def series_keys(self) -> list[bytes]:
+        start = _SERIES.encode()
+        return sorted(name.removeprefix(start) for name in self._contents() if name.startswith(start))
+
+    def _contents(self) -> list[bytes]:
+        return list(self._on_whole_store("return contents(ARGV[1])"))
+
+    def _on_whole_store(self, script: str, *arguments: str | int) -> Any:
+        with self._errors():
+            return self._redis.eval(_lua("keys") + script, 0, self._key(""), *arguments)
+
+    def epoch(self) -> int:
+        with self._errors():
+            latest, in_format_1 = self._redis.hmget(self._key("store"), ["last_epoch", "epoch"])
+        return int(latest or in_format_1 or 0)
+
+    def _spare(self, name: str) -> Self:
+        """A temporary store on the same connections, under keys that are no part of this one."""
+        spare = copy.copy(self)
+        spare._prefix, spare._presence = self._key(f"spare:{name}"), None
+        return spare
+
+    def _unlink(self, names: Sequence[bytes]) -> int:
+        """Returns how many there were."""
+        keys = [self._key("").encode() + name for name in names]
+        with self._errors():
+            return sum(self._redis.unlink(*keys[start : start + 2000]) for start in range(0, len(keys), 2000))
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Self]:
+        """Redis has no read transactions, so it copies the store: that takes as much memory again."""
+        snapshot = self._spare(secrets.token_hex(6))
+        names = self._on_whole_store(_lua("snapshot"), snapshot._key(""), _SNAPSHOT_LASTS)
+        try:
+            yield snapshot
+        finally:
+            left = snapshot._unlink(names)
+        if left < len(names):
+            raise StoreDown(f"{self.name} dropped its snapshot before it was read: try again")
+
+    def replace(self, lease: Lease, commits: Iterable[Commit], identity: str, epoch: int) -> None:
+        incoming = self._spare("incoming")
+        incoming._unlink(incoming._contents())  # what an interrupted attempt left
+        with self._errors():
+            building = incoming._fence(lease.shards)
+        try:
+            for commit in commits:
+                incoming.commit(building, commit)
+                self.commit(lease, Commit())  # renews the heartbeat
+            fences = lease.shards[0], _fence_of(lease), _fence_of(building)
+            new_epoch = max(epoch, lease.epoch) + 1
+            self._check(
+                self._on_whole_store(_lua("replace"), incoming._key(""), *fences, identity, new_epoch)
+            )
+        except WearlineError:
+            with suppress(StoreDown):
+                incoming._unlink(incoming._contents())
+            raise
+        self.identity = identity
 
     def close(self) -> None:
         if self._presence is not None:

@@ -3,8 +3,8 @@
 import secrets
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from wearline.core.errors import WearlineError
@@ -30,11 +30,9 @@ _LOCK_OUT_FORMAT_1 = "ALTER TABLE fences ADD COLUMN format INTEGER"
 _SCHEMA = (
     "CREATE TABLE entries (tbl TEXT, key BLOB, value BLOB NOT NULL, PRIMARY KEY (tbl, key))",
     "CREATE TABLE fences (shard TEXT PRIMARY KEY, epoch INTEGER NOT NULL, commits INTEGER NOT NULL)",
-    _LOCK_OUT_FORMAT_1,
     "CREATE TABLE rejected (number INTEGER PRIMARY KEY, value BLOB NOT NULL)",
     "CREATE TABLE identity (value TEXT NOT NULL)",
     f"PRAGMA application_id = {_APPLICATION}",
-    f"PRAGMA user_version = {FORMAT_VERSION}",
 )
 _SERIES = (
     "CREATE TABLE IF NOT EXISTS series (key BLOB NOT NULL, piece BLOB NOT NULL)",
@@ -49,12 +47,27 @@ def _has_series(db: sqlite3.Connection) -> bool:
     return db.execute("SELECT 1 FROM sqlite_master WHERE name = 'series'").fetchone() is not None
 
 
+def _set_version(db: sqlite3.Connection, version: int) -> None:
+    if db.execute("PRAGMA user_version").fetchone()[0] < 2 <= version:
+        db.execute(_LOCK_OUT_FORMAT_1)
+    db.execute(f"PRAGMA user_version = {version:d}")
+
+
+def _inode(path: Path) -> int | None:
+    try:
+        return path.stat().st_ino
+    except OSError:
+        return None
+
+
 class SqliteStore:
-    def __init__(self, path: Path, create: bool = True) -> None:
+    def __init__(self, path: Path, create: bool = True, version: int = FORMAT_VERSION) -> None:
+        """`version` is the format of a store that this makes."""
         self.name, self._path = str(path), path.resolve()
         self._threads = threading.local()
         self._connections: list[sqlite3.Connection] = []
         self._lock: sqlite3.Connection | None = None
+        self._files: dict[Path, int | None] = {}  # the inodes of those that we have open
         if not create and not path.exists():
             raise WearlineError(f"there is no store at {path}")
         if not self._path.parent.is_dir():
@@ -63,24 +76,29 @@ class SqliteStore:
             raise WearlineError(f"the store {path} is a folder: name a file, such as {path / 'wearline.db'}")
         with self._connection() as db:
             if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
-                self._create(db)
+                if not create:
+                    raise WearlineError(f"{self.name} is not a Wearline store")
+                self._create(db, version)
             check_version(self.name, self.version())
-            db.execute("PRAGMA journal_mode = WAL")
             self.identity: str = db.execute("SELECT value FROM identity").fetchone()[0]
+        self._files = {self._path: _inode(self._path)}
 
-    def _create(self, db: sqlite3.Connection) -> None:
+    def _create(self, db: sqlite3.Connection, version: int) -> None:
         with db:
             db.execute("BEGIN IMMEDIATE")
             if db.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
                 raise WearlineError(f"{self.name} is another program's database")
             for statement in _SCHEMA:
                 db.execute(statement)
+            _set_version(db, version)
             db.execute("INSERT INTO identity VALUES (?)", (secrets.token_hex(6),))
+        db.execute("PRAGMA journal_mode = WAL")
 
     @contextmanager
     def _connection(self) -> Iterator[sqlite3.Connection]:
         try:
             if not hasattr(self._threads, "db"):
+                self._check_files()  # or connecting would make an empty one
                 db = sqlite3.connect(self._path, timeout=10, isolation_level=None, check_same_thread=False)
                 self._connections.append(db)
                 db.execute("PRAGMA synchronous = FULL")  # what is acknowledged must survive a power cut
@@ -91,24 +109,36 @@ class SqliteStore:
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
+        self._check_files()
         with self._connection() as db, db:
             db.execute("BEGIN IMMEDIATE")
             yield db
+        self._check_files()
+
+    def _check_files(self) -> None:
+        """SQLite goes on writing to a file that has been deleted, and all of that ends with the process."""
+        for path, inode in self._files.items():
+            if _inode(path) != inode:
+                raise StoreDown(
+                    f"the store's file {path} has been deleted or replaced. Put it back, or stop the worker and "
+                    "run `wearline store restore`"
+                )
 
     def claim(self, shards: Sequence[str], alone: bool = False) -> Lease:
         if alone and self._lock is None:
             self._lock = self._take_lock()
+        with self._connection() as db:
+            db.execute("PRAGMA journal_mode = WAL")  # a backup has none
         with self._transaction() as db:
             for statement in _SERIES:  # an earlier format has none
                 db.execute(statement)
-            epoch = db.execute("SELECT coalesce(max(epoch), 0) + 1 FROM fences").fetchone()[0]
+            epoch = self.epoch() + 1
             schemes = {shard.rpartition("/")[2] for shard in shards}
             known = [row[0] for row in db.execute("SELECT shard FROM fences")] if shards else []
             others = [shard for shard in known if shard.rpartition("/")[2] not in schemes]
-            db.executemany(
-                _FENCE,
-                [(s, epoch) for s in (*shards, *others)],
-            )
+            db.executemany(_FENCE, [(shard, epoch) for shard in (*shards, *others)])
+        write_ahead_log = Path(f"{self._path}-wal")
+        self._files = self._files | {write_ahead_log: _inode(write_ahead_log)}
         return Lease(tuple(shards), epoch)
 
     def _take_lock(self) -> sqlite3.Connection:
@@ -209,9 +239,7 @@ class SqliteStore:
             for table in tables:
                 db.execute("DELETE FROM entries WHERE tbl = ?", (table,))
                 db.execute("UPDATE entries SET tbl = ? WHERE tbl = ?", (table, STAGED + table))
-            if version == 2:
-                db.execute(_LOCK_OUT_FORMAT_1)
-            db.execute(f"PRAGMA user_version = {version:d}")
+            _set_version(db, version)
 
     def rejected(self, limit: int) -> list[bytes]:
         with self._connection() as db:
@@ -219,6 +247,43 @@ class SqliteStore:
                 row[0]
                 for row in db.execute("SELECT value FROM rejected ORDER BY number DESC LIMIT ?", (limit,))
             ]
+
+    def tables(self) -> list[str]:
+        with self._connection() as db:
+            names = [row[0] for row in db.execute("SELECT DISTINCT tbl FROM entries ORDER BY tbl")]
+        return [name for name in names if not name.startswith(STAGED)]
+
+    def series_keys(self) -> list[bytes]:
+        with self._connection() as db:
+            query = "SELECT DISTINCT key FROM series ORDER BY key"
+            return [row[0] for row in db.execute(query)] if _has_series(db) else []
+
+    def epoch(self) -> int:
+        with self._connection() as db:
+            return int(db.execute("SELECT coalesce(max(epoch), 0) FROM fences").fetchone()[0])
+
+    @contextmanager
+    def snapshot(self) -> Iterator["SqliteStore"]:
+        with closing(SqliteStore(self._path, create=False)) as snapshot, snapshot._connection() as db:
+            db.execute("BEGIN")
+            snapshot.epoch()  # a transaction's view is fixed by its first read
+            yield snapshot
+
+    def replace(self, lease: Lease, commits: Iterable[Commit], identity: str, epoch: int) -> None:
+        with self._transaction() as db:
+            self._fences(db, lease)
+            for table in ("entries", "series", "rejected"):
+                db.execute(f"DELETE FROM {table}")
+            for commit in commits:
+                self._write(db, commit)
+            db.execute("UPDATE identity SET value = ?", (identity,))
+            db.execute("UPDATE fences SET epoch = ?, commits = 0", (max(epoch, lease.epoch) + 1,))
+        self.identity = identity
+
+    def seal(self) -> None:
+        """Leave it as one whole file, which can be read where nothing may be written. Only `close` may follow."""
+        with self._connection() as db:
+            db.execute("PRAGMA journal_mode = DELETE")
 
     def close(self) -> None:
         while self._connections:
