@@ -10,7 +10,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from wearline.core.words import as_flags
+from wearline.core.words import as_flags, rounded
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,7 @@ class Picture:
     """Made by `plots.picture`."""
 
     source: str
+    narrow: str  # the same, laid out for a phone
     caption: str
 
 
@@ -39,7 +40,14 @@ class Note:
     text: str
 
 
-Block = str | Table | Picture | Note
+@dataclass(frozen=True)
+class Command:
+    """To be copied as it stands."""
+
+    text: str
+
+
+Block = str | Table | Picture | Note | Command
 
 
 @dataclass(frozen=True)
@@ -64,14 +72,17 @@ def number(value: Any, digits: int = 3) -> str:
         return value
     if value is None or not isfinite(value):
         return "–"
-    if value == int(value) and abs(value) < 1e12:
-        return f"{int(value):,}"
-    return f"{value:,.0f}" if 10 ** (digits - 1) <= abs(value) < 1e12 else f"{value:#,.{digits}g}".rstrip(".")
+    return rounded(value, digits)
 
 
 def _flags(text: str) -> Markup:
     """Escapes the text, and shows each setting as its flag, on one line."""
     return Markup(re.sub(r"(?<![^\s(])--[a-z][a-z-]*", r"<code>\g<0></code>", str(escape(as_flags(text)))))
+
+
+def _has_long_word(cell: Any) -> bool:
+    """Such as a part number, which must be able to break, or it would push other columns off the page."""
+    return isinstance(cell, str) and any(len(word) > 11 for word in cell.split())
 
 
 def render(page: Page) -> str:
@@ -83,4 +94,5 @@ def render(page: Page) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"number": number, "flags": _flags, "kind": lambda block: type(block).__name__}
+    environment.tests["long"] = _has_long_word
     return environment.get_template("page.html").render(page=page, version=version("wearline"))

@@ -15,6 +15,7 @@ from wearline_training.reports.page import Picture
 
 # Okabe and Ito's colours, which most colour-blind readers can tell apart, and three more.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#5d3a9b", "#8c6d31", "#444444")
+_WIDE, _NARROW = 9.2, 3.9  # inches
 INK, GREY = "#1c2430", "#6b7686"
 _STYLE: Any = {
     "text.parse_math": False,  # a name with two dollar signs is not a formula
@@ -50,7 +51,7 @@ def canvas(
     """A page-wide figure and its axes as a flat list. Draw, and call `picture`, inside the block."""
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure = Figure((9.2, height), layout="constrained")
+        figure = Figure((_WIDE, height), layout="constrained")
         yield figure, list(figure.subplots(rows, columns, squeeze=False, **options).flat)
 
 
@@ -66,16 +67,42 @@ def log_axis(axes: Any, which: str) -> None:
     """A logarithmic "x" or "y" axis with plain numbers; matplotlib's own labels there are formulas."""
     getattr(axes, f"set_{which}scale")("log")
     axis, (low, high) = getattr(axes, f"{which}axis"), getattr(axes, f"get_{which}lim")()
-    if high < 4 * low:
-        axis.set_major_locator(matplotlib.ticker.MaxNLocator(6))
-    elif high < 300 * low:
-        axis.set_major_locator(matplotlib.ticker.LogLocator(subs=(1, 2, 5)))
+    if high < 10 * low:
+        axis.set_major_locator(matplotlib.ticker.MaxNLocator(5, min_n_ticks=3))
+    elif high < 3000 * low:
+        subs = (1, 2, 5) if high < 100 * low else (1, 3)
+        axis.set_major_locator(matplotlib.ticker.LogLocator(subs=subs, numticks=20))
     axis.set_major_formatter(lambda value, _: f"{value:g}")
     axis.set_minor_formatter(lambda value, _: "")
 
 
 def picture(figure: Figure, caption: str) -> Picture:
-    """As an image, in which a browser runs nothing and fetches nothing."""
+    """As images, in which a browser runs nothing and fetches nothing. It uses up the figure."""
+    wide = _image(figure)
+    _fit_to_phone(figure)
+    return Picture(source=wide, narrow=_image(figure), caption=caption)
+
+
+def _image(figure: Figure) -> str:
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
-    return Picture("data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode(), caption)
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def _fit_to_phone(figure: Figure) -> None:
+    """Shrunk, its text could not be read. So the panels go one above another, and the legend below them."""
+    panels: list[Any] = [axes for axes in figure.axes if axes.get_visible()]
+    rows, columns = panels[0].get_gridspec().get_geometry()
+    height = figure.get_figheight()
+    if columns > 1:
+        for hidden in set(figure.axes) - set(panels):
+            hidden.remove()
+        stack = figure.add_gridspec(len(panels), 1)
+        for place, axes in enumerate(panels):
+            axes.set_subplotspec(stack[place])
+            axes.tick_params(labelbottom=True, labelleft=True)
+        height = min(height / rows, 2.8) * len(panels)
+    for legend in figure.legends:
+        legend.set_loc("outside lower center")
+        height += legend.get_window_extent().height / figure.dpi
+    figure.set_size_inches(_NARROW, height)

@@ -3,7 +3,7 @@
 import textwrap
 from collections.abc import Iterable
 
-from wearline_training.reports.page import Block, Note, Table, number
+from wearline_training.reports.page import Block, Command, Note, Table, number
 
 _WIDTH = 100
 
@@ -18,6 +18,8 @@ def as_text(blocks: Iterable[Block]) -> str:
             parts.append(
                 textwrap.fill(_plain(block.text), _WIDTH, initial_indent="! ", subsequent_indent="  ")
             )
+        elif isinstance(block, Command):
+            parts.append("  " + _plain(block.text))
         elif isinstance(block, str):
             parts.append(textwrap.fill(_plain(block), _WIDTH, break_long_words=False, break_on_hyphens=False))
     return "\n\n".join(parts)
