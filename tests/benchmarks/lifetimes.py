@@ -38,7 +38,7 @@ def held_out(family, folder):
 
 
 def accuracy(folder):
-    for family in (*FAMILIES, "auto"):
+    for family in (*(name for name in FAMILIES if not FAMILIES[name].modes), "auto"):
         start = time.process_time()
         chosen, c_index, ibs = held_out(family, folder / family)
         cost = time.process_time() - start

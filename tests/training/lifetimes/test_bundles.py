@@ -22,6 +22,7 @@ from wearline_training.survival.weibull import Weibull
 NAMES = [
     pytest.param(name, marks=pytest.mark.skipif(bool(f.missing()), reason=f"{name} is not installed"))
     for name, f in FAMILIES.items()
+    if not f.modes
 ]
 WITH_ATTRIBUTES = [name for name in NAMES if FAMILIES[name.values[0]].attributes]
 OLD = {"usage": 9, "generation": "old"}
@@ -32,7 +33,7 @@ def trained(tmp_path_factory):
     """Each family's fit, model and folder."""
     folder, lives, found = tmp_path_factory.mktemp("families"), lives_of(parts(800)), {}
     for name, family in FAMILIES.items():
-        if not family.missing():
+        if not (family.missing() or family.modes):
             fit = family.fit(lives, Options())
             bundle = bundle_of(name, fit, lives, "days", name)
             bundle.save(folder / name)

@@ -42,7 +42,7 @@ def names(lives):
         ),
         ("repair", FRAME.failed * RANDOM.uniform(50, 900, 300), "whether the part failed"),
         ("rarely", np.where(FRAME.index < 4, FRAME.index, np.nan), "only 4 rows"),
-        ("qty", RANDOM.integers(1, 5, 300), "--weight"),
+        ("qty", RANDOM.integers(1, 5, 300), "`weight=`"),
     ],
 )
 def test_a_column_that_is_no_attribute_is_left_out_by_name(name, values, why):

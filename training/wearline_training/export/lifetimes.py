@@ -1,5 +1,6 @@
 """From a fitted model to a bundle."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,12 @@ from wearline.core.model import Attribute, Inputs
 from wearline.models.bundle import Bundle, Graph, Manifest, make_bundle
 from wearline_training.export.graph import trace
 from wearline_training.lifetimes.design import plausible
-from wearline_training.lifetimes.fit import Fit, mean_lives, remaining_life
+from wearline_training.lifetimes.fit import CannotFit, Fit, mean_lives, remaining_life
 from wearline_training.lifetimes.models.weibull import check_shape
 from wearline_training.survival.lives import Lives
 from wearline_training.survival.risk import risk_cuts
 from wearline_training.survival.weibull import Weibull
+from wearline_training.survival.weibull_fit import estimate_weibull
 
 LIVES = (1e-12, 1e18)  # the mean lives that a bundle's float32 holds with room to spare
 _PARTS = 1000
@@ -52,7 +54,6 @@ def bundle_of(
             f"the exported model differs from the fitted one by {difference:.2g}: try another family"
         )
     live = [_signal(attribute, mean_life) for attribute in fit.attributes if attribute.categories is None]
-    size = {} if lives is None else {"lives": lives.count, "failures": lives.failures}
     manifest = Manifest(
         family=family,
         component=component,
@@ -63,9 +64,21 @@ def bundle_of(
         risk_cuts=risk_cuts(risk_score(remaining_life(fit, values, age).mean(), mean_life)),
         assumed="assumed" in fit.notes,
         metrics=metrics or {},
-        notes=size | fit.notes,
+        notes=_evidence(fit, lives) | fit.notes,
     )
     return make_bundle(manifest, graph, examples)
+
+
+def _evidence(fit: Fit, lives: Lives | None) -> dict[str, Any]:
+    """What a plan needs to allow for the model's error. One Weibull's error in shape stands for any family's."""
+    if lives is None:
+        return {}
+    found: dict[str, Any] = {"lives": lives.count, "failures": lives.failures}
+    if "assumed" not in fit.notes:
+        with suppress(CannotFit):
+            estimate = estimate_weibull(lives)
+            found["uncertainty"] = {"shape_error": estimate.shape_error, "centre": estimate.centre}
+    return found
 
 
 def _signal(attribute: Attribute, mean_life: float) -> Signal:

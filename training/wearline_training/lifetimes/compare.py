@@ -61,21 +61,23 @@ def compare(
 ) -> Comparison:
     """Score these families, or all that can take part, on `test` or else by cross-validation."""
     if test is None:
+        whole = lives
         scored = lives = _single(lives, options.seed).sample(MOST_LIVES, options.seed)
         count = _FOLDS if lives.failed.sum() < 250 else 3
         fold = np.empty(len(lives), np.intp)
         order = np.lexsort((np.random.default_rng(options.seed).random(len(lives)), lives.failed))
         fold[order] = np.arange(len(lives)) % count
         splits = [(lives.take(fold != k), lives.take(fold == k)) for k in np.unique(fold)]
-        method = f"{count}-fold cross-validation on {len(lives):,} lives"
+        method = f"{count}-fold cross-validation on {_size(lives, whole)}"
     else:
         scored = test.sample(MOST_LIVES, options.seed)
-        splits, method = [(lives, scored)], f"the {len(scored):,} lives of the test table"
+        splits, method = [(lives, scored)], f"{_size(scored, test)} of the test table"
     scorer, weight = Scorer(lives, scored), np.concatenate([held.weight for _, held in splits])
     criterion = "log_loss" if lives.interval.any() or scored.interval.any() else "ibs"
     actual = np.array([scorer.actual(held) for _, held in splits])
     comparison = Comparison(method, criterion, weight, scorer.windows, actual)
-    for family in (FAMILIES[name] for name in names or FAMILIES):
+    usual = [name for name, family in FAMILIES.items() if lives.has_modes or not family.modes]
+    for family in (FAMILIES[name] for name in names or usual):
         if why := family.refusal(lives, options) or (None if names else _too_few(family, lives)):
             comparison.left_out[family.name] = why
             continue
@@ -90,6 +92,12 @@ def compare(
                 f"with a fold held out, {error}" if test is None else str(error)
             )
     return comparison
+
+
+def _size(scored: Lives, whole: Lives) -> str:
+    """A weighted row stands for many lives."""
+    sampled = len(scored) >= MOST_LIVES and not np.isclose(scored.count, whole.count)
+    return f"{'a sample of the ' if sampled else ''}{whole.count:,.0f} lives"
 
 
 def _single(lives: Lives, seed: int) -> Lives:

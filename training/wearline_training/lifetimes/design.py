@@ -90,8 +90,7 @@ class Design:
         names = ", ".join(repr(self.attributes[place].name) for place in np.unique(self.source[loose]))
         text = (
             f"The fit separates on {names}: the values all but fix the order of failures, or repeat another "
-            "column. A small penalty keeps the effects finite; trust their direction, not their size. Drop a "
-            "column with `ignore=` if it repeats another or is only known after the failure."
+            "column. A small penalty keeps the effects finite, so trust their direction more than their size."
         )
         return [text] if names else []
 

@@ -7,7 +7,13 @@ from scipy.special import ndtr
 
 from wearline.core.arrays import Floats
 from wearline_training.lifetimes.design import Design
-from wearline_training.lifetimes.models.weibull import interval_on_log
+
+_Z95 = 1.959964
+
+
+def _interval(value: float, error: float) -> list[float]:
+    """The 95% interval of a positive value, from the standard error of its logarithm."""
+    return [float(value * np.exp(sign * min(_Z95 * error, 200))) for sign in (-1, 1)]
 
 
 def ratios(design: Design, coefficients: Floats, covariance: Floats) -> list[dict[str, Any]]:
@@ -20,7 +26,7 @@ def ratios(design: Design, coefficients: Floats, covariance: Floats) -> list[dic
         design.describe(term)
         | {
             "ratio": float(np.exp(np.clip(value, -200, 200))),
-            "interval": interval_on_log(np.exp(np.clip(value, -200, 200)), error),
+            "interval": _interval(np.exp(np.clip(value, -200, 200)), error),
             "p": float(2 * ndtr(-abs(value) / error)),
             "coefficient": float(value / design.spread[term]),
             "error": float(error / design.spread[term]),

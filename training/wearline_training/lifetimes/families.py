@@ -21,6 +21,7 @@ class Family:
     attributes: bool = True  # False for a model of age alone
     intervals: bool = False
     entry: bool = True
+    modes: bool = False  # it needs each failure's mode
     options: tuple[str, ...] = ()
     library: str | None = None
     failures: int = 0  # with fewer it is not worth comparing
@@ -42,6 +43,8 @@ class Family:
         if not self.intervals and lives.interval.any():
             those = _those(f.intervals for f in FAMILIES.values())
             return f"it cannot use failures that are only known to lie in an interval; {those} can"
+        if self.modes and not lives.has_modes:
+            return "it needs the column that says how each part failed, in `mode=`"
         if not self.entry and lives.entry.any():
             return "it cannot use late entry; every other family can"
         if self.attributes and not lives.attributes:
@@ -66,6 +69,7 @@ FAMILIES = {
     family.name: family
     for family in (
         Family("weibull", attributes=False, intervals=True, options=("shape",)),
+        Family("weibull-modes", attributes=False, intervals=True, modes=True, options=("shape",)),
         Family("weibull-aft", intervals=True, options=("shape",), failures=10),
         Family("weibull-ph", intervals=True, options=("robust",), failures=10),
         Family("weibull-mixture", attributes=False, intervals=True, failures=20),

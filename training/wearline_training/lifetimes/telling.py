@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from wearline.core.words import percent
 from wearline_training.lifetimes.compare import Comparison
 from wearline_training.reports.page import Block, Note, Table, number
 
@@ -16,10 +17,6 @@ def span(interval: Sequence[float | None] | None) -> str | None:
 
 def chance(p: float | None) -> str | None:
     return None if p is None else "< 0.001" if p < 0.001 else f"{p:.3f}"
-
-
-def percent(share: float) -> str:
-    return f"{share:.0%}" if share >= 0.095 or share == 0 else f"{share:.1%}" if share >= 0.001 else "< 0.1%"
 
 
 def _ratio(value: float) -> str:
@@ -56,12 +53,29 @@ def effects_table(effects: list[dict[str, Any]], ratio: str, caption: str) -> Ta
     return Table(header, rows, caption, labels=2)
 
 
-def modes_table(modes: list[dict[str, float]]) -> Table:
+def mixture_table(modes: list[dict[str, float]], unit: str) -> Table:
     rows = [
         [name, percent(mode["share"]), mode["scale"], mode["shape"]]
         for name, mode in zip(("First", "Second"), sorted(modes, key=lambda mode: mode["scale"]), strict=True)
     ]
-    return Table(["Mode", "Parts prone to it", "Scale", "Shape"], rows, "Two Weibull modes")
+    return Table(["Mode", "Parts prone to it", f"Scale ({unit})", "Shape"], rows, "Two Weibull modes")
+
+
+def modes_table(modes: dict[str, dict[str, Any]], unit: str) -> Table:
+    rows = [
+        [
+            name,
+            mode["failures"],
+            number(mode["scale"], 5),
+            number(mode["shape"], 4),
+            span(mode.get("shape_interval")) or "assumed",
+            number(mode["b10"], 5),
+            span(mode["b10_interval"]),
+        ]
+        for name, mode in modes.items()
+    ]
+    header = ["Mode", "Failures", f"Scale ({unit})", "Shape", "Shape's 95% interval", f"B10 ({unit})"]
+    return Table([*header, "B10's 95% interval"], rows, "Each failure mode, as if it were the only one")
 
 
 def comparison_blocks(comparison: Comparison) -> list[Block]:
@@ -102,7 +116,9 @@ def fit_blocks(notes: dict[str, Any], unit: str) -> list[Block]:
             f"Weibull scale {'at least ' if 'lower_bound' in notes else ''}{scale} {unit}, shape {shape}."
         )
     if "modes" in notes:
-        blocks.append(modes_table(notes["modes"]))
+        blocks.append(mixture_table(notes["modes"], unit))
+    if "failure_modes" in notes:
+        blocks.append(modes_table(notes["failure_modes"], unit))
     if "life_ratios" in notes:
         blocks.append(effects_table(notes["life_ratios"], "Life ratio", "Effects on life"))
     if "hazard_ratios" in notes:

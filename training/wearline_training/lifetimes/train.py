@@ -1,5 +1,6 @@
 """From lives to a bundle, choosing the family if asked to."""
 
+from wearline.core.words import listed
 from wearline.models.bundle import Bundle
 from wearline_training.export.lifetimes import bundle_of, check_names
 from wearline_training.lifetimes.compare import LEAST_FAILURES, Comparison, compare
@@ -27,6 +28,11 @@ def train(
         blocks += comparison_blocks(comparison)
     bundle = bundle_of(family, fit, lives, unit, component, metrics)
     blocks += fit_blocks(fit.notes, unit)
+    if lives.has_modes and not FAMILIES[family].modes:
+        blocks.append(Note(f"The family {family} pools the failure modes. weibull-modes keeps them apart."))
+    elif lives.has_modes and lives.attributes:
+        unused = listed(attribute.name for attribute in lives.attributes)
+        blocks.append(Note(f"A model of failure modes goes by age alone, so it does not use {unused}."))
     if lives.failures < LEAST_FAILURES and "assumed" not in fit.notes:
         blocks.append(
             Note(
@@ -52,6 +58,8 @@ def choose(lives: Lives, options: Options) -> tuple[str, Comparison | None]:
         raise CannotFit(
             "no family can use these options together on this table: name one with `family=` to see why"
         )
+    if "weibull-modes" in able:  # the user has said that they differ
+        return "weibull-modes", None
     if lives.failures < LEAST_FAILURES:
         return able[0], None
     comparison = compare(lives, options)

@@ -110,7 +110,8 @@ def encode(table: Lifetimes, attributes: tuple[Attribute, ...]) -> Lives:
         )
         values[:, place] = np.array([*map(attribute.encode, distinct), np.nan])[codes]
     values[unknown(attributes, values)] = np.nan
-    return replace(lives, values=values, attributes=attributes)
+    mode = lives.mode if table.mode is None else table.mode
+    return replace(lives, values=values, attributes=attributes, mode=mode)
 
 
 def as_text(column: "pd.Series[Any]") -> "pd.Series[Any]":

@@ -11,7 +11,6 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import isotonic_regression
 from scipy.special import chdtrc
-from scipy.stats import spearmanr
 
 from wearline.core.arrays import Floats
 from wearline.core.errors import WearlineError
@@ -31,6 +30,8 @@ _GIVEN = re.compile(
     "(supplier|vendor|manufacturer|provider|brand|make|model|batch|lot|design|generation|material|site|plant"
     "|line|load|stress|temperature|voltage)(id|name|code|no)?"
 )
+_CAUSE = {"mode", "cause", "failure", "fault", "defect", "damage", "mechanism"}
+_OUTCOME = "whether the part failed"
 _ANSWERS = ("the remaining life", "the share of life used", "the age at failure", "the meter at failure")
 
 
@@ -73,7 +74,7 @@ def _answer_in(name: str, values: Floats, answers: Sequence[Floats], age: Floats
     for answer, misfit, limit in zip(_ANSWERS[1:], misfits[1:], (2e-4, 1e-6, 1e-9), strict=True):
         if misfit < min(limit, by_age / 100) and len(np.unique(values)) > 2:
             return answer
-    if _TELLING.search(name) and abs(spearmanr(values, remaining).statistic) > 0.8:
+    if _TELLING.search(name) and abs(rank_correlation(values, remaining)) > 0.8:
         return _ANSWERS[0]
     return None
 
@@ -84,7 +85,15 @@ def attribute_leak(name: str, column: "pd.Series[Any]", lives: Lives) -> str | N
         return None
     if _tells_duration(column, lives):
         return "the duration"
-    return "whether the part failed" if _tells_outcome(column, lives) else None
+    return _OUTCOME if _tells_outcome(column, lives) else None
+
+
+def known_only_after_failure(name: str, column: "pd.Series[Any]", lives: Lives) -> bool:
+    """By its values, or by its name where too few parts survive to tell: then none shares a failure's value."""
+    if attribute_leak(name, column, lives) == _OUTCOME:
+        return True
+    shared = set(column[lives.failed].dropna()) & set(column[~lives.failed].dropna())
+    return bool(_CAUSE & set(words_in(name))) and not shared
 
 
 def numeric(column: "pd.Series[Any]") -> bool:

@@ -85,6 +85,10 @@ class Lives:
         return float(self.weight @ self.failed)
 
     @property
+    def has_modes(self) -> bool:
+        return any(mode is not None for mode in self.mode[self.failed])
+
+    @property
     def interval(self) -> Mask:
         return self.upper > self.duration
 

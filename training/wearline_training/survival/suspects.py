@@ -12,7 +12,7 @@ from wearline.core.words import listed
 from wearline.files.cells import words_in
 from wearline.files.dates import moment
 from wearline.files.repeats import identifies, numbered
-from wearline_training.survival.leaks import attribute_leak, numeric
+from wearline_training.survival.leaks import attribute_leak, known_only_after_failure, numeric
 from wearline_training.survival.lives import Lives
 
 _CODES = {"id", "code", "type", "model", "no", "nr", "number", "line", "batch", "lot", "site", "plant"}
@@ -32,7 +32,6 @@ _WHEN |= {"start", "started", "end", "ended", "since", "on", "datum"}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{1,4}[./-](\d{1,2}|[A-Za-z]{3})[./-]\d{2,4}($|[ T])")
 _ROLES = dict.fromkeys(("entry", "entryage", "entrytime", "ageatentry"), "entry")
 _ROLES |= dict.fromkeys(("count", "qty", "quantity"), "weight")
-# Settled before the part ran, however well they tell its fate.
 _KEEP = "If it is known while the part runs and bears on its life, name it with `keep=`"
 
 
@@ -60,6 +59,8 @@ def suspicion(name: str, column: "pd.Series[Any]", lives: Lives) -> str | None:
     if counting or (named and (_whole(column) or not numeric(column))):
         return f"it identifies rows or machines. {_KEEP}"
     answer = attribute_leak(name, column, lives)
+    if not numeric(column) and known_only_after_failure(name, column, lives):
+        return f"it gives away whether the part failed. If it says how, name it with `mode=`. {_KEEP}"
     return answer and f"it gives away {answer}. {_KEEP}"
 
 

@@ -10,6 +10,7 @@ import numpy as np
 from wearline.core.arrays import Floats
 from wearline.core.model import Attribute
 from wearline_training.lifetimes.fit import CannotFit
+from wearline_training.survival.bounds import Draws
 from wearline_training.survival.lives import Lives
 from wearline_training.survival.weibull_fit import MIN_FAILURES, Estimate, estimate_weibull
 
@@ -27,6 +28,7 @@ class Weibull:
     notes: dict[str, Any] = field(default_factory=dict)
     estimate: Estimate | None = None
     attributes: tuple[Attribute, ...] = ()
+    draws: Draws | None = None  # for its likelihood bounds
 
     @property
     def mean(self) -> float:

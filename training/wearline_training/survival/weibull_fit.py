@@ -11,6 +11,7 @@ from wearline_training.survival.newton import Slopes, maximise
 
 MIN_FAILURES = 3
 SHAPES = (0.1, 1000.0)  # outside these a life spans more orders of magnitude than a bundle can hold, or none
+_VAGUE = 1.5  # a standard error of the log shape, at which its interval spans over a hundredfold
 _ADVICE = (
     "Give the shape with `shape=K` (1 for random failures, 2 to 4 for wear), and only the scale is fitted"
 )
@@ -29,6 +30,17 @@ class Estimate:
         return float(self.parameters[0])
 
     @property
+    def shape_error(self) -> float:
+        """The standard error of the shape's logarithm, or 0 if the shape was held."""
+        return float(np.sqrt(self.covariance[0, 0]) / self.shape)
+
+    @property
+    def centre(self) -> float:
+        """The cumulative hazard at the age where an error in the shape changes nothing."""
+        (variance, covariance), intercept = self.covariance[0, :2], self.parameters[1]
+        return float(np.exp(intercept - self.shape * covariance / variance))
+
+    @property
     def scale(self) -> float:
         """Where x is 0."""
         return float(self.unit * np.exp(-self.parameters[1] / self.shape))
@@ -43,6 +55,15 @@ def require_failures(lives: Lives) -> None:
         )
     if np.ptp(lives.upper[lives.failed]) == 0:
         raise CannotFit(f"every failure is at the same age, which says nothing of their spread. {_ADVICE}")
+    if lives.duration.max() < lives.upper[lives.failed].min():  # so the steepest shape fits best
+        raise _too_coarse()
+
+
+def _too_coarse() -> CannotFit:
+    return CannotFit(
+        "No recommendation can be made: the inspections do not show how the failures are spread over age, so "
+        f"almost any shape fits them. Add lives that were inspected at other ages. {_ADVICE}"
+    )
 
 
 def estimate_weibull(
@@ -56,11 +77,10 @@ def estimate_weibull(
     if shape is None:
         require_failures(lives)
     x = np.empty((len(lives), 0)) if x is None else x
-    likelihood = _Likelihood(lives, x, offset + np.zeros(len(lives)))
+    likelihood = Likelihood(lives, x, offset)
     start = np.zeros(2 + x.shape[1])
     start[0] = shape or 1.0
-    exposure = (lives.upper / lives.oldest) ** start[0] - (lives.entry / lives.oldest) ** start[0]
-    start[1] = np.log(lives.failures / (lives.weight * np.exp(offset) @ exposure))
+    start[1] = _rough_intercept(lives, start[0], offset)
     free = slice(0 if shape is None else 1, None)
     parameters, covariance = start.copy(), np.zeros((len(start), len(start)))
 
@@ -70,16 +90,29 @@ def estimate_weibull(
 
     penalty = np.r_[0, 0, np.zeros(x.shape[1]) if ridge is None else ridge]
     parameters[free], covariance[free, free] = maximise(slopes, start[free], penalty[free])
+    estimate = Estimate(parameters, covariance, lives.oldest)
+    if lives.interval.any() and not 0 <= estimate.shape_error < _VAGUE:
+        raise _too_coarse()
     if not SHAPES[0] <= parameters[0] <= SHAPES[1]:
         raise CannotFit(
             f"the fitted shape is {parameters[0]:.3g}, which no real part has: check the durations, and look "
             f"for a column that gives them away. {_ADVICE}"
         )
-    return Estimate(parameters, covariance, lives.oldest)
+    return estimate
 
 
-class _Likelihood:
-    def __init__(self, lives: Lives, x: Floats, offset: Floats) -> None:
+def _rough_intercept(lives: Lives, shape: float, offset: Floats | float = 0.0) -> float:
+    """The best one for this shape, if every failure's age is exact."""
+    exposure = (lives.upper / lives.oldest) ** shape - (lives.entry / lives.oldest) ** shape
+    return float(np.log(lives.failures / (lives.weight * np.exp(offset) @ exposure)))
+
+
+class Likelihood:
+    """Called with the parameters of an `Estimate`, it gives the log-likelihood and its slopes."""
+
+    def __init__(self, lives: Lives, attributes: Floats | None = None, offset: Floats | float = 0.0) -> None:
+        self._lives, x = lives, np.empty((len(lives), 0)) if attributes is None else attributes
+
         def rows(ages: Floats, chosen: np.ndarray) -> tuple[Floats, Floats, Floats]:
             """The terms of log H at these ages, its offset (−∞ at age 0) and the lives' weights."""
             logs = np.log(np.where(ages > 0, ages / lives.oldest, 1))
@@ -93,6 +126,17 @@ class _Likelihood:
         self._lows, self._highs = rows(lives.duration, lives.interval), rows(lives.upper, lives.interval)
         terms, _, weight = rows(lives.duration, lives.failed & ~lives.interval)
         self._exact, self._exact_terms = weight.sum(), weight @ terms
+
+    def best_at(self, shape: float) -> tuple[float, float, float]:
+        """Without attributes: the best intercept for this shape, its variance, and the log-likelihood there."""
+
+        def slopes(intercept: Floats) -> Slopes:
+            value, gradient, information = self(np.r_[shape, intercept])
+            return value, gradient[1:], information[1:, 1:]
+
+        best, covariance = maximise(slopes, np.array([_rough_intercept(self._lives, shape)]), np.zeros(1))
+        with np.errstate(all="ignore"):
+            return float(best[0]), float(covariance[0, 0]), slopes(best)[0]
 
     def __call__(self, point: Floats) -> Slopes:
         shape = point[0]

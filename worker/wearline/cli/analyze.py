@@ -40,7 +40,7 @@ def command(out: Path | None, scores: Path | None, as_json: bool, **options: Any
     from wearline.files.writing import replacing, write_csv
 
     if not options["lifetimes"]:
-        raise click.UsageError("give --lifetimes FILE, with --duration COLUMN and --event COLUMN")
+        raise click.UsageError("give --lifetimes FILE, a table with one row a life")
     # The API refuses these, but a variable or a file that sets them for the worker is no mistake.
     thresholds = {
         n: options[n] for n in ("min_remaining", "max_failure_probability", "max_hazard") if typed(n)

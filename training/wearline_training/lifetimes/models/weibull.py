@@ -1,17 +1,13 @@
 """The Weibull family: fitted freely or under a given shape (Weibayes)."""
 
-from math import log
 from typing import Any
-
-import numpy as np
 
 from wearline.core.errors import WearlineError
 from wearline_training.lifetimes.fit import Options
+from wearline_training.survival.bounds import draws_of, interval
 from wearline_training.survival.lives import Lives
 from wearline_training.survival.weibull import Weibull
-from wearline_training.survival.weibull_fit import SHAPES, Estimate, estimate_weibull
-
-Z95 = 1.959964
+from wearline_training.survival.weibull_fit import SHAPES, estimate_weibull
 
 
 def check_shape(shape: float) -> None:
@@ -30,12 +26,13 @@ def fit(lives: Lives, options: Options) -> Weibull:
     estimate = estimate_weibull(lives, shape=options.shape)
     scale, shape = estimate.scale, estimate.shape
     notes: dict[str, Any] = {"scale": scale, "shape": shape}
-    notes["scale_interval"] = life_interval(estimate, 1 - 1 / np.e)
+    draws = draws_of(lives, estimate, options.seed)
+    notes["scale_interval"] = interval(draws.scale)
     if options.shape is None:
-        notes["shape_interval"] = interval_on_log(shape, np.sqrt(estimate.covariance[0, 0]) / shape)
+        notes["shape_interval"] = interval(draws.shape)
     else:
         notes["assumed"] = "The shape was given, and only the scale was fitted (Weibayes)."
-    return Weibull(scale, shape, notes, estimate)
+    return Weibull(scale, shape, notes, estimate, draws=draws)
 
 
 def _bound(lives: Lives, shape: float) -> Weibull:
@@ -48,15 +45,9 @@ def _bound(lives: Lives, shape: float) -> Weibull:
     return Weibull(scale, shape, {"scale": scale, "shape": shape, "lower_bound": True, "assumed": text})
 
 
-def interval_on_log(value: float, error: float) -> list[float]:
-    """The 95% interval of a positive value, from the standard error of its logarithm."""
-    return [float(value * np.exp(sign * min(Z95 * error, 200))) for sign in (-1, 1)]
-
-
-def life_interval(estimate: Estimate, failed: float) -> list[float]:
-    """The 95% interval of the age by which this share has failed, by the delta method."""
-    log_age = (log(-log(1 - failed)) - estimate.parameters[1]) / estimate.shape
-    slope = np.array([log_age, 1]) / estimate.shape
-    return interval_on_log(
-        estimate.unit * np.exp(log_age), np.sqrt(slope @ estimate.covariance[:2, :2] @ slope)
-    )
+def figures(fit: Weibull) -> dict[str, Any]:
+    """Its notes, and the lives that engineers quote, each with its 95% interval."""
+    found = fit.notes | {"mean": fit.mean}
+    for name, share in (("b10", 0.1), ("median", 0.5)):
+        found |= {name: fit.life(share), f"{name}_interval": fit.draws and interval(fit.draws.life(share))}
+    return found

@@ -1,14 +1,18 @@
 """The recommendation and its caveats, in words."""
 
 from collections.abc import Iterator
+from itertools import combinations
 
 import numpy as np
 
+from wearline.core.words import listed, percent
 from wearline_training.lifetimes.compare import LEAST_FAILURES
-from wearline_training.lifetimes.telling import percent
-from wearline_training.reports.analysis.costs import cost_rate
+from wearline_training.lifetimes.fit import remaining_life
+from wearline_training.lifetimes.telling import span
+from wearline_training.reports.analysis.costs import cost_rate, replacement
+from wearline_training.reports.analysis.findings import differ
 from wearline_training.reports.analysis.statistics import Record
-from wearline_training.reports.analysis.study import Study, new_part
+from wearline_training.reports.analysis.study import Study
 from wearline_training.reports.page import Block, Note, number
 
 _SLIGHT = 0.01
@@ -16,6 +20,10 @@ _SLIGHT = 0.01
 
 def aged(study: Study, age: float) -> str:
     return f"{number(age)} {study.request.unit}" if study.request.unit else f"age {number(age)}"
+
+
+def verdict(study: Study, age: float | None) -> str:
+    return "run to failure" if age is None else f"replace at {aged(study, age)}"
 
 
 def headline(study: Study) -> str:
@@ -32,25 +40,25 @@ def headline(study: Study) -> str:
 
 
 def key_figures(study: Study) -> list[tuple[str, str]]:
-    best, new, unit = study.advice.replacement, study.advice.new, study.request.unit
-    ages, per = f", {unit}" if unit else "", f"per {unit.removesuffix('s') or 'unit of age'}"
-    figures = [(number(best.run_to_failure_rate), f"cost {per} if run to failure")]
+    best, new = study.advice.replacement, study.advice.new
+    unplanned = (number(best.run_to_failure_rate), f"cost {study.per_unit} if run to failure")
     if best.age is None:
-        figures += [
-            (number(new.mean()[0]), f"mean life{ages}"),
-            (number(new.quantile(0.1)[0]), f"B10 life{ages}"),
+        return [
+            unplanned,
+            (number(new.mean()[0]), f"mean life, {study.unit}"),
+            (number(new.quantile(0.1)[0]), f"B10 life, {study.unit}"),
         ]
-        return figures
-    planned = [
-        (number(best.age), f"replacement age{ages}"),
-        (number(best.cost_rate), f"cost {per} at that age"),
+    return [
+        (number(best.age), f"replacement age, {study.unit}"),
+        (number(best.cost_rate), f"cost {study.per_unit} at that age"),
+        unplanned,
+        (percent(best.failing_first), "share failing before that age"),
     ]
-    return [*planned, *figures, (percent(best.failing_first), "failing before that age")]
 
 
 def lead(study: Study, record: Record) -> list[Block]:
     return [
-        " ".join(_reasons(study, record)),
+        " ".join([*_reasons(study, record), *_ranges(study, record)]),
         *_refinements(study, record),
         *_outlook(study, record),
         *map(Note, caveats(study, record)),
@@ -58,68 +66,102 @@ def lead(study: Study, record: Record) -> list[Block]:
 
 
 def _reasons(study: Study, record: Record) -> Iterator[str]:
-    policy, best, shape = study.request.policy, study.advice.replacement, study.overall.weibull.shape
+    policy, shape = study.request.policy, study.overall.weibull.shape
     yield f"A planned replacement costs {number(policy.planned_cost)} and a failure {number(policy.failure_cost)}"
     if (policy.planned_cost, policy.failure_cost) == (1, 5):
         yield "(`planned_cost=` and `failure_cost=` change these)."
     else:
         yield f"({number(policy.failure_cost / policy.planned_cost)} times as much)."
-    if study.follows_two_modes:
+    if study.advised_by == "weibull":
+        low, high = record["weibull"].get("shape_interval", (shape, shape))
+        meaning = (
+            "parts wear out" if low > 1 else "failures come early" if high < 1 else "failures may be random"
+        )
+        yield f"The {'assumed' if study.request.options.shape else 'Weibull'} shape is {number(shape)}, so {meaning}."
+
+
+def _ranges(study: Study, record: Record) -> Iterator[str]:
+    advised = record["recommendation"]
+    if advised["age"] is None or not advised["age_interval"] or advised["age_interval"][0] is None:
         return
-    low, high = record["weibull"].get("shape_interval", (shape, shape))
-    meaning = "parts wear out" if low > 1 else "failures come early" if high < 1 else "failures may be random"
-    yield f"The {'assumed' if study.request.options.shape else 'Weibull'} shape is {number(shape)}, so {meaning}."
-    first, last = record["replacement"]["age_interval"] or (None, None)
-    if best.age is not None and first is not None:
-        ends = f"{number(first)} or more" if last is None else f"between {number(first)} and {number(last)}"
-        yield f"With 95% confidence, the best age is {ends}."
+    (first, last), (least, most) = advised["age_interval"], advised["saving_interval"]
+    ends = f"{number(first)} {study.unit} or more"
+    if last is not None:
+        ends = f"between {number(first)} and {number(last)} {study.unit}"
+    saving = f"the saving lies between {percent(least)} and {percent(most)}"
+    if least < 0:
+        saving = (
+            f"replacing at {number(advised['age'])} may save up to {percent(most)}, but may also lose money"
+        )
+    yield f"With 95% confidence, the best age is {ends}, and {saving}."
 
 
 def _refinements(study: Study, record: Record) -> Iterator[str]:
-    policy, best, lives = study.request.policy, study.advice.replacement, study.lives
+    policy, best = study.request.policy, study.advice.replacement
     if best.order_at is not None and policy.lead_time:
         when = f"at {aged(study, best.order_at)}" if best.order_at else "as each part goes in"
-        yield f"With a lead time of {number(policy.lead_time)}, order the replacement {when}."
-    yield from (_separate_ages(study, record, by) for by in study.groups)
-    if best.age is not None and (late := lives.weight @ (~lives.failed & (lives.duration > best.age))):
-        yield (
-            f"Of the {number(lives.count - lives.failures)} lives without a failure, {number(late)} went past "
-            f"{aged(study, best.age)}. Any of those still in service are due now."
-        )
+        yield f"With a lead time of {number(policy.lead_time)} {study.unit}, order the replacement {when}."
+    gains = {by: _gain(study, by) for by in study.groups}
+    paying = [by for by, gain in gains.items() if gain >= _SLIGHT and _any_differ(study, record, by)]
+    for by, gain in gains.items():
+        if by in paying:
+            ages = listed(f"{g.name} at {number(g.replacement.age or 'failure')}" for g in study.groups[by])
+            yield f"A separate age for each {by} would save a further {percent(gain)}: {ages}."
+        elif gain < _SLIGHT:
+            yield f"A separate age for each {by} would save under 1% more."
+        else:
+            yield f"A separate age for each {by} may not pay: the groups may differ by chance."
+    yield from _due_now(study, max(paying, key=gains.__getitem__, default=None))
 
 
-def _separate_ages(study: Study, record: Record, by: str) -> str:
-    """Fitted apart, even groups that differ by chance alone promise a saving."""
+def _gain(study: Study, by: str) -> float:
+    """Of an age for each group over one for all. Fitted apart, even groups that are alike promise some."""
     groups, policy, age = study.groups[by], study.request.policy, study.advice.replacement.age
     shares = np.array([group.lives.count for group in groups])
     own = shares @ [group.replacement.cost_rate for group in groups]
-    gain = 1 - own / (shares @ [cost_rate(new_part(group), policy, age) for group in groups])
-    if gain < _SLIGHT:
-        return f"A separate age for each {by} would save under 1% more."
-    tests = [test["p_adjusted"] for test in record["logrank"] if test["by"] == by]
-    if not study.lives.failures or min(tests, default=0) >= 0.05:
-        return f"These lives do not show that a separate age for each {by} would pay: the groups may differ by chance."
-    return f"A separate age for each {by} would save a further {percent(gain)}."
+    return float(1 - own / (shares @ [cost_rate(group.new, policy, age) for group in groups]))
+
+
+def _any_differ(study: Study, record: Record, by: str) -> bool:
+    return any(differ(record, by, *pair)[0] for pair in combinations(study.groups[by], 2))
+
+
+def _due_now(study: Study, by: str | None) -> Iterator[str]:
+    """By the ages of these groups, or else by the one age for all."""
+    lives, age = study.lives, study.advice.replacement.age
+    ages = [(group.lives, group.replacement.age) for group in study.groups[by]] if by else [(lives, age)]
+    if late := sum(some.weight @ (~some.failed & (some.duration > limit)) for some, limit in ages if limit):
+        past = f"the age for their {by}" if by else aged(study, age or 0)
+        yield (
+            f"Of the {number(lives.count - lives.failures)} lives without a failure, {number(late)} went past "
+            f"{past}. Any of those still in service are due now."
+        )
 
 
 def _outlook(study: Study, record: Record) -> Iterator[str]:
     horizon, alive = study.request.policy.horizon, study.lives.take(~study.lives.failed)
     if (expected := record["failures_within_horizon"]) is not None:
         yield (
-            f"If all {number(alive.count)} parts without a failure ran on for {number(horizon)} "
-            f"{study.request.unit or 'more'}, about {number(expected, 2)} would fail."
+            f"If all {number(alive.count)} parts without a failure ran on for {number(horizon)} {study.unit}, "
+            f"about {number(expected, 2)} would fail. Allowing for the error of the fit, the 90% range is "
+            f"{span(record['failures_within_horizon_interval'])}."
         )
 
 
 def caveats(study: Study, record: Record) -> Iterator[str]:
     lives, best, fit = study.lives, study.advice.replacement, study.overall.weibull
-    if "assumed" in fit.notes:
+    if "assumed" in fit.notes and not study.overall.modes:
         yield fit.notes["assumed"]
     elif lives.failures < LEAST_FAILURES:
         yield f"This rests on {lives.failures:g} failures. If you know the shape from similar parts, give `shape=`."
-    if study.two_modes and study.follows_two_modes:
-        single = study.overall.replacement.age
-        says = "run to failure" if single is None else f"replace at {aged(study, single)}"
+    if modes := study.overall.modes:
+        yield from modes.notes["cautions"]
+        policy = study.request.policy
+        pooled = replacement(remaining_life(fit, np.empty((1, 0))), policy).age
+        if (regret := cost_rate(study.advice.new, policy, pooled) / best.cost_rate - 1) >= _SLIGHT:
+            yield f"One Weibull for all modes would say to {verdict(study, pooled)}, at {percent(regret)} more cost."
+    elif study.two_modes and study.follows_two_modes:
+        says = verdict(study, study.overall.replacement.age)
         yield (
             f"This advice comes from two failure modes, which fit these lives far better than one Weibull. One "
             f"Weibull would say to {says}, at {percent(study.two_modes.regret)} more cost."

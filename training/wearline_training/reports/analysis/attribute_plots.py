@@ -35,10 +35,10 @@ def _panels(count: int, height: float, **options: Any) -> Iterator[tuple[Figure,
 def hazard_ratios(effects: list[Record]) -> Picture:
     shown = clearest(effects)
     names = [
-        f"{label(e['attribute'], 24)}: {label(e.get('category') or '+' + number(e['step']), 24)}"
+        f"{label(e['attribute'], 20)}\n{label(e.get('category') or '+' + number(e['step']), 20)}"
         for e in shown
     ]
-    with canvas(height=0.9 + 0.27 * len(shown)) as (figure, (axes,)):
+    with canvas(height=0.9 + 0.38 * len(shown)) as (figure, (axes,)):
         for row, effect in enumerate(shown):
             colour = GREY if effect["p"] >= 0.05 else COLOURS[int(effect["ratio"] > 1)]
             axes.plot(effect["interval"], [row, row], color=colour)
@@ -74,10 +74,11 @@ def partial_effects(study: Study, fit: WeibullRegression) -> Picture:
             scales = fit.scale * np.exp(fit.design.matrix(values) @ fit.effects)
             for name, scale in zip(names, scales, strict=True):
                 axes.plot(ages, np.exp(-weibull_hazard(ages, scale, fit.shape)), label=name)
-            axes.set(title=label(attribute.name), xlabel=age_label(study), ylim=(0, 1.02))
+            axes.set(
+                title=label(attribute.name), xlabel=age_label(study), ylabel="Share surviving", ylim=(0, 1.02)
+            )
             axes.tick_params(labelbottom=True)
             axes.legend(fontsize=8, handlelength=1, frameon=True, edgecolor="none")
-        panels[0].set_ylabel("Survival")
         return picture(
             figure, "Partial effects, strongest first: one attribute varies and the rest are average."
         )
@@ -105,9 +106,13 @@ def risk(study: Study) -> Picture:
             right.plot(ahead, typical, color=colour, label=name, linewidth=2.2)
             right.plot(ahead, np.transpose(others), color=colour, linewidth=0.8, alpha=0.6)
         left.set(title="Risk scores", xlabel="Risk score", ylabel="Lives")
-        what = "Age" if study.aft else "Further age"
+        what = "Age" if study.risk.by_attributes else "Further age"
         right.set(
-            title="Example survival curves", xlabel=age_label(study, what), ylim=(0, 1.02), xlim=(0, end)
+            title="Example survival curves",
+            xlabel=age_label(study, what),
+            ylabel="Share surviving",
+            ylim=(0, 1.02),
+            xlim=(0, end),
         )
         right.legend()
         return picture(figure, "Each group's middle life, and thinner, those at 10% and 90% of its scores.")
@@ -118,7 +123,7 @@ def distributions(study: Study) -> Picture:
     columns: list[tuple[str, Any]] = [*numbers_of(lives, study.request.duration).items()]
     columns += categories_of(lives).items()
     colours = [COLOURS[1], "#aab6c4"]
-    with _panels(min(len(columns), _PANELS), 2.1) as (figure, panels):
+    with _panels(min(len(columns), _PANELS), 2.3) as (figure, panels):
         for axes, (name, column) in zip(panels, columns, strict=False):
             if isinstance(column, dict):
                 common = sorted(column, key=lambda category: -column[category].count)[:_BARS]
@@ -129,11 +134,16 @@ def distributions(study: Study) -> Picture:
                     )
                 axes.set_yticks(range(len(parts)), [label(category, 14) for category in parts])
                 axes.invert_yaxis()
+                axes.set_xlabel("Lives")
             else:
                 kinds = [rows & ~np.isnan(column) for rows in (lives.failed, ~lives.failed)]
                 weights, names = [lives.weight[rows] for rows in kinds], ["Failed", "Not failed"]
                 values = [column[rows] for rows in kinds]
                 axes.hist(values, 24, weights=weights, color=colours, stacked=True, label=names)
+                is_age = name == study.request.duration
+                axes.set(
+                    xlabel=age_label(study) if is_age else "Value (the column's own unit)", ylabel="Lives"
+                )
             axes.set_title(label(name))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
         some = f" The first {_PANELS} columns are drawn." if len(columns) > _PANELS else ""
@@ -143,13 +153,11 @@ def distributions(study: Study) -> Picture:
 def failure_counts(study: Study, comparison: Comparison) -> Picture:
     edges, names = comparison.windows, list(comparison.results)
     which = "the first fold's lives" if len(comparison.actual) > 1 else "the test lives"
-    with _panels(len(names), 1.6 if len(names) > 3 else 2.4, sharex=True, sharey=True) as (figure, panels):
+    with _panels(len(names), 1.9 if len(names) > 3 else 2.4, sharex=True, sharey=True) as (figure, panels):
         for axes, name in zip(panels, names, strict=True):
             axes.stairs(comparison.actual[0], edges, fill=True, color="#c9d1db")
             axes.plot((edges[1:] + edges[:-1]) / 2, comparison.results[name].predicted[0], marker=".")
-            axes.set_title(name)
-        for axes in panels[-3:]:
-            axes.set_xlabel(age_label(study))
+            axes.set(title=name, xlabel=age_label(study), ylabel="Failures")
             axes.tick_params(labelbottom=True)
         return picture(
             figure,
@@ -163,8 +171,7 @@ def losses(curves: dict[str, dict[str, list[float]]]) -> Picture:
             for kind in ("training", "validation"):
                 axes.plot(loss["step"], loss[kind], label=kind)
             axes.axvline(loss["step"][np.argmin(loss["validation"])], color=GREY, linestyle="--", linewidth=1)
-            axes.set(title=name, xlabel="Step")
-        panels[0].set_ylabel("Loss for each life")
+            axes.set(title=name, xlabel="Step", ylabel="Loss for each life")
         panels[0].legend()
         return picture(
             figure, "The networks' negative log-likelihood as they learnt. The dashed step is the one kept."

@@ -1,16 +1,18 @@
 """The best age to replace at, found by the worker's own rule."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from math import isfinite
+from typing import Any
 
 import numpy as np
 
 from wearline.core.arrays import Floats
 from wearline.core.forecast.curves import Survival
-from wearline.core.forecast.policy import Policy, best_cost_rate, replace_in
+from wearline.core.forecast.policy import Policy, best_age
 from wearline.core.model import Curves
-from wearline_training.survival.weibull import levels_for, weibull_curves
-from wearline_training.survival.weibull_fit import SHAPES, Estimate
+from wearline_training.lifetimes.models.weibull_modes import competing_curves
+from wearline_training.survival.bounds import Draws, interval
 
 
 @dataclass(frozen=True)
@@ -23,21 +25,19 @@ class Replacement:
     failing_first: float  # the share of parts that fail before the age
 
 
-def _best_ages(new: Survival, policy: Policy) -> Floats:
-    # A planned age is known in advance, so the lead time moves the order and not the replacement.
-    return replace_in(new, best_cost_rate(new, policy), replace(policy, lead_time=0.0))
+def _cost_rates(new: Survival, policy: Policy, age: float | None) -> Floats:
+    if age is None:
+        return policy.failure_cost / new.mean()
+    return (policy.planned_cost + policy.extra_cost * new.failure_probability(age)) / new.mean_within(age)
 
 
 def cost_rate(new: Survival, policy: Policy, age: float | None) -> float:
     """The long-run cost of replacing at this age, for the first of the curves."""
-    if age is None:
-        return float(policy.failure_cost / new.mean()[0])
-    extra = (policy.failure_cost - policy.planned_cost) * new.failure_probability(age)[0]
-    return float((policy.planned_cost + extra) / new.mean_within(age)[0])
+    return float(_cost_rates(new, policy, age)[0])
 
 
 def replacement(new: Survival, policy: Policy) -> Replacement:
-    age, unplanned = float(_best_ages(new, policy)[0]), cost_rate(new, policy, None)
+    age, unplanned = float(best_age(new, policy)[0]), cost_rate(new, policy, None)
     if not isfinite(age):
         return Replacement(None, None, unplanned, unplanned, 0.0, 1.0)
     rate, failing = cost_rate(new, policy, age), float(new.failure_probability(age)[0])
@@ -46,16 +46,14 @@ def replacement(new: Survival, policy: Policy) -> Replacement:
     )
 
 
-def age_interval(estimate: Estimate, policy: Policy) -> list[float | None]:
-    """The best age's 95% interval, over draws from the fit's uncertainty. None stands for running to failure."""
-    shape, log_scale = estimate.shape, np.log(estimate.scale / estimate.unit)
-    slopes = np.array([[1, 0], [-log_scale, -1]]) / shape  # of log shape and log scale
-    covariance = slopes @ estimate.covariance @ slopes.T
-    draws = np.random.default_rng(0).multivariate_normal([0, 0], covariance, 2000, check_valid="ignore")
-    factors = np.exp(np.clip(draws, -20, 20))
-    shapes, scales = np.clip(shape * factors[:, :1], *SHAPES), estimate.scale * factors[:, 1:]
-    curves = Curves(*weibull_curves(0 * scales, scales, shapes, levels_for(1)))
-    ages = np.nan_to_num(_best_ages(Survival.of(curves), policy), nan=np.inf)
-    return [
-        float(age) if isfinite(age) else None for age in np.quantile(ages, [0.025, 0.975], method="nearest")
-    ]
+def intervals(modes: Sequence[Draws], policy: Policy, age: float | None) -> dict[str, Any]:
+    """The 95% intervals of the best age, in which None is running to failure, and of what `age` saves."""
+    new_parts = np.zeros_like(modes[0].scale)
+    with np.errstate(all="ignore"):
+        new = Survival.of(Curves(*competing_curves(new_parts, [(mode.scale, mode.shape) for mode in modes])))
+        ages = interval(np.nan_to_num(best_age(new, policy), nan=np.inf, posinf=np.inf))
+        savings = 1 - _cost_rates(new, policy, age) / _cost_rates(new, policy, None)
+    return {
+        "age_interval": [end if isfinite(end) else None for end in ages],
+        "saving_interval": None if age is None else interval(savings),
+    }

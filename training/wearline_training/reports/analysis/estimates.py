@@ -7,8 +7,10 @@ import numpy as np
 from lifelines import KaplanMeierFitter, NelsonAalenFitter
 from lifelines.exceptions import StatError
 
-from wearline.core.arrays import Floats
+from wearline.core.arrays import Floats, Indices
 from wearline_training.survival.lives import Lives
+
+_RESAMPLES = 200
 
 
 @dataclass(frozen=True)
@@ -48,18 +50,34 @@ def observed(lives: Lives) -> Observed | None:
 
 
 def _turnbull(lives: Lives) -> Observed:
-    """Shares out each life over the ages at which it may have failed, until the shares settle. No band."""
+    """Turnbull's curve. Its band has no formula, so it comes from resampling the lives."""
     lives = lives.sample(20_000)
     ages = np.r_[np.unique(lives.upper[lives.failed]), np.inf]
     last = np.where(lives.failed, np.searchsorted(ages, lives.upper) + 1, len(ages))
     first = np.minimum(np.searchsorted(ages, lives.duration, "right"), last - 1)
-    mass = np.full(len(ages), 1 / len(ages))
-    for _ in range(2000):
-        below = np.r_[0, mass.cumsum()]
-        claim = lives.weight / lives.count / np.maximum(below[last] - below[first], 1e-15)
+    spans, span = np.unique(np.column_stack([first, last]), axis=0, return_inverse=True)
+    weight, even = np.bincount(span.ravel(), lives.weight), np.full(len(ages), 1 / len(ages))
+    mass = _settle(even, spans, weight, 2000)
+    resampled = np.random.default_rng(0).multinomial(
+        max(round(lives.count), 1), weight / lives.count, _RESAMPLES
+    )
+    start = 0.99 * mass + 0.01 * even  # near the answer, but with no age ruled out
+    masses = np.array([mass, *(_settle(start, spans, counts, 60) for counts in resampled)])
+    curve, *others = np.clip(1 - masses.cumsum(axis=1) + masses, 0, 1)
+    low, high = np.quantile(others, [0.025, 0.975], axis=0)
+    survival = np.array([curve, np.minimum(low, curve), np.maximum(high, curve)])
+    hazard = -np.log(np.where(survival > 1e-6, survival, np.nan))
+    return Observed(np.r_[0, ages[:-1]], survival, hazard[[0, 2, 1]])
+
+
+def _settle(mass: Floats, spans: Indices, weight: Floats, rounds: int) -> Floats:
+    """Shares out each life over the span of ages at which it may have failed, until the shares settle."""
+    (first, last), share = np.ascontiguousarray(spans.T), weight / weight.sum()
+    for _ in range(rounds):
+        below = np.append(0, mass.cumsum())
+        claim = share / np.maximum(below[last] - below[first], 1e-15)
         gain = (np.bincount(first, claim, len(below)) - np.bincount(last, claim, len(below))).cumsum()[:-1]
         mass, change = mass * gain, np.abs(mass * (gain - 1)).sum()
         if change < 1e-7:
             break
-    survival = np.tile(np.clip(1 - np.r_[0, mass[:-1].cumsum()], 0, 1), (3, 1))
-    return Observed(np.r_[0, ages[:-1]], survival, -np.log(np.where(survival > 1e-6, survival, np.nan)))
+    return mass

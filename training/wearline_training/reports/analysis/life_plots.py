@@ -1,27 +1,30 @@
 """Plots of cost and of life."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import MaxNLocator
 
 from wearline.core.arrays import Floats
 from wearline_training.lifetimes.fit import Fit
-from wearline_training.lifetimes.models.weibull import life_interval
+from wearline_training.lifetimes.models.weibull_modes import Modes
 from wearline_training.reports.analysis.costs import cost_rate
 from wearline_training.reports.analysis.estimates import Observed
 from wearline_training.reports.analysis.groups import Group
+from wearline_training.reports.analysis.modes import shares_of
 from wearline_training.reports.analysis.record import watched
 from wearline_training.reports.analysis.study import Case, Study
 from wearline_training.reports.page import Picture, number
 from wearline_training.reports.plots import COLOURS, GREY, INK, canvas, label, log_axis, picture
+from wearline_training.survival.bounds import interval
 
 _STEPS = 500
 _SHARES = np.array([1e-5, 1e-4, 0.001, 0.003, 0.01, 0.03, 0.1, 0.2, 0.4, 0.632, 0.9, 0.99, 0.9999])
 
 
 def age_label(study: Study, what: str = "Age") -> str:
-    return f"{what} ({label(study.request.unit)})" if study.request.unit else what
+    return f"{what} ({label(study.unit, 26)})"
 
 
 def largest(groups: Sequence[Group]) -> list[Group]:
@@ -45,14 +48,19 @@ def costs(study: Study, cases: Sequence[Case], caption: str) -> Picture:
                 ages,
                 [cost_rate(case.new, policy, age) for age in ages],
                 color=colour,
-                label=label(case.name, 44),
+                label=label(case.name, 36),
             )
             top = max(top, min(1.6 * best.run_to_failure_rate, 6 * best.cost_rate))
             if best.age is not None:
                 axes.plot(best.age, best.cost_rate, "o", color=colour, markeredgecolor="white", markersize=8)
             if alone:
                 _mark(axes, case, end)
-        axes.set(xlim=(0, end), ylim=(0, top), xlabel=age_label(study, "Replacement age"), ylabel="Cost rate")
+        axes.set(
+            xlim=(0, end),
+            ylim=(0, top),
+            xlabel=age_label(study, "Replacement age"),
+            ylabel=f"Cost rate ({label(study.per_unit, 26)})",
+        )
         if not alone:
             figure.legend(loc="outside right upper")
         return picture(figure, caption)
@@ -74,40 +82,66 @@ def draw_steps(axes: Any, ages: Floats, curve: Floats, colour: str, name: str) -
     axes.fill_between(ages[kept], *curve[1:, kept], step="post", color=colour, alpha=0.15, linewidth=0)
 
 
-def observed(study: Study, groups: Sequence[Group]) -> Picture:
-    """Survival over its numbers at risk, beside the cumulative hazard."""
+def observed(study: Study, groups: Sequence[Group]) -> Iterator[Picture]:
+    """Survival over its numbers at risk, and then the cumulative hazard."""
     seen = [
         (g, g.observed, colour) for g, colour in zip(largest(groups), COLOURS, strict=False) if g.observed
     ]
-    table, exact = 0.19 * len(seen) + 0.1, not study.lives.interval.any()
-    ratios = {"height_ratios": (2.7, table), "width_ratios": (3, 2)}
-    with canvas(2, 2, 3.6 + table, **ratios) as (figure, (left, right, counts, key)):
+    table, exact, end = 0.19 * len(seen) + 0.1, not study.lives.interval.any(), 1.03 * study.lives.oldest
+    some = f" The {len(seen)} largest groups are drawn." if len(groups) > len(COLOURS) else ""
+    with canvas(2, 1, 3.6 + table, height_ratios=(2.7, table)) as (figure, (axes, counts)):
         for group, curve, colour in seen:
-            draw_steps(left, curve.ages, curve.survival, colour, label(group.name))
-            draw_steps(right, curve.ages, curve.cumulative_hazard, colour, "")
-        end = 1.03 * study.lives.oldest
-        left.set(title="Kaplan-Meier survival" if exact else "Turnbull survival", ylim=(0, 1.02))
-        right.set(title="Nelson-Aalen cumulative hazard" if exact else "Cumulative hazard")
-        right.set_ylim(0, 1.3 * max(np.nanmax(curve.cumulative_hazard[0]) for _, curve, _ in seen) or 1)
-        for axes in (left, right):
-            axes.set(xlim=(0, end), xlabel=age_label(study))
-        ticks = np.array([tick for tick in left.get_xticks() if tick <= end])
+            draw_steps(axes, curve.ages, curve.survival, colour, label(group.name))
+        axes.set(title="Kaplan-Meier survival" if exact else "Turnbull survival", ylabel="Share surviving")
+        ticks = np.array([tick for tick in MaxNLocator(5).tick_values(0, end) if tick <= end])
+        axes.set(xticks=ticks, xlim=(0, end), ylim=(0, 1.02), xlabel=age_label(study))
         for row, (group, _, colour) in enumerate(seen):
-            key.text(0, row, "■ " + label(group.name), color=colour, va="center")
             for tick, count in zip(ticks, watched(group, ticks), strict=True):
                 counts.text(tick, row, number(round(count)), color=colour, ha="center", va="center")
-        for axes in (counts, key):
-            axes.set(xlim=(0, end), ylim=(len(seen) - 0.5, -0.5))
-            axes.axis("off")
-        counts.set_title("At risk")
-        some = f" The {len(seen)} largest groups are drawn." if len(groups) > len(COLOURS) else ""
-        bands = ", with 95% confidence bands" if exact else ""
-        return picture(figure, f"The lives as observed, with no model{bands}.{some}")
+        counts.set(title="At risk (lives)", xlim=(0, end), ylim=(len(seen) - 0.5, -0.5))
+        counts.axis("off")
+        if len(groups) > 1:
+            figure.legend(loc="outside right upper")
+        survival = picture(figure, f"The lives as observed, with no model, and 95% confidence bands.{some}")
+    yield survival
+    with canvas(height=2.8) as (figure, (axes,)):
+        for group, curve, colour in seen:
+            draw_steps(axes, curve.ages, curve.cumulative_hazard, colour, label(group.name))
+        axes.set(title="Nelson-Aalen estimate" if exact else "From Turnbull's curve", xlabel=age_label(study))
+        top = 1.3 * max(np.nanmax(curve.cumulative_hazard[0]) for _, curve, _ in seen) or 1
+        axes.set(xlim=(0, end), ylim=(0, top), ylabel="Cumulative hazard")
+        if len(groups) > 1:
+            figure.legend(loc="outside right upper")
+        hazard = picture(figure, "A curve that bends upwards shows wear, and a straight one random failures.")
+    yield hazard
+
+
+def mode_shares(study: Study, modes: Modes) -> Picture:
+    shares = shares_of(modes)
+    end = min(float(study.overall.new.quantile(0.99)[0]), 2 * study.lives.oldest)
+    ages, names = np.linspace(end / 1000, end, 300), [label(name) for name in modes.fits]
+    with canvas(1, 2) as (figure, (now, so_far)):
+        for axes, values in ((now, shares.of_hazard), (so_far, shares.failed)):
+            axes.stackplot(
+                ages, [100 * np.interp(ages, shares.ages, row) for row in values], labels=names, alpha=0.85
+            )
+            if age := study.advice.replacement.age:
+                axes.axvline(age, color=INK, linestyle="--", linewidth=1)
+            axes.set(xlim=(0, end), xlabel=age_label(study))
+        now.set(title="Why parts of each age fail", ylabel="Share of failures (%)", ylim=(0, 100))
+        so_far.set(title="Failed so far", ylabel="Share of all parts (%)")
+        figure.legend(*now.get_legend_handles_labels(), loc="outside right upper")
+        dashed = " The dashed line is the replacement age." if study.advice.replacement.age else ""
+        return picture(figure, f"Each mode's share over age, if no part is replaced.{dashed}")
 
 
 def _models(study: Study) -> list[tuple[str, Fit, str]]:
-    two = [("Two modes", study.two_modes.fit, COLOURS[1])] if study.two_modes else []
-    return [("Weibull", study.overall.weibull, COLOURS[0]), *two]
+    found: list[tuple[str, Fit, str]] = [("Weibull", study.overall.weibull, COLOURS[0])]
+    if study.two_modes:
+        found.append(("Two modes", study.two_modes.fit, COLOURS[1]))
+    if study.overall.modes:
+        found.append(("The modes together", study.overall.modes, COLOURS[1]))
+    return found
 
 
 def _hazard(fit: Fit, ages: Floats) -> Floats:
@@ -128,26 +162,31 @@ def probability(study: Study, seen: Observed) -> Picture:
         axes.plot(ages, heights, "o", color=INK, markersize=3.5, alpha=0.7, label="Observed")
         for name, model, colour in _models(study):
             axes.plot(line, np.log(np.maximum(_hazard(model, line), 1e-12)), color=colour, label=name)
-        if fit.estimate:
+        if fit.draws:
             levels = np.linspace(*limits, 60)
-            band = np.array(
-                [life_interval(fit.estimate, -np.expm1(-np.exp(y))) for y in np.minimum(levels, 3)]
-            )
+            band = np.array([interval(fit.draws.life(-np.expm1(-np.exp(y)))) for y in np.minimum(levels, 3)])
             axes.fill_betweenx(levels, *band.T, color=COLOURS[0], alpha=0.15, linewidth=0)
         axes.set_yticks(np.log(-np.log1p(-_SHARES)), [f"{100 * x:g}%" for x in _SHARES])
         axes.set(xlim=line[[0, -1]], ylim=limits, xlabel=age_label(study), ylabel="Share failed")
         log_axis(axes, "x")
         axes.legend(loc="upper left")
         return picture(
-            figure, "Probability plot, with the fit's 95% band. Weibull lives lie on a straight line."
+            figure,
+            "Probability plot, with the Weibull's 95% likelihood band. Weibull lives lie on a straight line.",
         )
 
 
 def functions(study: Study) -> Picture:
     oldest = study.lives.oldest
     edges = np.linspace(0, min(max(oldest, study.overall.weibull.life(0.99)), 3 * oldest), 301)[1:]
-    ages, titles = (edges[1:] + edges[:-1]) / 2, ("Density", "Survival", "Hazard", "Cumulative hazard")
-    with canvas(2, 2, 5, sharex=True) as (figure, panels):
+    ages, rate = (edges[1:] + edges[:-1]) / 2, f"Failures {label(study.per_unit, 22)}"
+    titles = {
+        "Density": rate,
+        "Survival": "Share surviving",
+        "Hazard": rate,
+        "Cumulative hazard": "Cumulative hazard",
+    }
+    with canvas(2, 2, 5.6) as (figure, panels):
         for name, fit, colour in _models(study):
             total, hazard = _hazard(fit, ages), np.diff(_hazard(fit, edges)) / np.diff(edges)
             shown = total < 9  # past that no part is left, and the hazard would dwarf the rest
@@ -160,9 +199,13 @@ def functions(study: Study) -> Picture:
             panels[1].lines[-1].set_linewidth(0.8)
         for axes, title in zip(panels, titles, strict=True):
             axes.axvspan(oldest, edges[-1], color=GREY, alpha=0.08, linewidth=0)
-            axes.set(title=title, xlim=(0, edges[-1]), ylim=(0, None))
-        for axes in panels[2:]:
-            axes.set_xlabel(age_label(study))
+            axes.set(
+                title=title,
+                xlabel=age_label(study),
+                ylabel=titles[title],
+                xlim=(0, edges[-1]),
+                ylim=(0, None),
+            )
         panels[1].legend()
         shade = " The shaded ages lie past the oldest life." if edges[-1] > oldest else ""
         return picture(figure, f"The fitted life of a new part.{shade}")

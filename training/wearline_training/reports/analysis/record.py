@@ -6,24 +6,33 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from wearline_training.lifetimes.models.weibull import life_interval
+from wearline_training.lifetimes.models import weibull
+from wearline_training.lifetimes.models.weibull_modes import Modes
 from wearline_training.reports.analysis import statistics
-from wearline_training.reports.analysis.costs import age_interval
+from wearline_training.reports.analysis.costs import intervals
 from wearline_training.reports.analysis.groups import Group
+from wearline_training.reports.analysis.modes import shares_of
+from wearline_training.reports.analysis.outlook import failures_within
 from wearline_training.reports.analysis.statistics import Record
 from wearline_training.reports.analysis.study import Study
 from wearline_training.survival.estimators import at_risk
 
 _STEPS = 200
+_UNBOUNDED = {"age_interval": None, "saving_interval": None}
 
 
 def record_of(study: Study) -> Record:
     """Every number is finite or None."""
-    lives, policy, estimate = study.lives, study.request.policy, study.overall.weibull.estimate
-    record = {"unit": study.request.unit or None, **_group(study.overall), "policy": asdict(policy)}
-    record["replacement"]["age_interval"] = estimate and age_interval(estimate, policy)
-    model = "weibull-mixture" if study.follows_two_modes else "weibull"
-    record["recommendation"] = {"model": model, **asdict(study.advice.replacement)}
+    lives, policy, overall = study.lives, study.request.policy, study.overall
+    record = {"unit": study.request.unit or None, **_group(overall), "policy": asdict(policy)}
+    record["replacement"] |= _UNBOUNDED
+    if overall.draws:
+        record["replacement"] |= intervals(overall.draws, policy, overall.replacement.age)
+    advised = (
+        asdict(study.advice.replacement) | _UNBOUNDED if study.follows_two_modes else record["replacement"]
+    )
+    record["recommendation"] = {"model": study.advised_by, **advised}
+    record["train"] = {"family": study.family, "command": study.request.training(study.family)}
     two = study.two_modes
     record["mixture"] = two and two.fit.notes | {
         "replacement": asdict(two.case.replacement),
@@ -33,7 +42,8 @@ def record_of(study: Study) -> Record:
         {"by": by, "name": g.name, **_group(g)} for by, groups in study.groups.items() for g in groups
     ]
     record["at"] = [{"values": case.name, "replacement": asdict(case.replacement)} for case in study.cases]
-    record["failures_within_horizon"] = _expected_failures(study)
+    expected, interval = (policy.horizon and failures_within(study, policy.horizon)) or (None, None)
+    record |= {"failures_within_horizon": expected, "failures_within_horizon_interval": interval}
     record |= _tests(study)
     numbers = statistics.numbers_of(lives, study.request.duration)
     record["distributions"] = {name: statistics.distribution(x, lives.weight) for name, x in numbers.items()}
@@ -58,12 +68,6 @@ def record_of(study: Study) -> Record:
 
 def _group(group: Group) -> Record:
     fit, seen = group.weibull, group.observed
-    weibull = fit.notes | {"mean": fit.mean}
-    for name, share in (("b10", 0.1), ("median", 0.5)):
-        weibull |= {
-            name: fit.life(share),
-            f"{name}_interval": fit.estimate and life_interval(fit.estimate, share),
-        }
     curve: Any = None
     if seen:
         steps = np.unique(np.linspace(0, len(seen.ages) - 1, _STEPS).round().astype(int))
@@ -71,7 +75,12 @@ def _group(group: Group) -> Record:
         curve |= dict(zip(("survival", "low", "high"), seen.survival[:, steps], strict=True))
         curve["nelson_aalen"] = seen.cumulative_hazard[0, steps]
     sizes = {"lives": _count(group.lives.count), "failures": _count(group.lives.failures)}
-    return sizes | {"weibull": weibull, "replacement": asdict(group.replacement), "kaplan_meier": curve}
+    return sizes | {
+        "weibull": weibull.figures(fit),
+        "modes": group.modes and _modes(group.modes),
+        "replacement": asdict(group.replacement),
+        "kaplan_meier": curve,
+    }
 
 
 def _count(weight: float) -> float:
@@ -83,12 +92,13 @@ def watched(group: Group, ages: Any) -> Any:
     return at_risk(replace(group.lives, duration=group.lives.upper), np.maximum(ages, 1e-300))
 
 
-def _expected_failures(study: Study) -> float | None:
-    horizon, alive = study.request.policy.horizon, study.lives.take(~study.lives.failed)
-    if not horizon or not len(alive):
-        return None
-    total = study.risk.fit.cumulative_hazard(alive.values, alive.duration[:, None] + [0, horizon])
-    return float(alive.weight @ -np.expm1(total[:, 0] - total[:, 1]))
+def _modes(modes: Modes) -> Record:
+    """`share` is that of all lives that the mode would end, if no part were replaced."""
+    figures, shares = modes.notes["failure_modes"], shares_of(modes).failed[:, -1]
+    return {
+        name: mode | {"failures": _count(mode["failures"]), "share": share}
+        for (name, mode), share in zip(figures.items(), shares, strict=True)
+    }
 
 
 def _tests(study: Study) -> Record:
@@ -121,5 +131,7 @@ def _risk(study: Study) -> Record:
             "ages": [risk.age[rows].min(), risk.age[rows].max()],
             "remaining_mean": np.average(risk.remaining[rows], weights=lives.weight),
         }
-    model = "weibull-aft" if study.aft else "weibull-mixture" if study.two_modes else "weibull"
+    model = (
+        "weibull-aft" if risk.by_attributes else "weibull-mixture" if study.two_modes else study.advised_by
+    )
     return {"model": model, "cuts": risk.cuts, "groups": groups}

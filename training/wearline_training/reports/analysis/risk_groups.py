@@ -26,6 +26,10 @@ class Risk:
     cuts: tuple[float, float]
 
     @property
+    def by_attributes(self) -> bool:
+        return bool(self.fit.attributes)
+
+    @property
     def group(self) -> Indices:
         return np.searchsorted(self.cuts, self.scores, side="right")
 

@@ -8,11 +8,19 @@ import numpy as np
 from scipy import stats
 
 from wearline.core.arrays import Floats
+from wearline_training.lifetimes.models.weibull_aft import WeibullRegression
 from wearline_training.reports.analysis.groups import Group
 from wearline_training.survival.estimators import at_risk, failures_at, ranks
 from wearline_training.survival.lives import Lives
 
 Record = dict[str, Any]
+SIGNIFICANT = 0.05
+
+
+def telling_attributes(regression: WeibullRegression | None) -> list[str]:
+    """Those whose effect on life is more than chance, allowing for how many were tried."""
+    effects = regression.notes["life_ratios"] if regression else []
+    return list(dict.fromkeys(e["attribute"] for e in effects if e["p"] < SIGNIFICANT / len(effects)))
 
 
 def log_rank(groups: Sequence[Group]) -> list[Record]:

@@ -1,7 +1,7 @@
 """Everything that `analyze` works out from a table of lives."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -14,6 +14,7 @@ from wearline.core.forecast.curves import Survival
 from wearline.core.forecast.policy import Policy
 from wearline.core.model import UNSEEN
 from wearline.core.words import listed
+from wearline.files.cells import key
 from wearline_training.lifetimes.compare import Comparison, compare
 from wearline_training.lifetimes.design import unknown
 from wearline_training.lifetimes.fit import CannotFit, Options, remaining_life
@@ -24,7 +25,9 @@ from wearline_training.lifetimes.models.weibull_mixture import Mixture
 from wearline_training.reports.analysis.costs import Replacement, cost_rate, replacement
 from wearline_training.reports.analysis.groups import Group, group_of, split
 from wearline_training.reports.analysis.risk_groups import Risk, risk_of
+from wearline_training.reports.analysis.statistics import telling_attributes
 from wearline_training.survival.columns import Screened, column_named
+from wearline_training.survival.leaks import known_only_after_failure
 from wearline_training.survival.lives import Lives
 
 _REGRET = 0.03
@@ -42,6 +45,8 @@ class Request:
     source: str = "lifetimes"
     duration: str = "duration"
     unit: str = ""
+    kept: Sequence[str] = ()  # columns that the user says are known while a part runs
+    training: Callable[[str], str] = str  # from a family's name to the command that trains it on this table
 
 
 @dataclass(frozen=True)
@@ -79,34 +84,58 @@ class Study:
         return self.overall.lives
 
     @property
+    def unit(self) -> str:
+        """Of age. If nothing names it, it is whatever the table's column counts."""
+        return self.request.unit or f"units of {self.request.duration}"
+
+    @property
+    def per_unit(self) -> str:
+        return "per " + (self.request.unit.removesuffix("s") or f"unit of {self.request.duration}")
+
+    @property
+    def compared(self) -> bool:
+        return self.comparison is not None and len(self.comparison.results) > 1
+
+    @property
+    def family(self) -> str:
+        """The one to train."""
+        if self.comparison and self.compared:
+            return self.comparison.chosen
+        if self.risk.by_attributes:
+            return "weibull-aft"
+        return self.advised_by
+
+    @property
+    def advised_by(self) -> str:
+        """The family behind the headline, which is for a part whose attributes are not known."""
+        return (
+            "weibull-modes"
+            if self.overall.modes
+            else "weibull-mixture"
+            if self.follows_two_modes
+            else "weibull"
+        )
+
+    @property
     def follows_two_modes(self) -> bool:
         return self.two_modes is not None and self.two_modes.regret > _REGRET
 
     @property
     def advice(self) -> Case:
-        """The single Weibull's, unless two modes fit better and the difference costs money."""
+        """That of the named modes or the one Weibull, unless a mixture fits better and that costs money."""
         if self.two_modes and self.follows_two_modes:
             return self.two_modes.case
-        return Case("All lives", new_part(self.overall), self.overall.replacement)
-
-
-def new_part(group: Group) -> Survival:
-    return remaining_life(group.weibull, np.empty((1, 0)))
+        return Case("All lives", self.overall.new, self.overall.replacement)
 
 
 def analyze(screened: Screened, columns: pd.DataFrame, request: Request) -> Study:
     """`columns` are the table's own, since a column can split the lives without being an attribute."""
     lives, policy, options = screened.lives, request.policy, request.options
-    splits = {
-        name: split(columns[name], lives)
-        for name in (column_named(columns, by, "`by=`") for by in request.by)
-    }
+    splits = {name: split(columns[name], lives) for name in _grouping_columns(columns, lives, request)}
     given = {text: _values_at(text, lives) for text in request.at}
     overall = group_of("All lives", lives, options.shape, policy)
     groups = {
-        by: [
-            group_of(name, part, options.shape, policy, overall.weibull.shape) for name, part in parts.items()
-        ]
+        by: [group_of(name, part, options.shape, policy, overall) for name, part in parts.items()]
         for by, parts in splits.items()
     }
     cox, aft, skipped = _regressions(lives, options)
@@ -119,9 +148,23 @@ def analyze(screened: Screened, columns: pd.DataFrame, request: Request) -> Stud
     comparison = None
     if request.compare:
         comparison = compare(lives, replace(options, robust=False), request.families, request.test)
-    two_modes = None if options.shape else _two_modes(overall, request)
-    risk = risk_of(lives, two_modes.fit if two_modes else overall.weibull, aft)
+    two_modes = None if options.shape or overall.modes else _two_modes(overall, request)
+    # Groups cut by effects that are only noise would look as firm as any others.
+    telling = aft if telling_attributes(aft) and not overall.modes else None
+    risk = risk_of(lives, two_modes.fit if two_modes else overall.life, telling)
     return Study(request, screened, overall, groups, two_modes, cox, aft, cases, risk, comparison, skipped)
+
+
+def _grouping_columns(columns: pd.DataFrame, lives: Lives, request: Request) -> list[str]:
+    """A group that is only known once its parts have failed has no survivors, so its curve means nothing."""
+    names = [column_named(columns, by, "`by=`") for by in request.by]
+    for name in names:
+        if key(name) not in map(key, request.kept) and known_only_after_failure(name, columns[name], lives):
+            raise WearlineError(
+                f"`by=` cannot use {name!r}, which is only known once a part has failed. To fit each failure mode with "
+                f'the others as censoring, use `mode="{name}"`. If it is known while the part runs, add `keep="{name}"`'
+            )
+    return names
 
 
 def _regressions(

@@ -2,30 +2,44 @@
 
 from typing import Any
 
-from wearline_training.lifetimes.telling import chance, percent, span
+from wearline.core.words import percent
+from wearline_training.lifetimes.telling import chance, span
 from wearline_training.reports.analysis.statistics import Record
+from wearline_training.reports.analysis.study import Study
 from wearline_training.reports.page import Table, number
 
-_POLICY = ["Replace at", "Cost rate", "Run to failure", "Saving"]
 _PAIRS = 28
+
+
+def _policy_columns(study: Study) -> list[str]:
+    return [f"Replace at ({study.unit})", f"Cost {study.per_unit}", "If run to failure", "Saving"]
 
 
 def _policy(best: Record) -> list[Any]:
     return [best["age"] or "failure", best["cost_rate"], best["run_to_failure_rate"], percent(best["saving"])]
 
 
-def weibull(fit: Record) -> Table:
-    names = {"shape": "Shape", "scale": "Scale (63% failed)", "b10": "B10 life (10% failed)"}
-    names |= {"median": "Median life", "mean": "Mean life"}
+def weibull(study: Study, fit: Record) -> Table:
+    ages = {
+        "scale": "Scale, 63% failed",
+        "b10": "B10 life, 10% failed",
+        "median": "Median life",
+        "mean": "Mean life",
+    }
+    names = {"shape": "Shape"} | {key: f"{text} ({study.unit})" for key, text in ages.items()}
     bound = "at least " if fit.get("lower_bound") else ""
     rows = [
         [text, (bound if key != "shape" else "") + number(fit[key], 5), span(fit.get(f"{key}_interval"))]
         for key, text in names.items()
     ]
-    return Table(["", "Estimate", "95% interval"], rows, "Weibull fit")
+    return Table(
+        ["", "Estimate", "95% interval"],
+        rows,
+        "Weibull fit" + (" of all modes as one" if study.overall.modes else ""),
+    )
 
 
-def groups(record: Record, by: str) -> Table:
+def groups(study: Study, record: Record, by: str) -> Table:
     rows = []
     for group in (group for group in record["groups"] if group["by"] == by):
         fit = group["weibull"]
@@ -35,13 +49,16 @@ def groups(record: Record, by: str) -> Table:
             [group["name"], group["lives"], group["failures"], scale, shape, *_policy(group["replacement"])]
         )
     return Table(
-        [by, "Lives", "Failures", "Scale", "Shape", *_POLICY], rows, f"A Weibull and an age for each {by}"
+        [by, "Lives", "Failures", f"Scale ({study.unit})", "Shape", *_policy_columns(study)],
+        rows,
+        f"A Weibull and an age for each {by}"
+        + (". The age goes by its own modes" if study.overall.modes else ""),
     )
 
 
-def cases(record: Record) -> Table:
+def cases(study: Study, record: Record) -> Table:
     rows = [[case["values"], *_policy(case["replacement"])] for case in record["at"]]
-    return Table(["Part", *_POLICY], rows, "For given attributes, by the Weibull AFT model")
+    return Table(["Part", *_policy_columns(study)], rows, "For given attributes, by the Weibull AFT model")
 
 
 def log_rank(tests: list[Record]) -> Table:
@@ -83,8 +100,8 @@ def mann_whitney(tests: list[Record]) -> Table:
     )
 
 
-def risk(record: Record) -> Table:
-    by_age = record["model"] != "weibull-aft"
+def risk(study: Study, record: Record) -> Table:
+    by_age = not study.risk.by_attributes
     rows = [
         [
             name,
@@ -96,15 +113,21 @@ def risk(record: Record) -> Table:
         ]
         for name, g in record["groups"].items()
     ]
-    last = "Mean remaining life" if by_age else "Expected life"
+    last = f"{'Mean remaining life' if by_age else 'Expected life'} ({study.unit})"
     return Table(
-        ["Group", "Scores", *(["Ages"] if by_age else []), "Lives", "Failures", last], rows, "Risk groups"
+        ["Group", "Scores", *([f"Ages ({study.unit})"] if by_age else []), "Lives", "Failures", last],
+        rows,
+        "Risk groups",
     )
 
 
 def distributions(record: Record) -> Table:
     rows = [[name, *figures.values()] for name, figures in record.items()]
-    return Table(["Column", "Mean", "SD", "Lowest", "Median", "Highest", "Missing"], rows)
+    return Table(
+        ["Column", "Mean", "SD", "Lowest", "Median", "Highest", "Missing"],
+        rows,
+        "Each in its column's own unit",
+    )
 
 
 def correlations(record: Record, most: int = 8) -> Table:
