@@ -17,12 +17,14 @@ if TYPE_CHECKING:
     from wearline.api.backtesting import backtest
     from wearline.api.lives import lifetimes
     from wearline.api.model import Model, load
+    from wearline.api.planning import Plan, plan
     from wearline.api.replaying import Replay, replay
     from wearline.api.report import Report
     from wearline.api.training import assume, train
 
 __all__ = [
     "Model",
+    "Plan",
     "Replay",
     "Report",
     "WearlineError",
@@ -31,6 +33,7 @@ __all__ = [
     "backtest",
     "lifetimes",
     "load",
+    "plan",
     "replay",
     "train",
 ]
@@ -38,6 +41,7 @@ __all__ = [
 # Each is imported on first use, so that a worker never loads pandas or torch.
 _MODULES = {
     "Model": "model",
+    "Plan": "planning",
     "Replay": "replaying",
     "Report": "report",
     "analyze": "analyzing",
@@ -45,6 +49,7 @@ _MODULES = {
     "backtest": "backtesting",
     "lifetimes": "lives",
     "load": "model",
+    "plan": "planning",
     "replay": "replaying",
     "train": "training",
 }
