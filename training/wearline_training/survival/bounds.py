@@ -62,7 +62,8 @@ def _shapes(lives: Lives, estimate: Estimate, shares: Floats) -> tuple[Floats, F
     likelihood, profile = Likelihood(lives), []
     failed = -np.expm1(-np.exp(min(estimate.parameters[1], 5)))  # by the oldest age
     ends = np.log(estimate.shape) + estimate.shape_error * np.array([-_BELOW, _ABOVE])
-    for log_shape in np.linspace(*np.clip(ends, *np.log(SHAPES)), _SHAPES_TRIED):
+    lowest, highest = np.clip(ends, *np.log(SHAPES))
+    for log_shape in np.linspace(lowest, highest, _SHAPES_TRIED):
         with suppress(CannotFit):  # so far out that the likelihood underflows
             intercept, variance, value = likelihood.best_at(float(np.exp(log_shape)))
             log_density = value + np.log(variance) / 2 - failed * log_shape

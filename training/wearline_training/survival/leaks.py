@@ -74,7 +74,7 @@ def _answer_in(name: str, values: Floats, answers: Sequence[Floats], age: Floats
     for answer, misfit, limit in zip(_ANSWERS[1:], misfits[1:], (2e-4, 1e-6, 1e-9), strict=True):
         if misfit < min(limit, by_age / 100) and len(np.unique(values)) > 2:
             return answer
-    if _TELLING.search(name) and abs(rank_correlation(values, remaining)) > 0.8:
+    if _TELLING.search(name) and abs(_spearman(values, remaining)) > 0.8:
         return _ANSWERS[0]
     return None
 
@@ -105,7 +105,11 @@ def rank_correlation(column: "pd.Series[Any]", lives: Lives) -> float:
     pairs = pd.DataFrame({"value": column, "age": lives.upper}).dropna()
     if not numeric(column) or len(pairs) < 8 or pairs.nunique().min() < 2:
         return 0.0
-    return float(np.corrcoef(pairs.rank().to_numpy().T)[0, 1])
+    return _spearman(pairs["value"], pairs["age"])
+
+
+def _spearman(one: Any, other: Any) -> float:
+    return float(np.corrcoef(pd.Series(one).rank(), pd.Series(other).rank())[0, 1])
 
 
 def _tells_duration(column: "pd.Series[Any]", lives: Lives) -> bool:

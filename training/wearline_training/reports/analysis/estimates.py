@@ -56,7 +56,8 @@ def _turnbull(lives: Lives) -> Observed:
     last = np.where(lives.failed, np.searchsorted(ages, lives.upper) + 1, len(ages))
     first = np.minimum(np.searchsorted(ages, lives.duration, "right"), last - 1)
     spans, span = np.unique(np.column_stack([first, last]), axis=0, return_inverse=True)
-    weight, even = np.bincount(span.ravel(), lives.weight), np.full(len(ages), 1 / len(ages))
+    weight = np.bincount(span.ravel(), lives.weight).astype(np.float64)
+    even = np.full(len(ages), 1 / len(ages))
     mass = _settle(even, spans, weight, 2000)
     resampled = np.random.default_rng(0).multinomial(
         max(round(lives.count), 1), weight / lives.count, _RESAMPLES

@@ -18,7 +18,7 @@ def failures_within(study: Study, horizon: float) -> tuple[float, list[float]] |
     expected = float(alive.weight @ -np.expm1(-_hazard(study, alive, horizon)))
     some = alive.sample(_ROWS)
     hazard, ages = _hazard(study, some, horizon), some.duration[None]
-    weight = some.weight * expected / max(some.weight @ -np.expm1(-hazard), 1e-300)
+    weight = some.weight * expected / max(float(some.weight @ -np.expm1(-hazard)), 1e-300)
     if draws := study.overall.draws:
         # Each draw moves a part's hazard by as much as it moves that of an average part of the same age.
         drawn = sum(
