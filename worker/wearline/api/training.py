@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from math import isfinite, log
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from wearline.api.extras import naming_extras
 from wearline.api.keywords import (
+    Costs,
     Files,
     Location,
     Names,
@@ -49,7 +51,8 @@ class Learning(TypedDict, total=False):
     progress: Progress
 
 
-class TrainKeywords(Files, Sensors, LifeTable, Learning, total=False):
+class TrainKeywords(Files, Costs, Sensors, LifeTable, Learning, total=False):
+    fails_at: str | None  # a level at which the part is finished, such as "pressure_drop > 2.5"
     lifetimes: "Table | None"  # a table with one row a life, in place of readings and events
     family: str | None  # for such a table; by default chosen by cross-validation
     follow: Model | Location | None  # keep this model's time scales, so that a worker keeps its state
@@ -59,30 +62,43 @@ class TrainKeywords(Files, Sensors, LifeTable, Learning, total=False):
 def train(
     readings: "Table | None" = None, events: "Table | None" = None, **keywords: Unpack[TrainKeywords]
 ) -> Model:
-    """Fit a model to readings and events, or to a table of `lifetimes`. Print it to see what was found."""
+    """Fit a model to readings, with events if there are any, or to a table of `lifetimes`.
+
+    Print it to see what was found. Without failures it has each signal's normal behaviour, and no remaining life.
+    """
     check_keywords(keywords, TrainKeywords)
     settings = settings_of(keywords)
     if (lifetimes := keywords.get("lifetimes")) is not None:
         given = {**keywords, "readings": readings, "events": events}
-        _refuse(
-            given, ("readings", "events", *Sensors.__annotations__, "follow"), "does not go with `lifetimes=`"
+        of_readings = (
+            "readings",
+            "events",
+            "failed",
+            "steady",
+            "fails_at",
+            "follow",
+            *Sensors.__annotations__,
         )
+        _refuse(given, (*of_readings, *Costs.__annotations__), "does not go with `lifetimes=`")
         _refuse(
             given, ("machines",), "does not go with `lifetimes=`: make its attributes columns of that table"
         )
         return _from_lifetimes(lifetimes, settings, keywords)
-    if readings is None or (events is None and not settings.files.work_orders):
-        raise WearlineError("give `readings=` and `events=`, or `lifetimes=`")
+    if readings is None:
+        raise WearlineError("give `readings=`, with `events=` if there are any, or `lifetimes=`")
     _refuse(keywords, (*LifeTable.__annotations__, "family"), "needs `lifetimes=`")
 
+    from wearline_training.normal.limits import parse_limit
     from wearline_training.reports.text import as_text
-    from wearline_training.sensor import train as sensor
-    from wearline_training.sensor.summary import summary
+    from wearline_training.steps import make_the_most_of
 
+    fails_at = keywords.get("fails_at")
+    limit = None if fails_at is None else parse_limit(fails_at)
     options = training_options(keywords, _layout_of(keywords.get("follow")))
+    options = replace(options, policy=settings.policy.resolve())
     history = history_of(readings, events, settings, keywords)
-    trained = sensor.train(history, options, keywords.get("progress") or no_progress)
-    return Model(trained.bundle(), as_text(summary(trained)))
+    bundle, blocks = make_the_most_of(history, options, limit, keywords.get("progress") or no_progress)
+    return Model(bundle, as_text(blocks))
 
 
 def no_progress(stage: str, share: float) -> None:
@@ -130,7 +146,7 @@ def _from_lifetimes(lifetimes: "Table", settings: Settings, keywords: Mapping[st
     family = keywords.get("family") or "auto"
     family = "auto" if family.casefold() == "auto" else family_named(family).name
     _, screened, fitting = read_lives(lifetimes, settings.files, keywords)
-    if not (unit := keywords.get("unit") or unit_in(keywords["duration"])):
+    if not (unit := keywords.get("unit") or unit_in(keywords.get("duration"))):
         _log.warning("taking the ages to be in hours; if they are not, give `unit=`")
     bundle, blocks = lives.train(
         screened.lives, family, fitting, unit or "hours", keywords.get("component") or MAIN

@@ -7,7 +7,7 @@ import click
 import wearline
 from wearline.cli._files import file_options, history_options
 from wearline.cli._lifetimes import table_options
-from wearline.cli._options import PATH, config_option, settings_from, typed
+from wearline.cli._options import PATH, config_option, policy_options, settings_from, typed
 from wearline.cli._training import check_writable, progress_bar, training_options
 from wearline.core.errors import WearlineError
 from wearline.core.words import as_flags
@@ -19,6 +19,9 @@ log = logging.getLogger(__name__)
 @click.command()
 @history_options
 @training_options
+@click.option(
+    "--fails-at", metavar="TEST", help="A level at which the part is finished, such as 'pressure_drop > 2.5'."
+)
 @click.option("--out", type=PATH, required=True, metavar="DIR", help="The folder for the model bundle.")
 @click.option(
     "--follow",
@@ -34,10 +37,11 @@ log = logging.getLogger(__name__)
     metavar="NAME",
     help=f"{', '.join(FAMILIES)}, or auto to pick by cross-validation.  [default: auto]",
 )
+@policy_options
 @file_options
 @config_option
 def command(out: Path, afresh: bool, **options: Any) -> None:
-    """Fit a model to readings and events, or to a table of lifetimes."""
+    """Fit a model to readings, with events if there are any, or to a table of lifetimes."""
     if options["lifetimes"] and typed("machines"):
         raise click.UsageError(
             "--machines does not go with --lifetimes: make its attributes columns of that table"
