@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.support.hiding import without
 from tests.support.lifetimes import NEWER, flags, inspected, parts, refusal, remaining, run
 from wearline.api.life_tables import unit_in
 from wearline.models.bundle import load_bundle
@@ -112,7 +113,7 @@ def test_what_cannot_be_used_is_refused_and_nothing_is_written(tmp_path, frame, 
 
 
 def test_without_torch_and_scikit_survival_the_rest_works_and_the_gaps_are_named(tmp_path):
-    hidden = "import sys; sys.modules.update(torch=None, sksurv=None, sklearn=None); import wearline.__main__"
+    hidden = without("torch", "sksurv", "sklearn") + "import wearline.__main__"
     command = [sys.executable, "-c", hidden, "train", *flags(FRAME, tmp_path), "--out", tmp_path / "model"]
     auto, asked = (
         subprocess.run(command + more, capture_output=True, text=True, check=False)
@@ -164,3 +165,21 @@ def test_assume_refuses_what_is_no_life(tmp_path, arguments, message):
 )
 def test_the_unit_is_read_from_the_name_of_the_duration(column, unit):
     assert unit_in(column) == unit
+
+
+@pytest.mark.parametrize(
+    ("shape", "said"),
+    [
+        (0.8, "never alert"),
+        (1.02, "never alert"),
+        (
+            1.1,
+            "never alert: the hazard rises so slowly that over 99% of parts fail before a replacement pays",
+        ),
+        (2.5, "calls for a replacement at 493 hours, which 84% of parts reach"),
+    ],
+)
+def test_assume_says_when_it_will_alert_or_that_it_never_will(tmp_path, shape, said):
+    output = run("assume", "--shape", shape, "--scale", 1000, "--out", tmp_path)
+    assert said in output
+    assert ("never" in output) == ("never" in said)

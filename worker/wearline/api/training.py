@@ -166,6 +166,7 @@ def assume(
 
     Give the age by which 63% have failed as `scale`, or that by which 10% have as `b10`.
     """
+    from wearline_training.assumed import advice
     from wearline_training.export.lifetimes import weibull_bundle
     from wearline_training.lifetimes.models.weibull import check_shape
     from wearline_training.reports.page import number
@@ -185,8 +186,4 @@ def assume(
         f"(B10 {number(fit.life(0.1))}, median {number(fit.life(0.5))}, mean {number(fit.mean)}).\n"
         "Its forecasts carry the flag `assumed`."
     )
-    if shape <= 1:
-        summary += (
-            "\nWith a shape of 1 or less, age does not raise the hazard: it will advise running to failure."
-        )
-    return Model(weibull_bundle(fit.scale, shape, unit, component), summary)
+    return Model(weibull_bundle(fit.scale, shape, unit, component), f"{summary}\n{advice(fit, unit)}")
