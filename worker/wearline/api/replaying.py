@@ -14,7 +14,8 @@ from wearline.api.keywords import Costs, Files, Location, Tables, check_keywords
 from wearline.api.model import Model
 from wearline.core.engine import Engine
 from wearline.core.fleet import Fleet
-from wearline.core.forecast.figures import FIELDS, FIGURES, describe
+from wearline.core.forecast.figures import FIELDS, FIGURES, FORECAST, describe
+from wearline.core.forecast.urgency import by_urgency
 from wearline.core.outcome import Outcome
 from wearline.core.parts import Component
 from wearline.core.words import natural_order
@@ -60,13 +61,18 @@ class Replay:
             for scored in outcome.scored:
                 yield from scored.described()
 
-    def each_last(self) -> Iterator[Row]:
+    def each_last(self, urgent_first: bool = False) -> Iterator[Row]:
         for _ in self._run(fleet := self._new_fleet(), every=False):
             pass
-        for machine in sorted(fleet.machines, key=natural_order):
-            for parts, row in fleet.places(machine):
-                if not parts.records["retired"][row] and not np.isnan(parts.forecasts["age"][row]):
-                    yield describe(machine, parts.component.name, parts.forecasts[row])
+        last = [
+            (machine, parts.component.name, parts.forecasts[row])
+            for machine in sorted(fleet.machines, key=natural_order)
+            for parts, row in fleet.places(machine)
+            if not parts.records["retired"][row] and not np.isnan(parts.forecasts["age"][row])
+        ]
+        if urgent_first:
+            last = [last[place] for place in by_urgency(np.array([one[2] for one in last], FORECAST))]
+        return (describe(*one) for one in last)
 
     def each_alert(self) -> Iterator[Row]:
         for outcome in self._run(self._new_fleet(), every=False):

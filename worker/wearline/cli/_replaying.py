@@ -5,7 +5,6 @@ from typing import Any
 import click
 from rich.cells import cell_len
 
-from wearline.core.forecast.decide import ACTIONS_BY_URGENCY
 from wearline.core.words import rounded
 
 Row = dict[str, Any]
@@ -23,7 +22,6 @@ def flat(row: Row) -> Row:
 
 
 def show_forecasts(rows: list[Row]) -> None:
-    rows.sort(key=lambda row: (ACTIONS_BY_URGENCY.index(row["action"]), -(row["risk_score"] or 0)))
     columns = {
         "machine": [row["machine"] for row in rows],
         "component": [row["component"] for row in rows],

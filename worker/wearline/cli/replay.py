@@ -41,7 +41,7 @@ def command(last: bool, alerts: bool, as_json: bool, as_csv: bool, out: Path | N
     table = not (as_json or as_csv or out)
     with replacing(out) if out else nullcontext(sys.stdout) as file:
         run = wearline.replay(None, config=settings, **options)
-        rows = run.each_alert() if alerts else run.each_last() if last or table else run.each_forecast()
+        rows = run.each_alert() if alerts else run.each_last(table) if last or table else run.each_forecast()
         if table:
             (replaying.show_alerts if alerts else replaying.show_forecasts)(list(rows))
         elif as_json:

@@ -172,7 +172,7 @@ class Batch:
         values, spellings = np.full((len(self), len(names)), nan, np.float32), _spellings(self.signals)
         for column, name in enumerate(names):
             for place in sorted(
-                spellings.get(_loose(name), ()), key=lambda place: self.signals[place] != name
+                spellings.get(loose_name(name), ()), key=lambda place: self.signals[place] != name
             ):
                 if self.signals[place] == name or self.signals[place] not in names:
                     np.copyto(values[:, column], self.values[:, place], where=np.isnan(values[:, column]))
@@ -180,7 +180,7 @@ class Batch:
 
 
 @lru_cache(maxsize=4096)
-def _loose(name: str) -> str:
+def loose_name(name: str) -> str:
     return without_unit(name).casefold()
 
 
@@ -189,7 +189,7 @@ def _spellings(signals: tuple[str, ...]) -> dict[str, list[int]]:
     """The places of the signals, under their names without letter case or unit."""
     places: dict[str, list[int]] = {}
     for place, name in enumerate(signals):
-        places.setdefault(_loose(name), []).append(place)
+        places.setdefault(loose_name(name), []).append(place)
     return places
 
 
@@ -200,7 +200,9 @@ def _match_loosely(readings: list[Reading], signals: tuple[str, ...], values: Fl
         reading = readings[row]
         if type(reading) is not Row and (others := reading.values.keys() - known):
             for name in list(others):
-                if len(places := spellings.get(_loose(name), [])) == 1 and np.isnan(values[row, places[0]]):
+                if len(places := spellings.get(loose_name(name), [])) == 1 and np.isnan(
+                    values[row, places[0]]
+                ):
                     values[row, places[0]] = reading.values[name] if abs(reading.values[name]) < 1e38 else BAD
                     others.remove(name)
             unread[reading.machine] = sorted(others)[:_UNREAD]
