@@ -60,14 +60,13 @@ def test_a_replacement_is_applied_and_taken_back_by_the_printed_command(site, mo
     assert age() == 40
 
 
-def test_a_back_dated_event_applies_once_and_an_earlier_one_says_that_it_did_not(site):
+def test_a_back_dated_event_applies_once_and_an_earlier_one_leaves_the_present_life_alone(site):
     age = running(site, "pump-2")
     assert "Applied" in record("failed", "pump-2", "--at", AT, "--mqtt", site[0])
     assert "Already recorded" in record("failed", "pump-2", "--at", AT, "--mqtt", site[0])
-    for kind in ("replaced", "retracted"):
-        said = record(kind, "pump-2", "--at", "2026-01-01T12:00Z", "--mqtt", site[0], code=1)
-        assert "NOT applied" in said
-        assert f"failed --at {AT}" in said
+    said = record("retracted", "pump-2", "--at", "2026-01-01T12:00Z", "--mqtt", site[0], code=1)
+    assert ("NOT applied" in said, f"failed --at {AT}" in said) == (True, True)
+    assert "Applied" in record("replaced", "pump-2", "--at", "2026-01-01T12:00Z", "--mqtt", site[0])
     assert age() == 10
 
 

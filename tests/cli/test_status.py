@@ -84,3 +84,14 @@ def test_a_part_in_unknown_condition_shows_no_reassuring_figures(wear_bundle, tm
     with Site(wear_bundle, tmp_path / "state.db") as blind:
         blind.receive({"machine": "blind", "meter": 1, "values": {"load": 1}})
         assert "blind unknown ? ? ?" in " ".join(status("--url", blind.url).stdout.split())
+
+
+def test_it_warns_of_the_workers_own_trouble_and_gives_an_old_alerts_present_figures(
+    wear_bundle, tmp_path, caplog
+):
+    with Site(wear_bundle, tmp_path / "state.db") as site:
+        site.send(*wearing("m", 110))
+        site.worker.health.warn("dropped", "the broker dropped 2,001 messages")
+        caplog.clear()
+        assert "Life left now: " in status("--url", site.url).stdout
+    assert "the broker dropped 2,001 messages" in caplog.text

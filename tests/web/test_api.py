@@ -2,6 +2,8 @@ import csv
 import io
 import signal
 import socket
+from dataclasses import replace
+from typing import get_args
 from urllib.parse import quote
 
 import numpy as np
@@ -13,11 +15,17 @@ from tests.support.models import batch_of, wearing
 from tests.support.servers import free_port
 from tests.support.site import AWKWARD, Site, newcomers
 from tests.support.worker import http
-from wearline.config.settings import ComponentSettings, PolicySettings
+from wearline.config.settings import ComponentSettings, PolicySettings, SignalSettings
+from wearline.core.alerts import Resolution
 from wearline.core.engine import Engine
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, Reading, name_problem
+from wearline.core.forecast.decide import PLAN
+from wearline.core.forecast.figures import FORECAST
+from wearline.core.forecast.flags import FLAGS, explains_unknown
+from wearline.core.forecast.urgency import by_urgency
 from wearline.web import ranking, routes
+from wearline.web.meanings import MEANINGS
 
 
 @pytest.fixture(autouse=True)
@@ -64,7 +72,7 @@ def test_urgency_puts_the_unknown_before_the_healthy(site):
     assert (page["total"], rest["next"]) == (5, None)
     assert site.get("/api/summary")["parts"] == {"replace": 1, "plan": 1, "unknown": 1, "run": 2}
     kinds = [(alert["kind"], alert["machine"]) for alert in site.get("/api/alerts?order=urgency")["items"]]
-    assert kinds[:3] == [("replace", "worn"), ("plan", "worn"), ("plan", "worn-less")]
+    assert kinds == [("replace", "worn"), ("plan", "worn-less")]
 
 
 def test_search_ignores_case_and_puts_the_exact_name_first(site):
@@ -176,7 +184,7 @@ def test_a_machine_leads_with_its_most_urgent_component(wear_bundle, tmp_path):
         site.send(*(Event("m", "replaced", meter=105.0, component=f"part-{k:02}") for k in range(19)))
         machine = site.machine("m")
     assert (machine["component"], machine["action"], len(machine["components"])) == ("part-19", "replace", 20)
-    assert [alert["kind"] for alert in machine["alerts"]] == ["replace", "plan"]
+    assert [alert["kind"] for alert in machine["alerts"]] == ["replace"]
 
 
 @pytest.mark.parametrize("lead_time", [0, 15])
@@ -228,3 +236,89 @@ def test_a_port_in_use_is_one_clear_message(wear_bundle, tmp_path):
         listen = f"127.0.0.1:{taken.getsockname()[1]}"
         with pytest.raises(WearlineError, match=f"{listen}: the port is in use"):
             Site(wear_bundle, tmp_path / "state.db", listen=listen).__enter__()
+
+
+def test_the_csv_the_api_the_alerts_and_the_metrics_give_one_advice(wear_bundle, tmp_path):
+    with Site(wear_bundle, tmp_path / "state.db", policy=PolicySettings(lead_time=15)) as site:
+        site.send(*wearing("worn", 105, time=1.7e9), Reading("blind", 1.7e9, 1.0, {"load": 1.0}))
+        rows = csv.DictReader(io.StringIO(http(site.url + "/api/machines.csv")[1][1:]))
+        (worn_row, blind_row), worn, blind = rows, site.machine("worn"), site.machine("blind")
+        (alert,) = site.get("/api/alerts?search=worn")["items"]
+        series = {(one.labels.get("machine"), one.name): one.value for one in site.samples()}
+    assert (
+        worn["replace_in"] == float(worn_row["replace_in"]) == series["worn", "wearline_part_replace_in"] == 0
+    )
+    assert worn["replace_date"] == worn_row["replace_date"] == worn["time"][:10] <= worn["failure_date"]
+    assert (
+        alert["current"]["remaining_median"]
+        == worn["remaining_median"]
+        < alert["forecast"]["remaining_median"]
+    )
+    for name in ("remaining_median", "failure_probability", "risk_group", "replace_date"):
+        assert (blind[name], blind_row[name], series.get(("blind", f"wearline_part_{name}"))) == (
+            None,
+            "",
+            None,
+        )
+
+
+def test_paging_by_urgency_skips_no_part_while_the_order_shifts(site):
+    site.send(*(reading for k in range(6) for reading in wearing(f"m{k}", 60 - k)))
+    page = site.get("/api/machines?order=urgency&limit=3")
+    site.send(*wearing("m5", 50, start=55))
+    rest = site.get(f"/api/machines?order=urgency&cursor={page['next']}")
+    assert sorted(names(page) + names(rest)) == [f"m{k}" for k in range(6)]
+    assert [part["action"] for part in rest["items"] if part["machine"] == "m5"] == ["replace"]
+
+
+def test_parts_to_plan_are_in_the_order_that_they_fall_due():
+    forecasts = np.zeros(4, FORECAST)
+    forecasts["action"], forecasts["failure_probability"] = PLAN, [0.9, 0.1, 0.5, 0.99]
+    forecasts["replace_in"], forecasts["pace"] = [100, 200, 50, np.nan], np.array([24, 24, 2, 24]) / 86400
+    assert by_urgency(forecasts).tolist() == [0, 1, 2, 3]
+
+
+def test_repeated_rejections_are_counted_and_each_machine_is_named(site):
+    good = {"machine": "good", "meter": 1, "values": {}}
+    for k in range(30):
+        site.receive([good] * k + [{"machine": "pump-7", "meter": "x"}])
+    site.receive([good, {"machine": "pump-8", "meter": "x"}])
+    groups = site.get("/api/rejected?group=true")["items"]
+    assert [(one["count"], one["payload"].count("machine")) for one in groups] == [(1, 1), (30, 1)]
+    assert ("pump-8" in groups[0]["reason"], "pump-7" in groups[1]["reason"]) == (True, True)
+
+
+def test_a_new_part_does_not_show_the_old_ones_values(site):
+    def values():
+        return [one["value"] for one in site.machine("m", "?explain=true")["components"][0]["signals"]]
+
+    site.send(*wearing("m", 90), Event("m", "replaced", meter=90.0))
+    assert set(values()) == {None}
+    site.send(*wearing("m", 1, start=90, installed=90))
+    assert None not in values()
+
+
+def test_the_workers_own_trouble_is_in_the_summary_and_the_metrics(site):
+    assert (site.get("/api/summary")["warnings"], site.metric("wearline_warning")) == ({}, 0)
+    site.worker.health.warn("dropped", "the broker dropped 2,001 messages")
+    assert site.get("/api/summary")["warnings"] == {"dropped": "the broker dropped 2,001 messages"}
+    assert site.metric("wearline_warning", subject="dropped") == 1
+
+
+def test_the_page_has_words_for_every_flag_and_every_end_of_an_alert(shared_site):
+    words = http(shared_site.url + "/page/words.js")[1]
+    assert [name for name in get_args(Resolution) if f"\n  {name}: " not in words] == []
+    assert set(MEANINGS) == set(FLAGS)
+    each = np.zeros(len(FLAGS), FORECAST)
+    each["flags"] = 1 << np.arange(len(FLAGS))
+    assert all(MEANINGS[flag].explains for flag in np.array(FLAGS)[explains_unknown(each)])
+
+
+def test_a_part_past_its_limit_comes_before_one_to_plan(wear_bundle, tmp_path):
+    limits = {"temperature": SignalSettings(alarm_above=80)}
+    with Site(wear_bundle, tmp_path / "state.db", signals=limits) as site:
+        hot = [replace(one, values=one.values | {"temperature": 90 + one.meter}) for one in wearing("hot", 9)]
+        site.send(*wearing("worn", 105), *wearing("worn-less", 92), *wearing("a", 9), *hot)
+        page = site.get("/api/machines?order=urgency")
+    assert names(page) == ["worn", "hot", "worn-less", "a"]
+    assert page["items"][2]["action"] == "plan"

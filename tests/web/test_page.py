@@ -1,65 +1,44 @@
 import csv
-from urllib.parse import unquote, urlencode
+import json
+import re
+import signal
+import threading
+import time
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import unquote
 
 import pytest
-from selenium.common.exceptions import StaleElementReferenceException
+from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
-from tests.support.browser import chromium, emulate
+from tests.support.browser import Page, chromium
+from tests.support.kafka import kafka_worker, owned_partitions, wait_until_shared
 from tests.support.models import wearing
 from tests.support.servers import DEEP_QUEUE, Mosquitto, wait_for
 from tests.support.site import AWKWARD, Site, newcomers
 from tests.support.worker import Listener, Worker, publish
 from wearline.core.events import Event
 from wearline.formats.wearline import encode
+from wearline.kafka.records import key_hash
 
 pytestmark = pytest.mark.xdist_group("browser")
 
 ROWS = "tbody .machine"
 MARKUP = '<img src="x" onerror="alert(1)">'
-
-
-class Page:
-    def __init__(self, browser, folder):
-        self.browser, self.folder = browser, folder
-
-    def open(self, url, width=1360, **view):
-        self.browser.get("about:blank")
-        self.browser.get_log("browser")
-        emulate(self.browser, width, 860)
-        self.browser.get(f"{url}/#{urlencode(view)}")
-
-    def texts(self, selector):
-        """Of the elements that can be seen."""
-        seen = "[...document.querySelectorAll(arguments[0])].filter(node => node.checkVisibility())"
-        script = f"return {seen}.map(node => node.textContent)"
-        return self.browser.execute_script(script, selector)
-
-    def wait(self, selector, expected):
-        check = expected if callable(expected) else lambda texts: texts == expected
-        wait_for(
-            lambda: check(self.texts(selector)), lambda: f"{selector} to change from {self.texts(selector)}"
-        )
-
-    def click(self, selector):
-        def clicked():
-            try:
-                return [found.click() for found in self.browser.find_elements(By.CSS_SELECTOR, selector)[:1]]
-            except StaleElementReferenceException:  # redrawn in between
-                return False
-
-        wait_for(clicked, selector)
-
-    def search(self, text):
-        box = self.browser.find_element(By.ID, "search")
-        box.clear()
-        box.send_keys(text)
-        # The start of the text may find the same rows, and the search for the whole would then undo a click.
-        searched = "return new URLSearchParams(location.hash.slice(1)).get('search')"
-        wait_for(lambda: self.browser.execute_script(searched) == text)
-
-    def errors(self):
-        return [entry["message"] for entry in self.browser.get_log("browser") if entry["level"] == "SEVERE"]
+LINE_IS_DRAWN = """
+    const canvas = document.querySelector("#signals canvas");
+    const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+    return pixels.filter((red, k) => k % 4 === 0 && red < 60 && pixels[k + 2] > 190).length > 200;
+"""
+FORGE = """
+    const [url, body, done] = arguments;
+    const asForm = fetch(url, { method: "POST", mode: "no-cors", body });
+    const asJson = fetch(url, { method: "POST", headers: { "Content-Type": "application/json" }, body });
+    Promise.allSettled([asForm, asJson]).then((tries) => done(tries.map((one) => one.status)));
+"""
 
 
 @pytest.fixture(scope="module")
@@ -83,7 +62,7 @@ def plant(tmp_path_factory, wear_bundle):
         publish(broker.url, [encode(wearing(name, 105)) for name in AWKWARD])
         worker.wait_for_readings(10_000 + 105 * len(AWKWARD))
         wait_for(lambda: worker.get("/api/summary")["parts"]["replace"] == len(AWKWARD))
-        worker.listener = listener
+        worker.listener, worker.broker = listener, broker
         yield worker
 
 
@@ -93,6 +72,7 @@ def test_ten_thousand_machines_are_counted_ranked_paged_and_searched(page, plant
     assert page.texts(ROWS) == sorted(AWKWARD) + [f"pump-{k:06}" for k in range(21)]
     page.click("[data-key=Next]")
     page.wait(ROWS, [f"pump-{k:06}" for k in range(21, 46)])
+    assert page.run("return scrollY") == 0
     page.click(".tile.replace")
     page.wait(ROWS, sorted(AWKWARD))
     page.click(".tile.replace")
@@ -109,7 +89,8 @@ def test_an_awkward_name_is_found_opened_and_shown_as_text(page, plant, name):
     page.click(".row-link")
     page.wait("h2", [name])
     assert page.texts(ROWS) == []
-    assert len(page.texts("figure svg .line")) == 3
+    assert len(page.texts("#outlook canvas")) == 3
+    assert page.texts("#signals figcaption")[0] == "vibration"
     assert page.texts(".reasons .machine") == ["vibration"]
     assert f"Replace {name}: about" in page.texts(".note")[0]
     assert page.browser.execute_script("return document.documentElement.scrollWidth") <= 390
@@ -120,7 +101,7 @@ def test_an_awkward_name_is_found_opened_and_shown_as_text(page, plant, name):
 
 def test_open_alerts_and_rejected_payloads_are_text(page, plant):
     page.open(plant.url, tab="alerts")
-    page.wait(".entries .machine", 2 * sorted(AWKWARD))
+    page.wait(".entries .machine", sorted(AWKWARD))
     page.click("[data-key=Rejected]")
     page.wait(".entries pre", [MARKUP])
     assert page.browser.find_elements(By.CSS_SELECTOR, "main script, main img") == []
@@ -153,7 +134,10 @@ def test_with_a_token_the_page_follows_the_fleet_and_says_when_it_cannot(page, w
         page.open(site.url.replace("//", "//anyone:the-token@"))
         page.wait(".empty", lambda texts: texts and "No machine has reported" in texts[0])
         site.send(*wearing("..", 105))
-        page.wait(".part .pill", ["Replace"])
+        page.wait("#standing .pill", ["Replace"])
+        assert page.texts("[data-key=record], [data-key^=acknowledge]") == []
+        site.worker.health.warn("dropped", "the broker dropped messages")
+        page.wait("#banner", ["The broker dropped messages"])
         page.click(".row-link")
         site.send(Event("..", "retired", meter=105.0))
         site.worker.health.report("source", "the broker is away")
@@ -161,3 +145,125 @@ def test_with_a_token_the_page_follows_the_fleet_and_says_when_it_cannot(page, w
         page.wait(".part .empty", ["No machine named .. is in service."])
     page.wait("#state", ["No connection"])
     assert "This is the fleet as of" in page.texts("#banner")[0]
+
+
+def test_the_keyboard_keeps_its_place_and_back_keeps_a_search(page, plant):
+    page.open(plant.url, width=390)
+    page.press("/")
+    page.press("pump-00001")
+    page.wait(ROWS, [f"pump-0000{k}" for k in range(10, 20)])
+    page.run("document.querySelector('.row-link').focus()")
+    page.press(Keys.ENTER)
+    page.wait("h2", ["pump-000010"])
+    publish(plant.broker.url, wearing("pump-000010", 1, start=1))
+    page.wait(".figures strong", lambda texts: "2 hours" in texts)
+    assert page.texts(":focus") == ["← Fleet"]
+    page.press(Keys.ESCAPE)
+    page.wait(":focus", ["pump-000010"])
+    page.press(Keys.ESCAPE)
+    page.wait(ROWS, lambda names: len(names) == 25)
+    page.browser.back()
+    page.wait(ROWS, lambda names: len(names) == 10)
+    assert page.find("#search").get_property("value") == "pump-00001"
+
+
+def test_a_hung_worker_is_not_called_live(page, plant):
+    page.open(plant.url)
+    page.wait("#state", ["Live"])
+    plant.process.send_signal(signal.SIGSTOP)
+    try:
+        page.wait("#state", ["No answer"])
+    finally:
+        plant.process.send_signal(signal.SIGCONT)
+    page.wait("#state", ["Live"])
+
+
+def close_the_loop(page, url, machine, width, feed, **token):
+    """From an open alert to the new life, as a planner would. `feed` sends readings to the broker."""
+    feed(wearing(machine, 105, time=time.time() - 105 * 3600))
+    page.open(url, width, tab="alerts", search=machine)
+    page.wait(".entries .pill", ["Replace"])
+    page.click(".row-link")
+    page.wait("#signals figcaption", lambda names: names[:1] == ["vibration"])
+    assert page.run(LINE_IS_DRAWN)
+    page.run("document.querySelector('#signals .u-over').scrollIntoView({block: 'center'})")
+    ActionChains(page.browser).move_to_element(page.find("#signals .u-over")).perform()
+    page.wait(".readout.pointed", lambda texts: texts and re.match(r"[\d.]+ at age 5\d", texts[0]))
+
+    page.click("[data-key^=acknowledge]")
+    page.submit(by="Ana\u202e", note=MARKUP, **token)
+    page.wait(".note .in-hand bdi", [r"Ana\u202e", MARKUP])
+
+    page.click("[data-key=record]")
+    page.submit(event="failed", mode="<b>seal</b>", note="=1+1")
+    page.wait(".cause li", lambda texts: texts and "since this life began" in texts[-1])
+    assert (page.texts(".alert"), page.texts("#standing .figures strong")) == ([], ["0 hours"])
+    feed([replace(wearing(machine, 1, start=105, installed=105, step=0.01)[0], time=time.time() + 1)])
+    page.wait("#standing .pill", ["Run"])
+    page.wait(".timeline li:first-child bdi", ["<b>seal</b>", r"Ana\u202e", "=1+1"])
+    assert (page.texts(".note"), page.texts("#standing .figures strong")[-1]) == ([], "0.01 hours")
+    assert page.texts("#standing img, .timeline img, .timeline bdi b") == []
+    assert page.run("return document.documentElement.scrollWidth") <= width
+    assert page.errors() == []
+
+
+def test_an_alert_is_acknowledged_and_the_repair_recorded_and_undone(
+    page, tmp_path, wear_bundle, mosquitto, redis_server
+):
+    arguments = ("--model", wear_bundle, "--mqtt", mosquitto.url, "--store", redis_server.url)
+    with Listener(mosquitto.port) as sink, Worker(tmp_path, *arguments) as worker:
+        for machine, width in (("desktop", 1360), ("phone", 390)):
+            close_the_loop(
+                page, worker.url, machine, width, lambda items: publish(mosquitto.url, [encode(items)])
+            )
+        wait_for(lambda: sum(alert["resolution"] == "renewed" for alert in sink.messages) == 2)
+        told = [alert for alert in sink.messages if alert["acknowledged"] and alert["status"] == "firing"]
+        assert [alert["acknowledged"]["note"] for alert in told] == [MARKUP, MARKUP]
+
+        page.click(".timeline button")
+        page.submit()
+        page.wait("#standing .pill", ["Replace"])
+        page.open(worker.url, tab="record")
+        page.wait(".totals strong", ["1", "1", "0", "0"])
+
+        # The same host on another port is another site.
+        with another_site(tmp_path) as other:
+            page.browser.get(other)
+            event = json.dumps({"machine": "phone", "event": "replaced", "meter": 105})
+            assert page.browser.execute_async_script(FORGE, worker.url + "/api/events", event) == [
+                "fulfilled",
+                "rejected",
+            ]
+        assert worker.get("/api/machines/phone")["age"] == 105
+
+
+@contextmanager
+def another_site(folder):
+    (folder / "empty").mkdir()
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder / "empty")
+    ) as server:
+        threading.Thread(target=server.serve_forever).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
+
+
+@pytest.mark.kafka
+def test_actions_work_through_the_kafka_worker_that_does_not_own_the_machine(
+    page, tmp_path, wear_bundle, kafka, redis_server
+):
+    settings = kafka.settings(2, replies="page.replies")
+    kafka.create(settings.replies)
+    env = {"WEARLINE_OPERATOR_TOKEN": "writes"}
+    first, second = (
+        kafka_worker(tmp_path, settings, wear_bundle, redis_server.url, env=env) for _ in range(2)
+    )
+    with first, second:
+        wait_until_shared([first, second], 2)
+        owner, other = (first, second) if key_hash("m") % 2 in owned_partitions(first) else (second, first)
+        close_the_loop(page, other.url, "m", 1360, partial(kafka.send, settings.topic), token="writes")
+        applied = [worker.metric("wearline_events_total", outcome="applied") for worker in (owner, other)]
+        assert applied == [2, 0]
+        wait_for(lambda: any(alert["acknowledged"] for alert in kafka.values(settings.alerts)))

@@ -71,6 +71,7 @@ def test_prometheus_scrapes_a_worker_and_answers_every_dashboard_query(tmp_path,
         Prometheus(tmp_path, [worker.port, other.port], token) as prometheus,
     ):
         other.worker.counts.consumer_lag = {0: 7}  # as the Kafka source would set it
+        other.worker.health.warn("dropped", "The broker dropped messages")
         promtool("check", "config", prometheus.config)
         start, hour = time.time() - 1000 * 3600, count()
         publish(broker.url, [encode(wearing(name, 80, time=start)) for name in AWKWARD])

@@ -8,11 +8,12 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from wearline.core.words import rounded
+from wearline.web.meanings import MEANINGS
 
 Json = dict[str, Any]
 View = Iterator[RenderableType]
 
-_COLOURS = {"replace": "bold red", "plan": "yellow", "run": "green"}
+_COLOURS = {"replace": "bold red", "plan": "yellow", "run": "green", "limit": "bold red", "changed": "yellow"}
 _PIPED_WIDTH = 4000  # a row stays on one line, for grep
 _SPARK_WIDTH = 40
 
@@ -54,6 +55,10 @@ def _name(part: Json) -> str:
 
 
 def _life_left(part: Json) -> str:
+    if "beyond_record" in part["flags"]:
+        return "cannot be told"
+    if part["remaining_median"] is None:
+        return "?"
     median, low, high = (rounded(part[f"remaining_{name}"]) for name in ("median", "low", "high"))
     return f"{median} {part['unit']} ({low}–{high})"
 
@@ -65,15 +70,50 @@ def _risk(part: Json) -> str:
 
 
 def _when(part: Json) -> str:
-    if part["action"] in ("replace", "unknown"):
-        return "now" if part["action"] == "replace" else "?"
-    return "at failure" if part["replace_in"] is None else f"in {rounded(part['replace_in'])}"
+    if part["action"] == "replace":
+        return "now"
+    if part["failure_probability"] is None:
+        return "?"
+    if part["replace_in"] is None:
+        return "at failure" if "run_to_failure" in part["flags"] else "not due"
+    return f"in {rounded(part['replace_in'])}"
+
+
+def _alert(alert: Json) -> str:
+    """Its summary is of the moment that it fired, so what has happened since follows."""
+    text, current = alert["summary"], alert.get("current")
+    if current and current["age"] != alert["forecast"]["age"]:
+        text = f"At age {rounded(alert['forecast']['age'])}: {text}"
+        if "beyond_record" in current["flags"]:
+            text += f" Risk now: {_risk(current)}."
+        elif current["remaining_median"] is not None:
+            text += f" Life left now: {_life_left(current)}."
+    if taken := alert.get("acknowledged"):
+        text += f" Acknowledged by {taken['by'] or 'someone'}" + (
+            f": {taken['note']}" if taken["note"] else "."
+        )
+    return str(text)
 
 
 def _row(part: Json) -> tuple[object, ...]:
-    # A blind guess would read as good health.
-    figures = ("?", "?") if part["action"] == "unknown" else (_life_left(part), _risk(part))
-    return _name(part), _word(part["action"]), *figures, _when(part), " ".join(part["flags"])
+    return (
+        _name(part),
+        _word(part["action"]),
+        _life_left(part),
+        _risk(part),
+        _when(part),
+        " ".join(part["flags"]),
+    )
+
+
+def _risk_title(models: list[Json]) -> str:
+    spans = {f"{rounded(one['horizon'])} {one['unit']}" for one in models if one["horizon"]}
+    return f"Risk in {spans.pop()}" if len(spans) == 1 else "Risk"
+
+
+def _meaning(flag: str) -> str:
+    """A newer worker may have flags that this version does not know."""
+    return MEANINGS[flag].text if flag in MEANINGS else flag
 
 
 def overview(answer: Json, place: str) -> View:
@@ -85,13 +125,17 @@ def overview(answer: Json, place: str) -> View:
     yield Text.assemble((machines, "bold"), " at ", _plain(place), ": ", counts, "\n")
     yield _heading("Parts", parts)
     if parts["items"]:
+        risk = _risk_title(summary.get("models", []))
         rows = map(_row, parts["items"])
         yield _table(
-            "Part", "Action", "Life left (5–95%)", "Risk", "Replace", "Flags", rows=rows, right=("Risk",)
+            "Part", "Action", "Life left (5–95%)", risk, "Replace", "Flags", rows=rows, right=(risk,)
         )
+        if flags := dict.fromkeys(flag for part in parts["items"] for flag in part["flags"]):
+            yield ""
+            yield _table("", "", rows=((_plain(flag, "dim"), _meaning(flag)) for flag in flags))
     yield Text.assemble("\n", _heading("Open alerts", alerts))
     if alerts["items"]:
-        yield _table("", "", rows=((_word(alert["kind"]), alert["summary"]) for alert in alerts["items"]))
+        yield _table("", "", rows=((_word(alert["kind"]), _alert(alert)) for alert in alerts["items"]))
     yield ""
     yield from rejected(answer["rejected"], payloads=False)
 
@@ -100,7 +144,8 @@ def rejected(page: Json, payloads: bool) -> View:
     yield _heading("Rejected messages", page)
     for one in page["items"]:
         time = _plain(one["time"][:19] + "Z", "dim")
-        yield Text.assemble(time, "  ", _plain(one["source"], "bold"), ": ", _plain(one["reason"]))
+        repeats = f" ({one['count']:,} messages)" if one.get("count", 1) > 1 else ""
+        yield Text.assemble(time, "  ", _plain(one["source"], "bold"), ": ", _plain(one["reason"]), repeats)
         if payloads and one["payload"]:
             yield _plain("    " + one["payload"])
 
@@ -109,7 +154,7 @@ def machine(answer: Json) -> View:
     for place, part in enumerate(answer["components"]):
         yield Text.assemble("\n" * bool(place), _plain(_name(part), "bold"), ": ", _word(part["action"]))
         alerts = [alert for alert in answer["alerts"] if alert["component"] == part["component"]]
-        rows = [*_figures(part), *_explanation(part), *(("Alert", alert["summary"]) for alert in alerts)]
+        rows = [*_figures(part), *_explanation(part), *(("Alert", _alert(alert)) for alert in alerts)]
         yield _table("", "", rows=((_plain(name, "dim"), text) for name, text in rows))
 
 
@@ -119,11 +164,15 @@ def _figures(part: Json) -> Iterator[tuple[str, str]]:
         when += f" {unit}" + (f", around {part['replace_date']}" if part["replace_date"] else "")
     horizon = f"{rounded(part['policy']['horizon'])} {unit}" if "policy" in part else "the horizon"
     yield "Age", f"{rounded(part['age'])} {unit}" + (f", as of {part['time'][:19]}Z" if part["time"] else "")
-    yield "Life left", _life_left(part)
-    yield "Risk", f"{_risk(part)} within {horizon}; hazard {rounded(part['hazard'])}"
-    yield "Replace", when
-    if part["flags"]:
-        yield "Flags", " ".join(part["flags"])
+    if part["failure_probability"] is not None:
+        yield "Life left", _life_left(part)
+        yield "Risk", f"{_risk(part)} within {horizon}; hazard {rounded(part['hazard'])}"
+        yield "Replace", when
+    for flag in part["flags"]:
+        is_cause = part["action"] == "unknown" and flag in MEANINGS and MEANINGS[flag].explains
+        yield "Cause" if is_cause else "Flag", f"{_meaning(flag)} ({flag})"
+    for finding in part.get("findings", ()):
+        yield "Input", finding
 
 
 def _explanation(part: Json) -> Iterator[tuple[str, str]]:
@@ -138,14 +187,21 @@ def _explanation(part: Json) -> Iterator[tuple[str, str]]:
                 f"{_spark(curve[values], name == 'survival')}  next {rounded(curve['ahead'][-1])} {unit}",
             )
     for reason in part.get("reasons", ()):
-        drift = f"{'up' if reason['drift'] > 0 else 'down'} {rounded(abs(reason['drift']))}"
-        yield (
-            "Reason",
-            f"{reason['signal']} {drift} since early life costs {rounded(reason['life_lost'])} {unit}",
-        )
+        cost = "" if "beyond_record" in part["flags"] else f" costs {rounded(reason['life_lost'])} {unit}"
+        yield "Reason", f"{reason['signal']} {_behaviour(reason)}{cost}"
     for signal in part.get("signals", ()):
         if signal["fault"]:
             yield "Sensor", f"{signal['signal']} is {signal['fault']}"
+
+
+def _behaviour(reason: Json) -> str:
+    clauses = []
+    if reason.get("value") is not None and reason["fleet_low"] is not None:
+        usual = " to ".join(dict.fromkeys(rounded(reason[end], 4) for end in ("fleet_low", "fleet_high")))
+        clauses.append(f"is {rounded(reason['value'], 4)} (fleet: {usual})")
+    if drift := reason["drift"]:
+        clauses.append(f"{'up' if drift > 0 else 'down'} {rounded(abs(drift))} since early life")
+    return ", ".join(clauses)
 
 
 def _spark(values: list[float | None], from_zero: bool = True) -> str:

@@ -1,6 +1,7 @@
 import logging
 import re
 import shlex
+from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from math import isfinite, isnan, nan
@@ -22,9 +23,9 @@ from wearline.core.errors import WearlineError
 if TYPE_CHECKING:
     from wearline.core.events import Event
     from wearline.runtime.replies import Reply
-    from wearline.runtime.standing import Standing
 
-_KINDS = ("installed", "replaced", "failed", "retired", "retracted")
+_KINDS = ("installed", "replaced", "failed", "retired", "inspected", "retracted")
+_TEXTS = ("mode", "note", "by")
 
 
 @click.command()
@@ -39,6 +40,9 @@ _KINDS = ("installed", "replaced", "failed", "retired", "retracted")
 )
 @click.option("--meter", type=float, help="The machine's meter at that moment.")
 @click.option("--attribute", "attributes", multiple=True, metavar="NAME=VALUE", help="Of the new part.")
+@click.option("--mode", metavar="TEXT", help="How it failed, for `failed`.")
+@click.option("--note", metavar="TEXT", help="Anything worth keeping, such as a work order's number.")
+@click.option("--by", metavar="NAME", help="Who records it.")
 @click.option(
     "--wait",
     type=Finite(0, 3600),
@@ -51,11 +55,12 @@ _KINDS = ("installed", "replaced", "failed", "retired", "retracted")
 @kafka_option
 @config_option
 def command(wait: float, **options: Any) -> None:
-    """Enter an installation, replacement, failure or retirement, or take one back.
+    """Enter an installation, replacement, failure, inspection or retirement, or take one back.
 
     \b
       wearline record replaced pump-7 --mqtt mqtt://localhost
-      wearline record failed pump-7 --component seal --at 2026-03-01T14:30 -c wearline.toml
+      wearline record failed pump-7 --component seal --mode leak --at 2026-03-01T14:30 -c wearline.toml
+      wearline record inspected pump-7 --note "No play in the bearing" -c wearline.toml
       wearline record retracted pump-7 --component seal --at 2026-03-01T14:30 -c wearline.toml
     """
     from wearline.runtime.recording import Deaf, send_to_kafka, send_to_mqtt
@@ -64,6 +69,7 @@ def command(wait: float, **options: Any) -> None:
     click.get_current_context().call_on_close(partial(log.setLevel, log.level))
     log.setLevel(logging.ERROR)
     event = _event(*(options.pop(x) for x in ("event", "machine", "component", "at", "meter", "attributes")))
+    event = _with_texts(event, **{name: options.pop(name) for name in _TEXTS})
     if typed("mqtt") and typed("kafka"):
         raise WearlineError("pass either --mqtt or --kafka")
     choose_broker(options)
@@ -116,6 +122,18 @@ def _event(
         raise WearlineError(str(error)) from None
 
 
+def _with_texts(event: "Event", mode: str | None, note: str | None, by: str | None) -> "Event":
+    from wearline.formats.items import MAX_TEXT
+
+    if mode is not None and event.kind != "failed":
+        raise WearlineError("--mode says how a part failed, so it goes only with `failed`")
+    for name, text in zip(_TEXTS, (mode, note, by), strict=True):
+        if len(text or "") > MAX_TEXT:
+            raise WearlineError(f"--{name} may have at most {MAX_TEXT:,} characters")
+    mode, note, by = (text and text.encode(errors="replace").decode() for text in (mode, note, by))
+    return replace(event, mode=mode, note=note, by=by)
+
+
 def _number_or_text(text: str) -> float | str:
     try:
         number = float(text)
@@ -155,6 +173,8 @@ def _words(event: "Event", kind: str) -> str:
     flags = (["--component", event.component] if event.component else []) + _when(event.time, event.meter)
     for name, value in event.attributes.items() if kind != "retracted" else ():
         flags += ["--attribute", f"{name}={value if isinstance(value, str) else format(value, '.15g')}"]
+    for name in _TEXTS if kind != "retracted" else ():
+        flags += [f"--{name}", text] if (text := getattr(event, name)) else []
     flags += _broker_flags()
     rest = [*flags, "--", event.machine] if event.machine.startswith("-") else [event.machine, *flags]
     return shlex.join(["wearline", "record", kind, *rest])
@@ -191,12 +211,6 @@ def _report(event: "Event", reply: "Reply") -> None:
         raise WearlineError(f"NOT applied: {reply.reason}.{latest}")
     if reply.outcome == "forwarded":
         return _sent(event, "Stored in Kafka by the bridge")
-    repeat = event.kind == "retracted" or any(_is_latest(event, part) for part in reply.parts)
-    if reply.outcome == "unchanged" and not repeat:
-        raise WearlineError(
-            "NOT applied: it is no later than the part's latest event, or was taken back before. "
-            f"To correct an event, take it back and enter it with another time.{latest}"
-        )
     start = "Applied" if reply.outcome == "applied" else "Already recorded"
     click.echo(f"{start}: {event.kind} {event.machine}{' (a new machine)' * reply.new}.")
     for part in reply.parts:
@@ -204,8 +218,3 @@ def _report(event: "Event", reply: "Reply") -> None:
             f"  {part.component}: " + ("retired" if part.age is None else f"age {part.age:,.6g} {part.unit}")
         )
     _show_undo(event)
-
-
-def _is_latest(event: "Event", part: "Standing") -> bool:
-    kind, time, meter = part.latest or ("", None, None)
-    return kind == event.kind and (time == event.time or meter == event.meter)

@@ -69,7 +69,7 @@ def command(
                 "summary": summary,
                 "machines": fleet.machines(query | {"action": action or ""}),
                 "alerts": fleet.alerts(query),
-                "rejected": fleet.rejected(query | {"limit": str(min(limit, _GLIMPSE))}),
+                "rejected": fleet.rejected(query | {"limit": str(min(limit, _GLIMPSE)), "group": "true"}),
             }
             view = _status.overview(answer, place)
     for subsystem, problem in summary.get("problems", {}).items():

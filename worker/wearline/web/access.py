@@ -45,7 +45,7 @@ class Access:
     def of(cls, settings: Settings, host: str, address: str) -> "Access":
         """`address` is what `host` resolves to."""
         token = read_token(settings)
-        operator_token = _token("WEARLINE_OPERATOR_TOKEN", None)
+        operator_token = _token("WEARLINE_OPERATOR_TOKEN", settings.operator_token_file)
         if token and token == operator_token:
             raise WearlineError(
                 "WEARLINE_OPERATOR_TOKEN must differ from WEARLINE_TOKEN, or every reader could write"

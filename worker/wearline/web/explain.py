@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from wearline.core import causes
 from wearline.core.age.machine import WHOLE
+from wearline.core.alerts import Alert
 from wearline.core.arrays import Array
 from wearline.core.errors import WearlineError
 from wearline.core.fleet import Fleet
@@ -16,9 +18,10 @@ from wearline.core.moments import Moments
 from wearline.core.outcome import POINT, part_key
 from wearline.core.parts import Parts
 from wearline.core.signals.checks import FAULTS
+from wearline.delivery.wording import summary
 from wearline.stores.codec import restore, stored_layouts
-from wearline.stores.contract import CHARTS, LOGS, METERS, PARTS, Pairs
-from wearline.web.queries import Json
+from wearline.stores.contract import CHARTS, FORECASTS, LOGS, METERS, PARTS, Pairs
+from wearline.web.queries import Json, of_machine
 from wearline.web.view import View
 
 _POINTS = 81
@@ -32,7 +35,7 @@ def explain(view: View, machine: Json) -> Json:
     tables = {parts.component.name: parts for parts, _ in fleet.places(name) if parts.serving}
     components = [
         forecast
-        | _explain_part(tables[forecast["component"]], forecast, chart or b"")
+        | _explain_part(tables[forecast["component"]], forecast, chart or b"", machine["alerts"])
         | {"attributes": fleet.attributes(name, forecast["component"])}
         if forecast["component"] in tables
         else forecast
@@ -40,6 +43,27 @@ def explain(view: View, machine: Json) -> Json:
     ]
     only = next(iter(tables)) if len(tables) == 1 else WHOLE  # a lone part's attributes are its machine's
     return machine | {"components": components, "attributes": fleet.attributes(name, only)}
+
+
+def models_of(view: View) -> list[Json]:
+    """What this worker's models can do. One that gives no forecasts has no `horizon`."""
+    return [
+        {
+            "component": one.name,
+            "unit": one.model.layout.unit,
+            "horizon": numbers([one.policy.horizon_for(one.model.mean_life)])[0]
+            if one.model.forecasts
+            else None,
+            "normal": bool(one.model.layout.watched),
+        }
+        for one in (served.component for served in view.catalog())
+    ]
+
+
+def parts_of(view: View, name: str) -> dict[str, Parts]:
+    """A machine's parts in service, by component. Each is the only row of its table."""
+    fleet = _stored_machine(view, name, [key for key, _ in of_machine(view.store, FORECASTS, name)])
+    return {parts.component.name: parts for parts, _ in fleet.places(name)}
 
 
 def _stored_machine(view: View, name: str, keys: list[bytes]) -> Fleet:
@@ -60,12 +84,19 @@ def _stored_machine(view: View, name: str, keys: list[bytes]) -> Fleet:
     return fleet
 
 
-def _explain_part(parts: Parts, forecast: Json, chart: bytes) -> Json:
+def _explain_part(parts: Parts, forecast: Json, chart: bytes, alerts: list[Json]) -> Json:
     moments, forecaster = parts.mark(np.zeros(1, np.intp)), parts.forecaster
-    inputs, policy = forecaster.inputs(moments), forecaster.policy
+    model, policy = parts.component.model, forecaster.policy
+    found: Json = {
+        "signals": _signals(parts, moments),
+        "findings": _findings(parts, moments, forecast, alerts),
+    }
+    if not model.forecasts or forecast["action"] == "unknown":  # curves would pass for knowledge
+        return found
+    inputs = forecaster.inputs(moments)
     if not moments.metered[0]:  # the timer ages a forecast and leaves the record alone
         inputs.age[:] = np.fmax(inputs.age, forecast["age"])
-    found: Json = {
+    found |= {
         "policy": {
             "planned_cost": policy.planned_cost,
             "failure_cost": policy.failure_cost,
@@ -73,20 +104,34 @@ def _explain_part(parts: Parts, forecast: Json, chart: bytes) -> Json:
             "horizon": forecaster.horizon,
         },
         "history": _history(np.frombuffer(chart, POINT), int(moments.life[0]), forecast),
-        "reasons": reasons(parts.component.model, inputs)[0],
-        "signals": _signals(parts, moments),
+        "reasons": reasons(model, inputs, moments.level)[0],
     }
     with np.errstate(all="ignore"):
         survival, cost_rate, _ = forecaster.curves(inputs)
         # A long tail would squeeze the part that matters into a corner.
         end = min(1.1 * float(survival.quantile(0.995)[0]), 6 * float(survival.quantile(0.5)[0]))
+        if model.risk_span:  # the model speaks only for the near future
+            end = float(np.fmin(end, 6 * model.risk_span))
         if isfinite(end) and end > 0:
             ahead = np.linspace(0, end, _POINTS)
             alive = [1 - survival.failure_probability(time)[0] for time in ahead]
-            found["survival"] = {"ahead": _numbers(ahead), "probability": _numbers(alive)}
-            rate = float(np.ravel(cost_rate)[0])
-            found["cost"] = _cost_curve(survival, rate, policy, forecast["replace_in"], end)
+            found["survival"] = {"ahead": numbers(ahead), "probability": numbers(alive)}
+            if not model.risk_span:  # or else the decision is a threshold on the risk
+                best = policy.lead_time if forecast["action"] == "replace" else forecast["replace_in"]
+                found["cost"] = _cost_curve(survival, float(np.ravel(cost_rate)[0]), policy, best, end)
     return found
+
+
+def _findings(parts: Parts, moments: Moments, forecast: Json, alerts: list[Json]) -> list[str]:
+    """What is amiss with the input, in the words of the alert that will follow if it lasts."""
+    if parts.component.model.uses_sensors and np.isnan(parts.records["first_usage"][0]):
+        return ["No reading of the running machine has come since this life began."]
+    machine, component = forecast["machine"], forecast["component"]
+    if any((alert["kind"], alert["component"]) == ("sensor", component) for alert in alerts):
+        return []
+    draft = Alert("", "sensor", "firing", machine, component, summary="", forecast=forecast)
+    causes.explain(draft, parts, moments, 0)
+    return [summary(draft)] if draft.faults else []
 
 
 def _cost_curve(survival: Survival, rate: float, policy: Policy, best: float | None, end: float) -> Json:
@@ -99,7 +144,7 @@ def _cost_curve(survival: Survival, rate: float, policy: Policy, best: float | N
             ahead = np.linspace(0, ahead[past[0]], _POINTS)
         ahead = np.union1d(ahead, [best])
         costs = expected_costs(survival, rate, policy, ahead)
-    return {"ahead": _numbers(ahead), "expected": _numbers(costs)}
+    return {"ahead": numbers(ahead), "expected": numbers(costs)}
 
 
 def _history(points: Array, life: int, forecast: Json) -> Json:
@@ -107,11 +152,13 @@ def _history(points: Array, life: int, forecast: Json) -> Json:
     points = points[(points["life"] == life % 2**32) & (points["age"] < np.float32(forecast["age"]))]
     points = points[np.argsort(points["age"], kind="stable")]
     latest = {"age": forecast["age"]} | {x: forecast[f"remaining_{x}"] for x in ("low", "median", "high")}
-    return {name: [*_numbers(points[name]), value] for name, value in latest.items()}
+    return {name: [*numbers(points[name]), value] for name, value in latest.items()}
 
 
 def _signals(parts: Parts, moments: Moments) -> list[Json]:
-    values = _numbers(parts.records["last"][0])
+    """Until a new life has had a reading, the latest values are the old part's, and are left out."""
+    record = parts.records[0]
+    values = numbers(np.where(np.isnan(record["first_usage"]), np.nan, record["last"]))
     return [
         {
             "signal": signal.name,
@@ -123,5 +170,5 @@ def _signals(parts: Parts, moments: Moments) -> list[Json]:
     ]
 
 
-def _numbers(values: Any) -> list[float | None]:
+def numbers(values: Any) -> list[float | None]:
     return [float(f"{value:.7g}") if isfinite(value) else None for value in values]

@@ -12,9 +12,10 @@ from wearline.core.arrays import Array, Indices
 from wearline.core.forecast.decide import ACTIONS, REPLACE, UNKNOWN
 from wearline.core.forecast.figures import FORECAST
 from wearline.core.forecast.flags import FLAGS, has_flag
+from wearline.core.forecast.urgency import by_urgency
 from wearline.core.state import opaque
 from wearline.stores.codec import alert_kind
-from wearline.web.ranking import RANKS, by_urgency
+from wearline.web.ranking import RANKS
 from wearline.web.view import View
 
 _PART_GAUGES = {
@@ -88,7 +89,7 @@ def _part_series(labels: list[dict[str, str]], forecasts: Array) -> Iterator[Met
 
 
 def _gauge_values(name: str, forecasts: Array) -> Array:
-    """As `describe` gives them: a part in unknown condition has no figures, and `replace` is due now."""
+    """As `advise` gives them: a part in unknown condition has no figures, and `replace` is due now."""
     action = forecasts["action"]
     if name == "urgency":
         urgency: Array = RANKS.max() - RANKS[action]

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import Executor
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -12,10 +13,11 @@ from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.core.arrays import Indices
 from wearline.core.errors import WearlineError
 from wearline.core.events import name_problem
-from wearline.core.forecast.figures import FORECAST, describe
+from wearline.core.forecast.figures import FORECAST, advise
+from wearline.core.forecast.urgency import by_urgency
 from wearline.core.outcome import part_key, split_key
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Pairs, Store
-from wearline.web.ranking import Pinned, Ranked, Ranking, Rankings, by_urgency
+from wearline.web.ranking import Pinned, Ranked, Ranking, Rankings
 
 Query = Mapping[str, str]
 Json = dict[str, Any]
@@ -40,11 +42,22 @@ class Queries:
         self._pinned_parts, self._pinned_alerts = Pinned(), Pinned()
 
     def machines(self, query: Query) -> Json:
-        if not _wants_ranking(query, "action"):
-            return self._by_name(FORECASTS, query, _forecast)
-        keys, page = _by_urgency(self._rankings.current().parts, self._pinned_parts, query, "action")
-        stored = zip(keys, self._store.get(FORECASTS, keys), strict=True)
-        return {"items": [_forecast(key, blob) for key, blob in stored if blob], **page}
+        if _wants_ranking(query, "action"):
+            keys, page = _by_urgency(self._rankings.current().parts, self._pinned_parts, query, "action")
+            stored = zip(keys, self._store.get(FORECASTS, keys), strict=True)
+            page["items"] = [_forecast(key, blob) for key, blob in stored if blob]
+        else:
+            page = self._by_name(FORECASTS, query, _forecast)
+        return page | {"items": self._with_alerts(page["items"])} if is_set(query, "alerts") else page
+
+    def _with_alerts(self, parts: list[Json]) -> list[Json]:
+        suffixes = [b"\x01" + kind.encode() for kind in KINDS_BY_URGENCY]
+        keys = [part_key(part["machine"], part["component"]) + one for part in parts for one in suffixes]
+        texts = iter(self._store.get(ALERTS, keys))
+        return [
+            part | {"alerts": [msgspec.json.decode(text) for text in islice(texts, len(suffixes)) if text]}
+            for part in parts
+        ]
 
     def alerts(self, query: Query) -> Json:
         if _wants_ranking(query, "kind"):
@@ -64,7 +77,7 @@ class Queries:
 
     def as_it_stands(self, alert: Json) -> Json:
         """An alert as the store has it now, or as it was if it has resolved meanwhile."""
-        stored = (msgspec.json.decode(text) for _, text in self._of_machine(ALERTS, alert["machine"]))
+        stored = (msgspec.json.decode(text) for _, text in of_machine(self._store, ALERTS, alert["machine"]))
         return next((one for one in stored if one["id"] == alert["id"]), alert)
 
     def _with_current(self, alerts: list[Json]) -> list[Json]:
@@ -79,7 +92,7 @@ class Queries:
         found = [one for one in entries if search in "\n".join(map(str, one.values())).casefold()]
         if is_set(query, "group"):
             found = _grouped(found)
-        rows, page = _slice(len(found), query)
+        rows, page = paged(len(found), query)
         return {"items": found[rows], **page}
 
     def summary(self, query: Query) -> Json:
@@ -93,11 +106,11 @@ class Queries:
 
     def machine(self, name: str) -> Json:
         """Its most urgent part's forecast, with all its parts and open alerts."""
-        if name_problem(name) or not (stored := self._of_machine(FORECASTS, name)):
+        if name_problem(name) or not (stored := of_machine(self._store, FORECASTS, name)):
             raise NotFound(f"no machine named {name[:300]!r} is in service")
         order = by_urgency(np.frombuffer(b"".join(blob for _, blob in stored), FORECAST))
         parts = [_forecast(*stored[place]) for place in order]
-        alerts = [msgspec.json.decode(text) for _, text in self._of_machine(ALERTS, name)]
+        alerts = [msgspec.json.decode(text) for _, text in of_machine(self._store, ALERTS, name)]
         alerts.sort(key=lambda alert: KINDS_BY_URGENCY.index(alert["kind"]))
         return {**parts[0], "components": parts, "alerts": self._with_current(alerts)}
 
@@ -106,14 +119,6 @@ class Queries:
         ranking = self._rankings.current()
         places = _select(ranking.parts, query, "action")
         return (_described(ranking, places[start : start + 500]) for start in range(0, len(places), 500))
-
-    def _of_machine(self, table: str, machine: str) -> Pairs:
-        prefix, limit = part_key(machine, ""), 16
-        while True:
-            found = [pair for pair in self._store.page(table, prefix, limit) if pair[0].startswith(prefix)]
-            if len(found) < limit:
-                return found
-            limit *= 8
 
     def _by_name(self, table: str, query: Query, decode: Callable[[bytes, bytes], Any]) -> Json:
         limit = _limit(query)
@@ -130,12 +135,21 @@ class Queries:
         }
 
 
+def of_machine(store: Store, table: str, machine: str) -> Pairs:
+    prefix, limit = part_key(machine, ""), 16
+    while True:
+        found = [pair for pair in store.page(table, prefix, limit) if pair[0].startswith(prefix)]
+        if len(found) < limit:
+            return found
+        limit *= 8
+
+
 def _forecast(key: bytes, blob: bytes) -> Json:
-    return describe(*split_key(key), np.frombuffer(blob, FORECAST)[0])
+    return advise(*split_key(key), np.frombuffer(blob, FORECAST)[0])
 
 
 def _described(ranking: Ranking, places: Indices) -> list[Json]:
-    return [describe(*split_key(ranking.parts.keys[k]), ranking.forecasts[k]) for k in places.tolist()]
+    return [advise(*split_key(ranking.parts.keys[k]), ranking.forecasts[k]) for k in places.tolist()]
 
 
 def _grouped(rejected: list[Json]) -> list[Json]:
@@ -181,7 +195,7 @@ def _limit(query: Query) -> int:
     return min(limit, MAX_LIMIT)
 
 
-def _slice(total: int, query: Query, order_id: str = "") -> tuple[slice, Json]:
+def paged(total: int, query: Query, order_id: str = "") -> tuple[slice, Json]:
     """Paging where the cursor is a position, followed by the id of any order that it counts in."""
     if (start := _whole_number((query.get("cursor") or "0").partition(".")[0])) is None:
         raise BadQuery(_BAD_CURSOR)
@@ -194,7 +208,7 @@ def _by_urgency(current: Ranked, pinned: Pinned, query: Query, group: str) -> tu
     """One page of keys. Later pages keep the order of the first, for as long as that is pinned."""
     ranked = pinned.find(query.get("cursor", "").partition(".")[2]) or current
     places = _select(ranked, query, group)
-    rows, page = _slice(len(places), query, ranked.id)
+    rows, page = paged(len(places), query, ranked.id)
     if page["next"] or rows.start:
         pinned.pin(ranked)
     return [ranked.keys[place] for place in places[rows].tolist()], page

@@ -14,8 +14,9 @@ import numpy as np
 from wearline.core.alerts import KINDS_BY_URGENCY
 from wearline.core.arrays import Array, Indices, Mask
 from wearline.core.events import MAIN
-from wearline.core.forecast.decide import ACTIONS, ACTIONS_BY_URGENCY, PLAN
+from wearline.core.forecast.decide import ACTIONS, ACTIONS_BY_URGENCY
 from wearline.core.forecast.figures import FORECAST
+from wearline.core.forecast.urgency import by_urgency
 from wearline.stores.contract import ALERTS, FORECASTS, MAX_REJECTED, Store
 
 T = TypeVar("T")
@@ -43,19 +44,6 @@ def paced(chunks: Iterable[T]) -> Iterator[T]:
                 break
         ours, everyone = time.thread_time(), time.process_time()
         yield chunk
-
-
-def by_urgency(forecasts: Array) -> Indices:
-    """By action; `plan` by its due day; then likeliest to fail within the horizon, then soonest to fail.
-
-    Ties keep their order.
-    """
-    ahead = np.where(forecasts["action"] == PLAN, forecasts["replace_in"], np.nan)
-    with np.errstate(all="ignore"):
-        due_day = np.floor((forecasts["stamp"] + ahead / forecasts["pace"]) / 86400)
-    due_day[~np.isfinite(due_day)] = np.nan  # which sorts last
-    risk = (-forecasts["risk_score"], -forecasts["failure_probability"])
-    return np.lexsort((*risk, ahead, due_day, RANKS[forecasts["action"]]))
 
 
 class Ranked:

@@ -21,10 +21,13 @@ from wearline.stores.contract import StoreDown
 from wearline.web import metrics
 from wearline.web.access import Access, Writing
 from wearline.web.actions import STATUS, Act, Unconfirmed, acknowledgement_in, event_in
-from wearline.web.explain import explain
+from wearline.web.explain import explain, models_of
+from wearline.web.history import machine_history
+from wearline.web.meanings import MEANINGS
 from wearline.web.queries import BadQuery, Json, NotFound, Queries, Query, is_set
 from wearline.web.ranking import paced
 from wearline.web.spreadsheet import csv_chunks
+from wearline.web.track_record import TrackRecord
 from wearline.web.view import View
 
 log = logging.getLogger(__name__)
@@ -58,10 +61,12 @@ def _json(value: Json, status: int = 200, headers: dict[str, str] | None = None)
 
 
 def _page_file(name: str) -> Handler:
-    body = files(__package__).joinpath("page", name).read_bytes()
+    return _fixed(files(__package__).joinpath("page", name).read_bytes(), name.rpartition(".")[2])
 
+
+def _fixed(body: bytes, suffix: str) -> Handler:
     async def handle(request: web.Request) -> web.Response:
-        return web.Response(body=body, content_type=_TYPES[name.rpartition(".")[2]], charset="utf-8")
+        return web.Response(body=body, content_type=_TYPES[suffix], charset="utf-8")
 
     return handle
 
@@ -94,6 +99,7 @@ class Routes:
         handlers: dict[str, Handler] = {
             "/": _page_file("index.html"),
             **{f"/page/{name}": _page_file(name) for name in page if name.rpartition(".")[2] in _TYPES},
+            "/page/flags.js": _fixed(b"export const FLAGS = %b;" % msgspec.json.encode(MEANINGS), "js"),
             "/healthz": self._healthz,
             "/readyz": self._readyz,
             "/metrics": self._scrape,
@@ -103,6 +109,8 @@ class Routes:
             "/api/machines": self._answer(self._queries.machines),
             "/api/machines.csv": self._download,
             "/api/machines/{machine:.*}": self._machine,
+            "/api/history/{machine:.*}": self._history,
+            "/api/track-record": self._answer(TrackRecord(self._view).answer),
         }
         app = web.Application(middlewares=[self._guard], client_max_size=_LARGEST_BODY)
         app.add_routes([web.get(path, handler) for path, handler in handlers.items()])
@@ -192,6 +200,7 @@ class Routes:
             "warnings": health.warnings(),
             "writing": self._writing(request),
             "time": rfc3339(round(time.time(), 3)),
+            "models": models_of(self._view),
             "critical": [kind.name for kind in KINDS if kind.critical],
         }
         return _json(fleet | worker)
@@ -212,6 +221,9 @@ class Routes:
         explained = is_set(request.query, "explain")
         machine = await self._read(self._queries.machine, _machine_named(request))
         return _json(await self._read(explain, self._view, machine) if explained else machine)
+
+    async def _history(self, request: web.Request) -> web.Response:
+        return _json(await self._read(machine_history, self._view, _machine_named(request), request.query))
 
     async def _download(self, request: web.Request) -> web.StreamResponse:
         chunks = paced(csv_chunks(await self._read(self._queries.all_forecasts, request.query)))

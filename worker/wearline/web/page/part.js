@@ -1,47 +1,68 @@
-// The right half of the page: one part's forecast and what lies behind it.
+// The right half of the page: one part's forecast, its alerts and what lies behind them.
 
-import { chart } from "./chart.js";
+import { acknowledgeButton, recordButton } from "./actions.js";
 import { el } from "./dom.js";
+import { FLAGS } from "./flags.js";
 import { link } from "./view.js";
-import { FLAGS, day, moment, number, partName, percent, pill, precise, replaceWhen } from "./words.js";
+import {
+  acknowledgement, actionPill, day, hasLifeLeft, hasNoModel, horizonOf, moment, number, partName, percent, precise, raised, replaceWhen, toneOf,
+} from "./words.js";
 
-const GAP = 20; // between two charts side by side, as in part.css
-const back = () => el("a", { class: "back", href: link({ machine: "", component: "" }) }, "← Fleet");
+const back = () => el("a", { class: "back", href: link({ machine: "", component: "" }), "data-key": "back" }, "← Fleet");
 const section = (title, ...content) => el("section", {}, el("h3", {}, title), content);
+const pair = (name, value, style) => el("div", { class: style }, el("dt", {}, name), el("dd", {}, value));
 
-export const missing = (name) => [
+/** A machine that is `known` from its history has been retired, and can be brought back. */
+export const missing = (name, known) => [
   back(),
   el("p", { class: "empty" }, "No machine named ", el("bdi", { class: "machine" }, name), " is in service."),
+  known && el("div", {}, recordButton({ machine: name })),
 ];
 
-export function detail(machine, part, width) {
-  const ours = machine.alerts.filter((alert) => alert.component === part.component || alert.kind === "silent");
-  const alerts = ours.filter(({ kind }) => kind !== "plan" || part.action !== "replace");
-  const [attributes, unknown] = [Object.entries(machine.attributes), part.action === "unknown"];
+/** `modes` are the ways in which the machine has failed before. */
+export function standing(machine, part, modes) {
+  const alerts = machine.alerts.filter((alert) => alert.component === part.component || alert.kind === "silent");
+  const unknown = part.action === "unknown";
+  const flags = part.flags.map((flag) => FLAGS[flag] ?? { text: flag });
+  const isCause = (flag) => unknown && !hasNoModel(part) && flag.explains;
+  const bullets = (texts) => texts.length > 0 && el("ul", { class: "flags" }, texts.map((text) => el("li", {}, text)));
+  const causes = [...flags.filter(isCause).map((flag) => flag.text), ...(part.findings ?? [])];
   return [
     back(),
-    el("header", {}, el("h2", {}, partName(part)), pill(part.action), part.time && el("small", {}, `as of ${moment(part.time)}`)),
+    el("header", {},
+      el("h2", {}, partName(part)),
+      actionPill(part),
+      part.time && el("small", {}, `as of ${moment(part.time)}`),
+      recordButton(part, modes)),
     machine.components.length > 1 && siblings(machine, part),
-    unknown && el("p", { class: "note unknown" }, "This part's condition is unknown. Do not rely on the figures below."),
+    causes.length > 0 &&
+      el("div", { class: "note cause unknown" }, el("b", {}, unknown ? "This part's condition is unknown." : "Its input is in doubt."), bullets(causes)),
     figures(part),
     alerts.map((alert) =>
-      el("p", { class: `note ${alert.kind}` }, el("b", {}, `Alert at age ${number(alert.forecast.age)}: `), alert.summary)),
-    part.flags.length > 0 && el("ul", { class: "flags" }, part.flags.map((flag) => el("li", {}, FLAGS[flag] ?? flag))),
-    part.history ? charts(part, width) : el("p", { class: "empty" }, "This worker has no model that can explain this part."),
-    part.signals?.length > 0 && [!unknown && section("Reasons", reasons(part)), section("Latest values", signals(part))],
-    attributes.length > 0 &&
-      section("Attributes", el("dl", { class: "pairs" }, attributes.map(([name, value]) => pair(name, String(value))))),
+      el("div", { class: `note alert ${toneOf(alert.kind)}` },
+        el("div", {}, el("p", {}, el("b", {}, `${raised(alert)}: `), alert.summary), acknowledgement(alert)),
+        acknowledgeButton(alert))),
+    bullets(flags.filter((flag) => !isCause(flag)).map((flag) => flag.text)),
+    part.reasons?.length > 0 && !unknown && section("Reasons", reasons(part)),
   ];
 }
 
-const pair = (name, value, style) => el("div", { class: style }, el("dt", {}, name), el("dd", {}, value));
+export function particulars(machine, part) {
+  const attributes = Object.entries(part.attributes ?? machine.attributes ?? {});
+  const value = ({ signal, value, fault }) => pair(signal, fault ?? (value == null ? "–" : precise(value)), fault && "faulty");
+  return [
+    part.signals?.length > 0 && section("Latest values", el("dl", { class: "pairs" }, part.signals.map(value))),
+    attributes.length > 0 &&
+      section("Attributes", el("dl", { class: "pairs" }, attributes.map(([name, text]) => pair(name, String(text))))),
+  ];
+}
 
 function siblings(machine, part) {
   const byName = [...machine.components].sort((a, b) => a.component.localeCompare(b.component));
   return el("nav", { class: "siblings", "aria-label": "Components" }, byName.map(({ component, action }) => {
     const href = link({ machine: part.machine, component });
     const attributes = { class: `button ${action}`, href, "aria-current": component === part.component };
-    return el("a", { ...attributes, "data-key": component }, component);
+    return el("a", { ...attributes, "data-key": `part ${component}` }, component);
   }));
 }
 
@@ -49,76 +70,37 @@ function figures(part) {
   const { unit, policy } = part;
   const figure = (name, value, hint) => pair(name, [el("strong", {}, value), el("small", {}, hint)]);
   const amount = (value) => [number(value), el("span", {}, ` ${unit}`)];
-  const dated = part.replace_date && ["plan", "run"].includes(part.action);
+  const age = figure("Age", amount(part.age), part.hazard != null && `hazard ${number(part.hazard)}`);
+  if (part.failure_probability == null) return el("dl", { class: "figures" }, age);
+  const ahead = part.action !== "replace" && part.replace_in != null;
   const lead = part.action === "replace" && policy?.lead_time > 0 && `lead time ${number(policy.lead_time)} ${unit}`;
   return el(
     "dl",
-    { class: `figures ${part.action}` },
-    figure("Life left", amount(part.remaining_median), `${number(part.remaining_low)} to ${number(part.remaining_high)}`),
-    figure("Risk", percent(part.failure_probability), `within ${policy ? `${number(policy.horizon)} ${unit}` : "the horizon"}`),
-    figure("Replace", dated ? amount(part.replace_in) : replaceWhen(part), dated ? `around ${day(part.replace_date)}` : lead),
-    figure("Age", amount(part.age), `hazard ${number(part.hazard)}`),
+    { class: "figures" },
+    hasLifeLeft(part)
+      ? figure("Life left", amount(part.remaining_median), `${number(part.remaining_low)} to ${number(part.remaining_high)}`)
+      : figure("Life left", "–", "the history cannot tell"),
+    figure("Risk", percent(part.failure_probability), `within ${policy ? `${number(policy.horizon)} ${unit}` : (horizonOf([part]) ?? "the horizon")}`),
+    figure("Replace", ahead ? amount(part.replace_in) : replaceWhen(part), ahead ? part.replace_date && `around ${day(part.replace_date)}` : lead),
+    age,
   );
 }
 
-function charts(part, width) {
-  const paired = width >= 460;
-  const size = { width: paired ? (width - GAP) / 2 : width, height: 165 };
-  return [
-    history(part, { width, height: 185 }),
-    part.survival && el("div", { class: paired ? "charts paired" : "charts" }, survival(part, size), cost(part, size)),
-  ];
-}
-
-function history({ history: past, unit }, size) {
-  const points = past.age.map((x, k) => ({ x, y: past.median[k], low: past.low[k], high: past.high[k] }));
-  if (points.length < 2) return el("p", { class: "muted" }, "The remaining-life history appears as this part ages.");
-  return chart({
-    title: "Remaining life, with its 5–95% band",
-    axis: `age, in ${unit}`,
-    points,
-    dot: points.at(-1).y != null && points.at(-1),
-    say: (p) => `At age ${number(p.x)}: ${number(p.y)} ${unit} left (${number(p.low)} to ${number(p.high)})`,
-    ...size,
-  });
-}
-
-function survival({ survival: curve, policy, unit }, size) {
-  return chart({
-    title: "Survival",
-    axis: `${unit} from now`,
-    points: curve.ahead.map((x, k) => ({ x, y: curve.probability[k] })),
-    mark: { x: policy.horizon, label: "horizon" },
-    yLabel: (share) => `${Math.round(100 * share)}%`,
-    say: (p) => `${percent(p.y)} to last ${number(p.x)} ${unit}`,
-    ...size,
-  });
-}
-
-function cost({ cost: curve, policy, unit, replace_in: best }, size) {
-  const points = curve.ahead.map((x, k) => ({ x, y: curve.expected[k] }));
-  return chart({
-    title: "Expected cost of replacing",
-    axis: `${unit} from now; ${best == null ? "never is cheapest" : `cheapest at ${number(best)}`}`,
-    points,
-    mark: { x: policy.lead_time, label: "lead time", shaded: true },
-    dot: points.find((point) => point.x === best),
-    fromZero: false,
-    say: (p) => `In ${number(p.x)} ${unit}: ${number(p.y)} (a failure: ${number(policy.failure_cost)})`,
-    ...size,
-  });
-}
-
-function reasons({ reasons: found, unit }) {
-  if (!found.length) return el("p", { class: "muted" }, "No signal has drifted in a way that shortens this part's life.");
-  return el("ul", { class: "reasons" }, found.map(({ signal, drift, life_lost: lost }) =>
+function reasons(part) {
+  const most = Math.max(...part.reasons.map((reason) => reason.life_lost ?? 0));
+  const priced = hasLifeLeft(part) && most > 0;
+  return el("ul", { class: `reasons ${priced ? "priced" : ""}` }, part.reasons.map((reason) =>
     el("li", {},
-      el("span", {}, el("bdi", { class: "machine" }, signal), ` ${drift > 0 ? "up" : "down"} ${number(Math.abs(drift))} since early life`),
-      el("span", { class: "range" }, el("i", { style: { width: `${(100 * lost) / found[0].life_lost}%` } })),
-      el("span", { class: "figure" }, `costs ${number(lost)} ${unit}`))));
+      el("span", {}, el("bdi", { class: "machine" }, reason.signal), ` ${behaviour(reason)}`),
+      priced && [
+        el("span", { class: "range" }, el("i", { style: { width: `${(100 * reason.life_lost) / most}%` } })),
+        el("span", { class: "figure" }, `costs ${number(reason.life_lost)} ${part.unit}`),
+      ])));
 }
 
-function signals(part) {
-  return el("dl", { class: "pairs" }, part.signals.map(({ signal, value, fault }) =>
-    pair(signal, fault ?? (value == null ? "–" : precise(value)), fault && "faulty")));
+function behaviour({ drift, value, fleet_low: low, fleet_high: high }) {
+  const usual = low === high ? number(low) : `${number(low)} to ${number(high)}`;
+  const level = value != null && `is ${number(value)}${low == null ? "" : ` (fleet: ${usual})`}`;
+  const change = drift && `${drift > 0 ? "up" : "down"} ${number(Math.abs(drift))} since early life`;
+  return [level, change].filter(Boolean).join(", ");
 }

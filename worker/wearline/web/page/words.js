@@ -3,22 +3,22 @@
 import { el } from "./dom.js";
 
 export const ACTIONS = { replace: "Replace", plan: "Plan", unknown: "Unknown", run: "Run" };
-const KINDS = { ...ACTIONS, silent: "Silent", sensor: "Sensor" };
 
-export const FLAGS = {
-  age_assumed: "No installation is on record, so the age is assumed.",
-  assumed: "The model's lifetimes were assumed, not fitted.",
-  extrapolated: "The forecast reaches past the oldest age seen in training.",
-  unseen_category: "An attribute has a value that training never saw.",
-  missing_attribute: "An attribute that the model uses is missing.",
-  missing_signal: "A signal that the model uses has no usable value.",
-  sensor_fault: "A sensor is faulty, and its values are left out.",
-  unfamiliar: "The inputs are unlike any in training.",
-  stale: "The machine has stopped reporting.",
-  idle: "The machine is not running, so the part does not age.",
-  no_meter: "The model's unit needs a meter, and the machine sends none.",
-  run_to_failure: "No planned replacement is cheaper than running to failure.",
-  model_error: "The model gave no usable curve for this part.",
+// The kinds of alert whose names do not speak for themselves.
+const KINDS = { limit: "Past limit", sensor: "Bad input", silent: "Not reporting" };
+
+// Why an alert was closed.
+export const RESOLUTIONS = {
+  renewed: "a new life began",
+  retired: "the machine was retired",
+  cleared: "its cause had gone",
+  withdrawn: "the part was no longer due",
+  unserved: "no model served the part",
+  superseded: "a more urgent alert took its place",
+  inspected: "an inspection found the part in good order",
+  recovered: "the part had recovered",
+  restored: "the store was restored from a backup",
+  deleted: "the machine was deleted",
 };
 
 const format = (options) => new Intl.NumberFormat("en", options).format;
@@ -51,7 +51,49 @@ export const moment = (time) =>
 
 export const day = (date) => new Date(date).toLocaleDateString(undefined, { dateStyle: "medium", timeZone: "UTC" });
 
-export const pill = (kind) => el("span", { class: `pill ${kind}` }, KINDS[kind]);
+/** Without its year if that is this one. */
+export function shortDay(date) {
+  const year = date.startsWith(`${new Date().getFullYear()}-`) ? undefined : "numeric";
+  return new Date(date).toLocaleDateString(undefined, { year, month: "short", day: "numeric", timeZone: "UTC" });
+}
+
+export const capital = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+let critical = [];
+let models = [];
+export const learn = (summary) => ({ critical, models } = summary);
+
+/** The span that a risk is over, if it is the same for all these parts. */
+export function horizonOf(parts) {
+  const serving = models.filter((model) => model.horizon && parts.some((part) => part.component === model.component));
+  const spans = new Set(serving.map((model) => `${number(model.horizon)} ${model.unit}`));
+  return spans.size === 1 ? [...spans][0] : null;
+}
+
+/** The colour of an action, or of a kind of alert: red if it is critical, and violet if it only says "cannot tell". */
+export function toneOf(kind) {
+  if (Object.hasOwn(ACTIONS, kind)) return kind;
+  return critical.includes(kind) ? "replace" : ["silent", "sensor"].includes(kind) ? "unknown" : "plan";
+}
+
+export const pill = (kind) => el("span", { class: `pill ${toneOf(kind)}` }, KINDS[kind] ?? capital(kind));
+
+/** With no model nobody expects a forecast, and a wall of "Unknown" would hide the alerts. */
+export const actionPill = (part) => (hasNoModel(part) ? el("span", { class: "pill" }, "No forecast") : pill(part.action));
+
+export function raised({ forecast: { time, age, unit } }) {
+  return time ? `Raised ${moment(time)}` : `Raised at age ${number(age)} ${unit}`;
+}
+
+export function acknowledgement({ acknowledged }) {
+  if (!acknowledged) return null;
+  const { by, note, time } = acknowledged;
+  return el("p", { class: "in-hand" }, "Acknowledged", by && [" by ", el("bdi", {}, by)], time && `, ${moment(time)}`, note && [": ", el("bdi", {}, note)]);
+}
+
+export const hasNoModel = (part) => part.flags.includes("no_model");
+
+export const hasLifeLeft = (part) => part.remaining_median != null && !part.flags.includes("beyond_record");
 
 /** `bdi` keeps a right-to-left name from reordering its neighbours. */
 export const partName = ({ machine, component }) => [
@@ -61,6 +103,6 @@ export const partName = ({ machine, component }) => [
 
 export function replaceWhen(part) {
   if (part.action === "replace") return "now";
-  if (part.action === "unknown") return "–";
-  return part.replace_in == null ? "at failure" : `in ${number(part.replace_in)} ${part.unit}`;
+  if (part.failure_probability == null) return "–";
+  return part.replace_in == null ? (part.flags.includes("run_to_failure") ? "at failure" : "not due") : `in ${number(part.replace_in)} ${part.unit}`;
 }
