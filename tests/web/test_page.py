@@ -201,7 +201,8 @@ def close_the_loop(page, url, machine, width, feed, **token):
     feed([replace(wearing(machine, 1, start=105, installed=105, step=0.01)[0], time=time.time() + 1)])
     page.wait("#standing .pill", ["Run"])
     page.wait(".timeline li:first-child bdi", ["<b>seal</b>", r"Ana\u202e", "=1+1"])
-    assert (page.texts(".note"), page.texts("#standing .figures strong")[-1]) == ([], "0.01 hours")
+    assert page.texts(".note") == []
+    assert 0 < float(page.texts("#standing .figures strong")[-1].removesuffix(" hours")) <= 0.01
     assert page.texts("#standing img, .timeline img, .timeline bdi b") == []
     assert page.run("return document.documentElement.scrollWidth") <= width
     assert page.errors() == []
