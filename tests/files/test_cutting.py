@@ -1,6 +1,7 @@
 """`wearline.lifetimes` on the histories that plants have."""
 
 import pandas as pd
+import pytest
 
 import wearline
 
@@ -35,3 +36,20 @@ def test_a_list_of_frames_with_a_failure_column_needs_no_events():
     ]
     lives = wearline.lifetimes(readings=frames, failed="down")
     assert lives.to_numpy().tolist() == [["A", 20, 1], ["A", 20, 0], ["B", 40, 0]]
+
+
+def test_a_full_stop_makes_no_other_event_or_component(write):
+    lives = wearline.lifetimes(write("machine,meter,event,component\nA,10,failed.,Seal\nA,40,Failed,seal.\n"))
+    assert lives.to_numpy().tolist() == [["A", 10, 1], ["A", 30, 1]]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("machine,meter,event\nA,about 70,failed\n", "row 2: the meter is not a number.*'about 70'"),
+        ("machine,meter,comment\nA,10,greased\nA,20,seized\n", "no column 'event'"),
+    ],
+)
+def test_doubtful_events_are_refused(write, text, cause):
+    with pytest.raises(wearline.WearlineError, match=cause):
+        wearline.lifetimes(write(text))

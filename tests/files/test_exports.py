@@ -5,6 +5,8 @@ import io
 from datetime import datetime
 from math import inf
 
+import openpyxl
+import pandas as pd
 import pytest
 import xlwt
 from hypothesis import given
@@ -18,6 +20,7 @@ from wearline.files.cells import strings
 from wearline.files.history import read_machines
 from wearline.files.settings import FileSettings
 from wearline.files.table import Table
+from wearline.files.tags import read_tags
 
 TEN, ELEVEN = at("2026-03-14 10:00"), at("2026-03-14 11:00")
 
@@ -177,3 +180,59 @@ def test_a_fault_far_down_a_file_is_named_by_its_row(write, line, cause):
     path = write("machine,x,y\n" + "A,1,2\n" * 500 + f"{line}\n" + "A,1,2\n" * 5)
     with pytest.raises(WearlineError, match=f"row 502: {cause}"):
         read_machines(path, FileSettings())
+
+
+def test_a_bare_number_among_numbers_with_a_unit_is_missing(write, caplog):
+    assert values(write("machine,meter,v\nA,1,1.5e3 rpm\nA,2,7\nA,3,9 rpm\n")) == [{"v": 1500}, {}, {"v": 9}]
+    assert "1 row with no unit for 'v', taken as missing (row 3)" in caplog.text
+
+
+def test_an_unread_column_of_good_and_bad_stops_a_long_file(write):
+    path = write("machine,meter,signal,value,state\nA,1,v,2,Good\nA,2,v,0,BadCommFailure\n")
+    with pytest.raises(WearlineError, match=r"row 3: 'state' is 'BadCommFailure'.*quality=state"):
+        readings(path)
+    assert values(path, columns={"quality": "state"}) == [{"v": 2}, {"v": inf}]
+
+
+def test_a_failed_formula_in_an_xls_tag_table_is_no_scale_of_one(tmp_path):
+    sheet = (book := xlwt.Workbook()).add_sheet("Tags")
+    for column, cells in enumerate([("tag", "T1"), ("machine", "A"), ("signal", "v")]):
+        for row, cell in enumerate(cells):
+            sheet.write(row, column, cell)
+    sheet.write(0, 3, "scale")
+    sheet.row(1).set_cell_error(3, "#DIV/0!")
+    book.save(str(tmp_path / "tags.xls"))
+    with pytest.raises(WearlineError, match="row 2: 'scale' is '#DIV/0!'"):
+        read_tags(tmp_path / "tags.xls", FileSettings())
+
+
+def test_no_column_is_dropped_unmentioned(write, tmp_path, caplog):
+    read_tags(write("tag,machine,signal,factor\nT1,A,v,10\n"), FileSettings())
+    assert "columns not used: factor" in caplog.text
+    rules = '[[files.work_orders]]\nevent = "failed"'
+    wearline.lifetimes(write("machine,meter,cost\nA,5,100\n"), config=write(rules, "orders.toml"))
+    assert "columns not used: cost" in caplog.text
+    pd.DataFrame({"machine": ["A"], "meter": [1], "spectrum": [[1, 2]]}).to_parquet(tmp_path / "r.parquet")
+    readings(tmp_path / "r.parquet")
+    assert "skipped: spectrum" in caplog.text
+    readings(write(",machine,meter\nnorth,A,1\n7,A,2\n"))
+    assert "1 row with a cell in column 1, which has no name to read it by (row 2)" in caplog.text
+    book = openpyxl.Workbook()
+    book.active.append(["machine", "meter"])
+    book.active.append(["A", 1, 2.5])
+    book.save(tmp_path / "r.xlsx")
+    readings(tmp_path / "r.xlsx")
+    assert "r.xlsx: 1 row with a cell beyond the header" in caplog.text
+
+
+def test_an_accent_is_the_same_however_it_is_stored(write):
+    files = [write("meter,v\n1,5\n", "Ku\u0308hler.csv"), write("machine,meter\nKu\u0308hler,2\nKühler,3\n")]
+    assert [row[0] for row in readings(files)] == ["Kühler"] * 3
+
+
+def test_a_frame_with_a_doubled_column_is_refused():
+    frame = pd.DataFrame([["A", 5, "failed", 6]], columns=["machine", "meter", "event", "meter"])
+    with pytest.raises(WearlineError, match="two columns are called 'meter'"):
+        wearline.lifetimes(frame)
+    indexed = frame.iloc[:, :3].set_index("machine", drop=False)
+    assert wearline.lifetimes(indexed).to_numpy().tolist() == [["A", 5, 1]]

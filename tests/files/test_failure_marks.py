@@ -82,3 +82,13 @@ def test_the_events_files_record_of_the_same_failure_adds_its_mode(write):
 def test_a_column_that_cannot_be_the_mark_is_refused(write, marks, failed, cause):
     with pytest.raises(WearlineError, match=cause):
         read(write(table(*marks)), failed)
+
+
+def test_a_failure_is_not_lost_where_the_meter_stands_still(write):
+    rows = [f"A,{meter},{mark}" for meter, mark in ((1, 0), (2, 0), (2, 1), (2, 1), (2, 0), (3, 0))]
+    assert failures(read(write("\n".join(["machine,meter,failure", *rows])))) == [("A", "failed", 2)]
+
+
+def test_the_mark_cannot_be_ignored_too(write):
+    with pytest.raises(WearlineError, match="`ignore=` skips the column that `failed=` names"):
+        read(write(table(0, 1)), ignore=("Failure",))

@@ -2,8 +2,11 @@
 
 from math import inf
 
+import numpy as np
 import pytest
+from scipy.stats import CensoredData, weibull_min
 
+import wearline
 from wearline.core.errors import WearlineError
 from wearline.files.lifetimes import read_lifetimes
 from wearline.files.settings import FileSettings
@@ -109,3 +112,41 @@ def test_a_mode_tells_failures_from_survivors_unless_an_event_column_does(write)
 def test_a_doubtful_row_with_a_mode_is_refused(write, rows, cause):
     with pytest.raises(WearlineError, match=cause):
         read(write("km,how\n" + rows), duration="km", mode="how")
+
+
+@pytest.mark.parametrize("text", ["Stunden\n120\n80,5\n", "120 h\n80.5 h\n", "age\n120:00:00\n80:30:00\n"])
+def test_a_list_of_ages_may_be_spelt_as_any_other_column(write, text):
+    assert read(write(text)).duration.tolist() == [120, 80.5]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("100\n200\n300 S\n", "row 3: 'age' is '300 S'"),
+        ("hours\nabout 100\n200\n", "row 2: 'hours' is 'about 100'"),
+        ("100 h\n2 days\n", "row 1: 'age' is '100 h'"),
+        ("100,1\n200,0\n", "there is no header"),
+    ],
+)
+def test_no_age_of_a_list_is_taken_for_its_header_or_a_note(write, text, cause):
+    with pytest.raises(WearlineError, match=cause):
+        read(write(text))
+
+
+def test_a_last_life_of_the_supplier_total_is_kept(write):
+    lives = read(
+        write("supplier,hours,event\nShell,100,1\nBP,200,0\nTotal,250,1\n"), duration="hours", event="event"
+    )
+    assert lives.duration.tolist() == [100, 200, 250]
+
+
+def test_intervals_marked_0_are_fitted_as_scipy_fits_them(write):
+    ages = 1000 * np.random.default_rng(0).weibull(2.5, 40)
+    start = np.minimum(ages // 250 * 250, 1250)
+    end, exact = np.where(start < 1250, start + 250, inf), np.arange(40) % 4 == 0
+    start[exact] = end[exact] = ages[exact]
+    rows = [f"{a},{b},{int(event)}\n" for a, b, event in zip(start, end, exact, strict=True)]
+    report = wearline.analyze(write("start,end,event\n" + "".join(rows)), **INTERVAL, event="event")
+    shape, _, scale = weibull_min.fit(CensoredData(interval=np.c_[start, end]), 2, floc=0, scale=1000)
+    found = report.to_dict()["weibull"]
+    assert (found["scale"], found["shape"]) == pytest.approx((scale, shape), rel=1e-3)

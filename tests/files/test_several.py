@@ -67,3 +67,13 @@ def test_work_orders_add_up_with_a_plain_events_file(write):
         ("A", "failed", 5),
         ("A", "failed", 9),
     ]
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["unit,meter,v\n1,1,5\n2,2,5\n", ",meter,v\nA,1,5\nB,2,5\n", "tag,meter,value\nP1.V,1,5\nP2.V,2,5\n"],
+    ids=["numbered units", "names under no heading", "a plant's tags"],
+)
+def test_machines_that_never_report_at_once_are_not_taken_for_one(write, text):
+    with pytest.raises(WearlineError, match="no column 'machine'"):
+        readings(write(text))

@@ -114,3 +114,14 @@ def test_an_input_is_never_overwritten(write):
 def test_the_flags_to_read_the_table_with_state_its_unit(write, caplog, tmp_path):
     invoke("lifetimes", "--events", write(EVENTS), "--out", tmp_path / "lives.csv")
     assert "--duration duration --event event --unit days" in caplog.text
+
+
+def test_repeated_flags_add_up_and_the_mode_reaches_the_table(write, tmp_path, caplog):
+    first = write("machine,meter,event,mode\nA,70,failed,Wear\n", "2025.csv")
+    second = write("machine,meter,event,mode\nB,40,failed,Surge\n", "2026.csv")
+    a, b = write("meter,v\n10,1\n100,1\n", "A.csv"), write("meter,v\n10,1\n45,1\n", "B.csv")
+    files = ["--events", first, "--events", second, "--readings", a, "--readings", b]
+    invoke("lifetimes", *files, "--out", tmp_path / "lives.csv")
+    rows = (tmp_path / "lives.csv").read_text("utf-8-sig").split()
+    assert rows == ["machine,duration,event,mode", "A,70,1,Wear", "A,30,0,", "B,40,1,Surge", "B,5,0,"]
+    assert "--event event --mode mode" in caplog.text

@@ -34,7 +34,11 @@ def history_options(function: F) -> F:
             help="A column of the readings that is 1 at a failure, or while the machine is down. "
             "COLUMN=VALUE gives another value.",
         ),
-        click.option("--steady", is_flag=True, help="The readings hold a value only when it changes."),
+        click.option(
+            "--steady",
+            is_flag=True,
+            help="The readings have a value only when it changes; it holds until the next.",
+        ),
         setting("--machines", type=PATH, help="A table of machines and their attributes."),
     )(function)
     return decorated
@@ -59,7 +63,7 @@ def file_options(function: F) -> F:
         ),
         setting("--decimal", type=click.Choice([".", ","]), help="For numbers such as 1,234."),
         setting("--sheet", metavar="NAME", help="The sheet of a workbook, where several fit."),
-        setting("--encoding", metavar="NAME", help="Of text files, such as cp1252.  [default: UTF-8]"),
+        setting("--encoding", metavar="NAME", help="Of text that is not UTF-8, UTF-16 or Windows-1252."),
         click.option(
             "--good-quality", multiple=True, metavar="WORD", help="A quality that means good. Repeatable."
         ),

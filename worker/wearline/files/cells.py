@@ -49,11 +49,13 @@ def mask(flags: Cells) -> Mask:
 def names(cells: Cells) -> tuple[list[str], Indices]:
     """The distinct texts of a column, and which one each cell holds."""
     coded = text(cells).dictionary_encode()
-    distinct = [
-        re.sub(r"^'(?=[=+\-@])", "", " ".join(name.strip("\0").split()))
-        for name in coded.dictionary.to_pylist()
-    ]
-    return distinct, np.array(coded.indices, np.intp)
+    return list(map(_tidied, coded.dictionary.to_pylist())), np.array(coded.indices, np.intp)
+
+
+def _tidied(cell: str) -> str:
+    """With single spaces, accents in one form, and no apostrophe that guards against formulas."""
+    cell = unicodedata.normalize("NFC", " ".join(cell.strip("\0").split()))
+    return cell[1:] if cell.startswith(("'=", "'+", "'-", "'@")) else cell
 
 
 def strings(cells: Cells) -> list[str]:
@@ -63,6 +65,8 @@ def strings(cells: Cells) -> list[str]:
 
 @dataclass(frozen=True)
 class Chunk:
+    """Some rows of a table."""
+
     rows: Indices  # as a spreadsheet numbers them
     columns: Sequence[Cells]  # in the order of the header
 

@@ -35,13 +35,13 @@ def text_pieces(
     with _open(path, "rt", encoding=encoding, newline="") as file:
         top = [line[: csv.field_size_limit()] for line in file.read(1 << 20).splitlines()[: grids.TOP]]
 
-    def merit(separator: str) -> tuple[int, int]:
-        return find_header([next(csv.reader([line], delimiter=separator)) for line in top], score)[0]
-
-    separator = max(_SEPARATORS, key=merit)
+    split = {mark: [next(csv.reader([line], delimiter=mark)) for line in top] for mark in _SEPARATORS}
+    separator = max(split, key=lambda mark: find_header(split[mark], score)[0])
     if separator != ",":
         report.note(f"separated by {_SEPARATORS[separator]}")
-    return separator, _Tokeniser(separator, report).pieces(path, encoding)
+    rows = split[separator]
+    one_column = rows and len(rows[find_header(rows, score)[1]]) == 1  # then a comma is part of a number
+    return separator, _Tokeniser("\t" if one_column else separator, report).pieces(path, encoding)
 
 
 def _open(path: Path, mode: str, **details: Any) -> IO[Any]:
@@ -65,6 +65,8 @@ def _encoding(path: Path, report: Report) -> str:
 
 
 class _Tokeniser:
+    """Cuts one file into pieces, and counts its rows for messages."""
+
     def __init__(self, separator: str, report: Report) -> None:
         self._separator, self._report = separator, report
         self._style: dict[str, Any] = {"delimiter": separator, "skipinitialspace": True}

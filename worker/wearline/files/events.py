@@ -1,7 +1,7 @@
 """Lifecycle events, from an events file or from exports of work orders."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from math import isinf, isnan, nan
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, EventKind, name_problem
-from wearline.core.words import counted, listed, quoted
+from wearline.core.words import counted, quoted
 from wearline.files.attributes import attributes_by_row, one_spelling
 from wearline.files.cells import Chunk, key, names, strings, typed_key
 from wearline.files.numbers import BLANKS, Numbers
@@ -76,26 +76,19 @@ def read_events(paths: Sequence[Source], settings: FileSettings) -> list[Log]:
     found += [
         _plain(path, settings) for path in paths if not any(_is_same(file, path) for file, _ in sources)
     ]
-    events = [one.event for log in found for one in log.entered]
-    parts, modes = (
-        _spellings((e.component for e in events), str.casefold),
-        _spellings((e.mode for e in events), typed_key),
-    )
-    for log in found:
-        log.entered = [
-            replace(
-                one,
-                event=replace(one.event, component=parts[one.event.component], mode=modes[one.event.mode]),
-            )
-            for one in log.entered
-        ]
+    _spell_alike(found)
     return found
 
 
-def _spellings(texts: Iterable[str | None], fold: Callable[[str], str]) -> dict[str | None, str | None]:
-    found: dict[str | None, str | None] = {None: None}
-    found.update(one_spelling(filter(None, texts), fold).items())
-    return found
+def _spell_alike(logs: Sequence[Log]) -> None:
+    """Give each component and each failure mode its commonest spelling."""
+    events = [one.event for log in logs for one in log.entered]
+    parts = one_spelling((e.component for e in events if e.component), lambda x: x.casefold().rstrip("."))
+    modes = one_spelling((e.mode for e in events if e.mode), typed_key)
+    for log in logs:
+        for at, one in enumerate(log.entered):
+            part, mode = parts.get(one.event.component or ""), modes.get(one.event.mode or "")
+            log.entered[at] = replace(one, event=replace(one.event, component=part, mode=mode))
 
 
 def _has_events(path: Source, settings: FileSettings) -> bool:
@@ -109,30 +102,32 @@ def _is_same(one: Source, other: Source) -> bool:
 
 
 def _plain(path: Source, settings: FileSettings) -> Log:
+    """A file whose rows are events. One that cannot be used stops it, since it may be a failure."""
     table = Table(path, settings, _COLUMNS)
     place, log = table.find("event"), Log(table.report)
     others = dict(table.others(*map(table.find, _COLUMNS)))
     given = {
         name[len(_ATTRIBUTE) :]: others.pop(name) for name in list(others) if name.startswith(_ATTRIBUTE)
     }
-    if others:
-        table.report.note(f"columns not used: {listed(others, 10)}")
+    table.note_unused(*map(table.find, _COLUMNS), *given.values())
     chunk = table.read(empty_ok=True)
     if place is None:
-        _check_failure_log(table, chunk, others.values())
+        _check_failure_log(table, chunk, [*others.values(), table.find("note")])
         words = ["failed"] * len(chunk.rows)
     else:
         clocks = [at for at in map(table.find, ("time", "date", "meter")) if at is not None]
-        known = np.array([key(word) in _KINDS for word in strings(chunk.columns[place])], np.bool_)
+        known = np.array([typed_key(word) in _KINDS for word in strings(chunk.columns[place])], np.bool_)
         chunk = without_notes(chunk, known, clocks, table.report)
         words = strings(chunk.columns[place])
     # Any other column might be the machine's, under a name that is not known.
-    events = _moments(table, chunk, None if others else machine_of(path))
+    events = _moments(table, chunk, None if others or table.has_nameless_cells else machine_of(path))
+    if place is None:
+        table.report.warn("there is no column 'event', so every row is taken as a failure")
     rows = zip(chunk.rows.tolist(), words, events, attributes_by_row(table, chunk, given), strict=True)
     for row, word, event, attributes in rows:
         if isinstance(event, str):
             raise table.report.error(event, row)
-        if (kind := _KINDS.get(key(word))) is None:
+        if (kind := _KINDS.get(typed_key(word))) is None:
             raise table.report.error(
                 f"the event is {quoted(word) if word else 'empty'}, not installed, replaced, failed, inspected "
                 "or retired. Map your own codes in [[files.work_orders]]",
@@ -144,9 +139,9 @@ def _plain(path: Source, settings: FileSettings) -> Log:
     return log
 
 
-def _check_failure_log(table: Table, chunk: Chunk, unused: Iterable[int]) -> None:
+def _check_failure_log(table: Table, chunk: Chunk, others: Iterable[int | None]) -> None:
     """Without an `event` column every row is a failure, unless the table may as well hold other work."""
-    columns = [set(strings(chunk.columns[place])) for place in unused]
+    columns = [set(strings(chunk.columns[place])) for place in others if place is not None]
     tells_kinds = any(could_be_outcomes(cells) or any(key(c) in _KINDS for c in cells) for cells in columns)
     titles = [table.report.path.name, *table.header]
     if tells_kinds or (columns and not any(map(speaks_of_failure, titles))):
@@ -155,7 +150,6 @@ def _check_failure_log(table: Table, chunk: Chunk, unused: Iterable[int]) -> Non
             'Name it with `column="event=NAME"`, or map work orders in [[files.work_orders]]. If every row is a '
             "failure, skip the other columns with `ignore=`",
         )
-    table.report.warn("there is no column 'event', so every row is taken as a failure")
 
 
 def _as(kind: str, event: Event) -> Event:
@@ -164,11 +158,13 @@ def _as(kind: str, event: Event) -> Event:
 
 
 def _work_orders(path: Source, settings: FileSettings, orders: WorkOrders) -> Log:
+    """An export whose rows the rules turn into events."""
     tested = list(dict.fromkeys(name for rule in orders.rules for name in (*rule.codes, *rule.patterns)))
     settings = msgspec.structs.replace(settings, columns=settings.columns | orders.columns)
     table = Table(path, settings, ["machine", "time", "meter", "component", *tested], lenient=True)
     places = {name: table.own(name, "A rule in [[files.work_orders]] names it") for name in tested}
     report, chunk, entered = table.report, table.read(empty_ok=True), []
+    table.note_unused(*places.values(), *(table.find(name) for name in _COLUMNS if name != "event"))
     texts = {name: strings(chunk.columns[place]) for name, place in places.items()}
     rules = [*orders.rules, *([Rule(orders.event)] if orders.event else [])]
     hits, unused = [0] * len(rules), []
@@ -224,30 +220,22 @@ def _moments(table: Table, chunk: Chunk, only_machine: str | None = None) -> lis
     meters = [nan] * len(stamps) if meter is None else Numbers(table).ages(chunk, meter).tolist()
     parts, notes, authors = ([cell or None for cell in texts(name)] for name in ("component", "note", "by"))
     modes = [None if cell.lower() in BLANKS else cell for cell in texts("mode")]
-    found: list[Event | str] = []
+    shown, found = texts("meter"), list[Event | str]()
     for at, row in enumerate(chunk.rows.tolist()):
-        event = Event(
-            machines[at],
-            "described",
-            stamps[at],
-            meters[at],
-            parts[at],
-            {},
-            modes[at],
-            notes[at],
-            authors[at],
-        )
-        found.append(times.problem(row) if isinf(event.time) else _problem(event) or event)
+        event = Event(machines[at], "described", time=stamps[at], meter=meters[at], component=parts[at])
+        event = replace(event, mode=modes[at], note=notes[at], by=authors[at])
+        found.append(times.problem(row) if isinf(event.time) else _problem(event, shown[at]) or event)
     return found
 
 
-def _problem(event: Event) -> str | None:
+def _problem(event: Event, meter: str) -> str | None:
+    """Why the event cannot be used, if it cannot. `meter` is that cell's text."""
     if problem := name_problem(event.machine):
         return f"the machine's name {problem}" if event.machine else "the machine is empty"
     if event.component and (problem := name_problem(event.component)):
         return f"the component's name {problem}"
     if event.meter < 0 or event.meter >= 1e15:
-        return "the meter is not a number from 0 up"
+        return f"the meter is not a number from 0 up: {quoted(meter)}"
     if isnan(event.time) and isnan(event.meter):
         return "there is neither a time nor a meter"
     return None

@@ -26,6 +26,8 @@ __all__ = ["History", "read_history", "read_machines", "rows_by_machine"]
 
 @dataclass(frozen=True)
 class History:
+    """What a plant's files say, as the engine takes it."""
+
     batch: Batch
     attributes: Machines
     sightings: Sequence[Event] = ()  # the machine, time and meter of each row that is no event
@@ -47,6 +49,10 @@ def read_history(
         raise WearlineError("no history: pass `readings=`, `events=` or both")
     if settings.failed and not readings:
         raise WearlineError("`failed=` names a column of the readings, so it needs `readings=`")
+    if settings.failed and key(settings.failed.partition("=")[0]) in map(key, settings.ignore):
+        raise WearlineError(
+            "`ignore=` skips the column that `failed=` names. It is never a signal, so leave it in"
+        )
     # The small files come first, so that a mistake in one shows at once.
     attributes = read_machines(machines, settings) if machines else {}
     logs = read_events(events, settings)

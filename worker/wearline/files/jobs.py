@@ -9,14 +9,8 @@ from wearline.core.events import RENEWALS
 from wearline.files.events import Entered
 from wearline.files.stream import sort_keys
 
-_RANK = {
-    "inspected": 0,
-    "failed": 1,
-    "replaced": 2,
-    "retired": 3,
-    "installed": 4,
-    "described": 5,
-}  # in one moment
+# The order of events in one moment.
+_RANK = {"inspected": 0, "failed": 1, "replaced": 2, "retired": 3, "installed": 4, "described": 5}
 _WITHIN_A_LIFE = ("inspected", "described")
 
 

@@ -18,9 +18,8 @@ def joined(streams: Sequence[Stream]) -> Stream:
     batches, reports = [stream.batch for stream in streams], [stream.reports[0] for stream in streams]
     spelling = one_spelling(name for batch in batches for name in batch.machines)
     if any(len({spelling[name] for name in batch.machines}) < len(batch.machines) for batch in batches):
-        spelling = {
-            name: name for name in spelling
-        }  # one file has shown that letter case tells machines apart
+        # One file has shown that letter case tells machines apart.
+        spelling = {name: name for name in spelling}
     codes = {name: code for code, name in enumerate(dict.fromkeys(spelling.values()))}
     machine = np.concatenate([np.array([codes[spelling[n]] for n in b.machines])[b.machine] for b in batches])
     time, meter = np.concatenate([b.time for b in batches]), np.concatenate([b.meter for b in batches])
@@ -29,13 +28,11 @@ def joined(streams: Sequence[Stream]) -> Stream:
 
     order, target, firsts = arrange(machine, time, meter)
     signals = tuple(dict.fromkeys(one_spelling(name for b in batches for name in b.signals).values()))
-    values, clashed = (
-        np.empty((len(firsts), len(signals)), np.float32, order="F"),
-        np.zeros(len(order), np.bool_),
-    )
+    values = np.empty((len(firsts), len(signals)), np.float32, order="F")
+    clashed = np.zeros(len(order), np.bool_)
     for place, name in enumerate(signals):
         column = np.concatenate([batch.columns([name])[:, 0] for batch in batches])
-        clashed[order[first_values(column[order], target, values[:, place])[1]]] = True
+        clashed[order[first_values(name, column[order], target, values[:, place])[1]]] = True
 
     for number in np.unique(file[clashed]).tolist():
         report, wrong = reports[number], rows[clashed & (file == number)]

@@ -7,10 +7,10 @@ import pandas as pd
 from msgspec.structs import replace
 
 from wearline.core.arrays import Array, Floats, Indices, Mask
-from wearline.core.words import counted, listed
+from wearline.core.words import counted, listed, quoted
 from wearline.files.attributes import one_spelling, read_attributes
 from wearline.files.cells import Chunk, key, strings, typed_key
-from wearline.files.numbers import Numbers, blank, in_hours
+from wearline.files.numbers import Numbers, blank
 from wearline.files.outcomes import (
     INTERVAL,
     LEFT,
@@ -31,6 +31,8 @@ _NEVER = ("inf", "+inf", "infinity", "∞", "*")  # as the end of an interval
 
 @dataclass(frozen=True)
 class Lifetimes:
+    """A table's lives, as columns."""
+
     duration: Floats
     failed: Mask
     entry: Floats  # the age at which observation began; zeros without a column
@@ -63,6 +65,8 @@ def read_lifetimes(
 
 
 class _Reader:
+    """`named` has the file's column for each role: duration, event, entry, weight, upper or mode."""
+
     def __init__(self, path: Source, settings: FileSettings, named: dict[str, str]) -> None:
         # These keywords name the file's own columns, whatever the mapping makes of them in other files.
         columns = {k: v for k, v in settings.mapped() if key(v) not in map(key, named.values())}
@@ -163,9 +167,7 @@ class _Reader:
     def _column(self, role: str, default: float, empty: float | None) -> Floats:
         if (place := self.places.get(role)) is None:
             return np.full(len(self.chunk.rows), default)
-        return self.numbers.finite(
-            self.chunk if role == "weight" else in_hours(self.chunk, place), place, empty
-        )
+        return self.numbers.finite(self.chunk, place, empty, ages=role != "weight")
 
     def _refuse(self, wrong: Mask, values: Floats, cause: str) -> None:
         if wrong.any():
@@ -178,14 +180,15 @@ class _Reader:
         if "upper" not in self.places:
             return None
         ends = self.numbers.ages(self.chunk, self.places["upper"])
-        for at in np.flatnonzero(
-            np.isinf(ends) & ~np.isin([c.lower() for c in self._cells("upper")], _NEVER)
-        ):
-            cause = f"{self._name('upper')} is {self._cells('upper')[at]!r}, which is not a number"
+        cells = self._cells("upper")
+        if (wrong := np.isinf(ends) & ~np.isin([cell.lower() for cell in cells], _NEVER)).any():
+            at = int(wrong.argmax())
+            cause = f"{self._name('upper')} is {quoted(cells[at])}, which is not a number"
             raise self.report.error(cause, self.chunk.rows[at])
         return ends
 
     def _failed(self, ages: Floats, ends: Floats | None) -> Mask:
+        """By the event column, else by the mode, else by the ends of intervals. Else all are failures."""
         if "event" in self.places:
             found = outcomes(self.table, self.chunk, self.places["event"], self.failure, "event")
             refuse_unknown(self.table, self.chunk, self.places["event"], np.isnan(found), "event")

@@ -23,7 +23,7 @@ _WITH = {
     ",": rf"^[+-]?(\d*,\d+{_EXPONENT}|[1-9]\d{{0,2}}(\.\d{{3}})+(,\d*)?)$",
 }
 # A percent sign alone is no unit here: 55% may be 55 or 0.55.
-_MEASURED = r"^(?P<number>[-+−]?[\d.,]*\d)\pZ?(?P<unit>[\pL°℃℉][\pL°/²³·]{0,7}[23]?(?:/\pL+)?|%\pL+)$"
+_MEASURED = r"^(?P<number>[-+−]?[\d.,]*\d(?:[eE][+-]?\d+)?)\pZ?(?P<unit>[\pL°℃℉][\pL°/²³·]{0,7}[23]?(?:/\pL+)?|%\pL+)$"
 _RESPELLINGS = (
     ("−", "-"),
     ("[\\s\u00a0]*[$€£¥₹][\\s\u00a0]*", ""),
@@ -46,7 +46,7 @@ class Numbers:
 
     def __init__(self, table: Table) -> None:
         self._table, self._mark = table, table.settings.decimal
-        self._units: dict[str, set[str]] = {}
+        self._age_units: set[str] = set()
 
     def read(self, chunk: Chunk, place: int) -> Floats:
         """NaN where a cell is empty and infinity where it is not a number."""
@@ -66,8 +66,8 @@ class Numbers:
         values = self.read(chunk, place)
         if not np.isinf(values).any():
             return values
-        values, units = self.with_units(in_hours(chunk, place), place)
-        return values if units is None else self.in_one_unit(self._table.header[place], values, units)
+        values, units = self.with_units(_in_hours(chunk, place), place)
+        return values if units is None else self.in_one_unit(values, units)
 
     def with_units(self, chunk: Chunk, place: int) -> tuple[Floats, Array | None]:
         """As `read`, with 60.5 for a cell that says 60.5 °C. Also each cell's unit, if any has one."""
@@ -83,14 +83,13 @@ class Numbers:
         distinct, codes = names(pc.if_else(parts.is_valid(), parts.field("unit"), ""))
         return self.read(chunk.with_column(place, bare), place), np.array(distinct, object)[codes]
 
-    def in_one_unit(self, name: str, values: Floats, units: Array) -> Floats:
-        """Cells with a unit are no numbers, unless every number of the column has had that same unit."""
-        seen = self._units.setdefault(name, set())
-        seen.update(units[np.isfinite(values)])
-        if len(seen) != 1:
-            return np.where(units == "", values, inf)
-        self._table.report.note(f"{name!r} in {min(seen)}")
-        return values
+    def in_one_unit(self, ages: Floats, units: Array) -> Floats:
+        """Ages with a unit are no numbers, unless all the file's ages have the same one."""
+        self._age_units.update(units[np.isfinite(ages)])
+        if len(self._age_units) != 1:
+            return np.where(units == "", ages, inf)
+        self._table.report.note(f"ages in {min(self._age_units)}")
+        return ages
 
     def _parse(self, chunk: Chunk, place: int) -> Floats:
         cells = chunk.columns[place]
@@ -102,9 +101,9 @@ class Numbers:
                 return values
         return self._spelled(chunk, place)
 
-    def finite(self, chunk: Chunk, place: int, empty: float | None = None) -> Floats:
-        """For a column that must hold numbers. An empty cell is `empty`, if that is given."""
-        values = self.read(chunk, place)
+    def finite(self, chunk: Chunk, place: int, empty: float | None = None, ages: bool = False) -> Floats:
+        """For a column that must hold numbers, or `ages`. An empty cell is `empty`, if that is given."""
+        values = (self.ages if ages else self.read)(chunk, place)
         wrong = ~np.isfinite(values)
         if empty is not None:  # a failed lookup is not an empty cell
             wrong &= ~_matches(text(chunk.columns[place]), r"^(|-|–|—|\*|NA|NULL)$")
@@ -140,6 +139,7 @@ class Numbers:
         return values
 
     def _decimal(self, chunk: Chunk, place: int, example: str, at: int) -> str:
+        """The mark by which to read a number such as 1,234: the whole file's, or else its column's."""
         if self._mark:
             return self._mark
         shown = [_marks(column) for column in chunk.columns]
@@ -161,7 +161,7 @@ class Numbers:
         )
 
 
-def in_hours(chunk: Chunk, place: int) -> Chunk:
+def _in_hours(chunk: Chunk, place: int) -> Chunk:
     """With a column's 268:30:00 as 268.5, which is how a spreadsheet saves a duration cell as text."""
     cells, pattern = chunk.columns[place], r"^ *(\d+):([0-5]\d):([0-5]\d) *$"
     if _typed(cells) or not _matches(cells, pattern).any():
@@ -232,10 +232,8 @@ def _marks(cells: Cells) -> set[str]:
     """The decimal marks that a column's text proves."""
     if not (pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type)):
         return set()
-    if (early := _proven(cells[:50])) and _plain(
-        cells
-    ):  # it has one kind of mark, so the rest can add nothing
-        return early
+    if (early := _proven(cells[:50])) and _plain(cells):
+        return early  # it has one kind of mark, so the rest can add nothing
     return _proven(pc.unique(cells))
 
 

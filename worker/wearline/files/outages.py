@@ -9,8 +9,8 @@ from wearline.core.errors import WearlineError
 from wearline.core.events import Event
 from wearline.core.words import counted, listed
 from wearline.files.events import Entered
-from wearline.files.readings import MARK
 from wearline.files.report import log
+from wearline.files.signals import MARK
 from wearline.files.stream import Stream
 
 

@@ -14,16 +14,19 @@ from wearline.core.words import listed, quoted
 from wearline.files.cells import Chunk, key, names
 from wearline.files.numbers import blank
 from wearline.files.outcomes import column_and_value, outcomes, refuse_unknown
+from wearline.files.repeats import names_machines
 from wearline.files.settings import FileSettings
-from wearline.files.signals import Column, Signals
+from wearline.files.signals import MARK, Column, Signals
 from wearline.files.source import Source, machine_of
 from wearline.files.table import Table, mapping_hint
 from wearline.files.tags import read_tags
 from wearline.files.times import Times
+from wearline.files.unused import UnusedColumns
 from wearline.formats.tags import Tag
 
 MAX_SIGNALS = 2000
-MARK = ""  # the signal under which the column of `failed=` is handed over; no real one has an empty name
+_SOUGHT = ("machine", "time", "meter", "tag", "signal", "value")
+_NO_NAME = "no machine, or one whose name cannot be used"
 NO_CLOCK = 'Say which it is with `column="time=NAME"` or `column="meter=NAME"`'
 
 
@@ -48,7 +51,7 @@ def no_machine(table: Table) -> Exception:
     return table.missing(
         "'machine'",
         f"{mapping_hint('machine')}, or map tags to machines with `tags=`. A file that is named after its one "
-        "machine needs no such column, if its columns of text are skipped with `ignore=`",
+        "machine needs no such column, if those that might name machines are skipped with `ignore=`",
     )
 
 
@@ -57,42 +60,41 @@ def read_entries(path: Source, settings: FileSettings) -> Entries:
 
 
 class _Reader:
+    """Finds the columns, and gathers the entries a chunk at a time."""
+
     def __init__(self, path: Source, settings: FileSettings) -> None:
-        self.table = table = Table(
-            path, settings, ["machine", "time", "meter", "tag", "signal", "value"], True
-        )
+        self.table = table = Table(path, settings, _SOUGHT, lenient=True)
         self.tags = read_tags(settings.tags, settings) if settings.tags else {}
         self._folded = {name.casefold(): tag for name, tag in self.tags.items()}
         self.report, self.times, self.signals = table.report, Times(table), Signals(table)
-        self.machine, self.meter, self.quality = (
-            table.find(name) for name in ("machine", "meter", "quality")
-        )
+        self.machine, self.meter, self.quality = map(table.find, ("machine", "meter", "quality"))
         self.tag, self.value = table.find("tag"), table.find("value")
         self.tag = table.find("signal") if self.tag is None else self.tag
         self.long = self.tag is not None and self.value is not None
         if self.times.place is None and self.meter is None:
             raise table.missing("'time' or 'meter'", NO_CLOCK)
-        self.only_machine = None
-        if self.machine is None and not self.tags:
-            self.only_machine = machine_of(path)
-            if self.only_machine is None:
-                raise no_machine(table)
-            self.report.note("the machine taken from the file's name")
+        table.clock_or_machine = (self.machine, self.meter, self.times.place, self.times.date)
+        used = (*table.clock_or_machine, self.quality)
+        self.only_machine = self._file_machine(path) if self.machine is None and not self.tags else None
         self.failed, self.failure = column_and_value(table, settings.failed or "")
         self._headings = Counter(without_unit(name).casefold() for name in table.header)
-        self.columns = {} if self.long else self._wide_columns()
-        self.rivals = self._unused_columns() if self.long else {}
-        self._beside: dict[tuple[str, int, str], str] = {}  # what each rival says of a machine's signal
-        table.clock_or_machine = (self.machine, self.meter, self.times.place, self.times.date)
+        self.columns = {} if self.long else self._wide_columns(dict(table.others(*used)))
+        self.unused = UnusedColumns(table, *used, self.tag, self.value) if self.long else None
         self.codes: dict[str, int] = {}
         # Of each entry: the machine, its row's place among all rows, and the meter.
         self.buffers = (bytearray(), bytearray(), bytearray())
         self.count = 0
 
-    def _wide_columns(self) -> dict[str | None, list[tuple[Tag, int, int | None]]]:
+    def _file_machine(self, path: Source) -> str:
+        """The machine that the file is named after, unless it may hold several, as a plant's tags do."""
+        machine, table = machine_of(path), self.table
+        if not machine or table.find("tag") is not None or any(map(names_machines, table.others())):
+            raise no_machine(table)
+        self.report.note("the machine taken from the file's name")
+        return machine
+
+    def _wide_columns(self, others: dict[str, int]) -> dict[str | None, list[tuple[Tag, int, int | None]]]:
         """Each column's meaning, place and quality column, by machine; under None if the row names it."""
-        used = (self.machine, self.meter, self.quality, self.times.place, self.times.date)
-        others = dict(self.table.others(*used))
         spellings = {key(without_unit(name)): name for name in others} | {key(name): name for name in others}
         qualities = {
             spellings[match[1]]: others.pop(name)
@@ -203,7 +205,7 @@ class _Reader:
     def _wide(self, chunk: Chunk, source: Indices, meter: Floats) -> None:
         for name, columns in self.columns.items():
             machine = self._named(chunk) if name is None else np.full(len(source), self._code(name))
-            self.report.leave_out(chunk.rows[machine < 0], "no machine, or one whose name cannot be used")
+            self.report.leave_out(chunk.rows[machine < 0], _NO_NAME)
             own = meter
             for tag, place, quality in columns:
                 if tag.signal == MARK:
@@ -217,7 +219,7 @@ class _Reader:
             self._add(machine, source, own)
 
     def _long(self, chunk: Chunk, source: Indices, meter: Floats) -> None:
-        assert self.tag is not None and self.value is not None
+        assert self.tag is not None and self.value is not None and self.unused
         distinct, codes = names(chunk.columns[self.tag])
         tags = [self._meaning(name) for name in distinct]
         known = np.array([tag is not None for tag in tags])[codes]
@@ -226,9 +228,7 @@ class _Reader:
         machine = np.where((machine < 0) & known, self._named(chunk), machine)
         for code in (code for code, tag in enumerate(tags) if tag is None):
             self.report.leave_out(chunk.rows[codes == code], f"the tag table lacks {quoted(distinct[code])}")
-        self.report.leave_out(
-            chunk.rows[known & (machine < 0)], "no machine, or one whose name cannot be used"
-        )
+        self.report.leave_out(chunk.rows[known & (machine < 0)], _NO_NAME)
         scale, offset = np.array([(tag.scale, tag.offset) for tag in meanings]).T
         column = self.signals.read(chunk, self.value, self.quality).scaled(scale[codes], offset[codes])
         for signal in dict.fromkeys(tag.signal for tag in tags if tag):
@@ -238,32 +238,5 @@ class _Reader:
                 meter[chosen] = self.signals.as_meter(own)
             else:
                 self.signals.put(signal, self.count + np.flatnonzero(chosen), own)
-        self._check_rivals(chunk, machine, distinct, codes)
+        self.unused.check(chunk, machine, distinct, codes)
         self._add(machine, source, meter)
-
-    def _unused_columns(self) -> dict[str, int]:
-        """Report a long file's other columns. Returns those that could also be the one that names the signal."""
-        table, used = self.table, (self.machine, self.meter, self.quality, self.tag, self.value)
-        others = table.others(*used, self.times.place, self.times.date)
-        if others:
-            self.report.warn(
-                f"columns not used: {listed(others, 30)}. If one says which values are valid, name it with "
-                '`column="quality=NAME"`'
-            )
-        spellings = {*table.spellings("signal"), *table.spellings("tag")}
-        chosen = any(name in ("signal", "tag") for name, _ in table.settings.mapped())
-        return {} if chosen else {name: place for name, place in others.items() if key(name) in spellings}
-
-    def _check_rivals(self, chunk: Chunk, machine: Indices, signals: list[str], signal: Indices) -> None:
-        """Two series must not become one signal because the wrong column was taken to name it."""
-        for name, place in self.rivals.items():
-            cells, cell = names(chunk.columns[place])
-            firsts = np.unique((machine * len(signals) + signal) * len(cells) + cell, return_index=True)[1]
-            for at in np.sort(firsts[machine[firsts] >= 0]).tolist():
-                ours, theirs = signals[signal[at]], cells[cell[at]]
-                if (seen := self._beside.setdefault((name, machine[at], ours), theirs)) != theirs:
-                    raise self.report.error(
-                        f"{quoted(ours)} comes with {quoted(seen)} and with {quoted(theirs)} in {name!r}, so it may "
-                        'be two signals. Say which column names the signal with `column="signal=NAME"`',
-                        chunk.rows[at],
-                    )

@@ -84,7 +84,7 @@ def without_notes(chunk: Chunk, outcome: Mask, clocks: Sequence[int], report: Re
     rows = list(zip(*(strings(column) for column in chunk.take(outer).columns), strict=True))
     shown = [" ".join(filter(None, row)) for row in rows]
     for at, row, line in zip(np.flatnonzero(outer), rows, shown, strict=True):
-        phrase = line in row and " " in line
+        phrase = len(row) > 1 and line in row and " " in line  # a sentence, alone in its row
         data[at] = not phrase and any(re.search(r"\d", row[place]) for place in clocks)
     notes = _outside(data)
     report.leave_out(

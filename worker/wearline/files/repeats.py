@@ -23,7 +23,12 @@ _ENOUGH = 10  # rows, to show that each machine has one life, or that the last r
 
 def identifies(name: str) -> bool:
     """Whether a column so named tells lives or machines apart."""
-    return any(kind.fullmatch("".join(words_in(name))) for kind in (_OF_LIFE, _OF_MACHINE))
+    return names_machines(name) or bool(_OF_LIFE.fullmatch("".join(words_in(name))))
+
+
+def names_machines(name: str) -> bool:
+    """As `unit` and `Engine No` do."""
+    return bool(_OF_MACHINE.fullmatch("".join(words_in(name))))
 
 
 def numbered(name: str) -> bool:

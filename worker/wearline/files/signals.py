@@ -20,6 +20,7 @@ from wearline.files.words import GOOD, OFF, ON
 # What a cell held in place of a number. "Off" is 0 in a column of on and off, and missing among temperatures.
 _WORD, _BAD_QUALITY, _ON, _OFF = inf, -inf, float(np.finfo("f4").max), float(np.finfo("f4").min)
 _LARGEST = 1e37
+MARK = ""  # the signal under which the column of `failed=` is handed over; no real one has an empty name
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Column:
 
 
 class Signals:
+    """The values of one file, by signal."""
+
     def __init__(self, table: Table) -> None:
         self._table, self.numbers = table, Numbers(table)
         self._names: dict[str, str] = {}  # signals match in any letter case
@@ -50,7 +53,7 @@ class Signals:
         # One growing buffer a signal: unlike many small arrays, it goes back to the system when freed.
         self._values: dict[str, bytearray] = defaultdict(bytearray)
         self._words: dict[str, Counter[str]] = defaultdict(Counter)
-        self._units: dict[str, set[str]] = defaultdict(set)  # with "" for a number that has none
+        self._units: dict[str, set[str]] = defaultdict(set)
         self._with_unit: dict[str, list[Indices]] = defaultdict(list)  # the entries that have one
         self.skipped: list[str] = []  # columns that hold only text
         self._any_good, self._quality = False, ("", list[str]())  # a quality column, and what it says
@@ -72,7 +75,7 @@ class Signals:
     def as_meter(self, column: Column) -> Floats:
         if column.units is None:
             return column.values
-        return self.numbers.in_one_unit("meter", column.values, column.units)
+        return self.numbers.in_one_unit(column.values, column.units)
 
     def _good(self, chunk: Chunk, place: int) -> Mask:
         distinct, codes = names(chunk.columns[place])
@@ -93,11 +96,10 @@ class Signals:
         size = np.abs(values)
         numbers, shown = size < _LARGEST, (size > _LARGEST) & (values != _BAD_QUALITY)
         if column.units is not None:
-            self._units[name].update(column.units[numbers])
-            self._with_unit[name].append(np.r_[places][with_unit := numbers & (column.units != "")])
+            with_unit = numbers & (column.units != "")
+            self._units[name].update(column.units[with_unit])
+            self._with_unit[name].append(np.r_[places][with_unit])
             shown |= with_unit
-        elif numbers.any():
-            self._units[name].add("")
         if shown.any() and len(self._words[name]) < 10:
             self._words[name].update(text(column.cells.filter(pa.array(shown))[:100]).to_pylist())
 
@@ -119,15 +121,22 @@ class Signals:
             values[places], rest = rest[:size], rest[size:]
         return values
 
-    def _check_units(self, name: str, values: Floats) -> None:
-        """A number with a unit counts only if all the signal's numbers have that unit: 950 W is not 950 kW."""
-        units, report = self._units[name], self._table.report
-        if len(units) > 1:
-            values[np.concatenate(self._with_unit[name])] = _WORD
-            if "" not in units:
-                report.warn(f"{name!r} mixes the units {listed(sorted(units))}; export it in one")
-        elif any(units):
-            report.note(f"{name!r} in {min(units)}")
+    def _check_units(self, name: str, values: Floats, rows: Indices) -> None:
+        """A signal keeps its bare numbers or those with its one unit, whichever are more: 950 W is not 950 kW."""
+        units, report = sorted(self._units[name]), self._table.report
+        if not units:
+            return
+        stated = np.zeros(len(values), np.bool_)
+        stated[np.concatenate(self._with_unit[name])] = True
+        bare = ~stated & (np.abs(values) < _LARGEST)
+        if len(units) == 1 and stated.sum() > bare.sum():
+            report.note(f"{name!r} in {units[0]}")
+            report.mark(rows[bare], f"with no unit for {name!r}, taken as missing")
+            values[bare] = nan
+        else:
+            values[stated] = _WORD
+            if not bare.any():
+                report.warn(f"{name!r} mixes the units {listed(units)}; export it in one")
 
     def finish(self, rows: Indices) -> Iterator[tuple[str, Floats]]:
         """Each signal that holds numbers, with a value for each of `rows`. It lets go of the buffers."""
@@ -139,10 +148,10 @@ class Signals:
             )
         for name in list(self._places):
             values = self._column(name, len(rows))
-            if not name:  # the marks of failures, which are already 1, 0 or empty
+            if name == MARK:  # the marks of failures, which are already 1, 0 or empty
                 yield name, values
                 continue
-            self._check_units(name, values)
+            self._check_units(name, values, rows)
             if np.isin(values[np.abs(values) < _LARGEST], (0, 1)).all():
                 values[values == _ON], values[values == _OFF] = 1, 0
             poor, words = values == _BAD_QUALITY, np.abs(values) > _LARGEST

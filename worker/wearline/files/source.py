@@ -1,5 +1,6 @@
 """Where a table comes from: a file, or a DataFrame."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,10 +24,14 @@ class Frame:
         return self.name
 
     def as_parquet(self) -> bytes:
-        """So that it is read by the same rules as a file. A named index is one more column."""
-        data = self.data.reset_index() if any(self.data.index.names) else self.data
+        """So that it is read by the same rules as a file. A named index is a column too."""
+        indexed = [name for name in self.data.index.names if name and name not in self.data.columns]
+        data = (self.data.reset_index(indexed) if indexed else self.data).rename(columns=str)
+        if data.columns.has_duplicates:
+            name = data.columns[data.columns.duplicated()][0]
+            raise WearlineError(f"{self}: two columns are called {name!r}; rename or remove one")
         loose = {name: "string" for name, kind in data.dtypes.items() if kind.kind == "O"}
-        return data.astype(loose).rename(columns=str).to_parquet(index=False)
+        return data.astype(loose).to_parquet(index=False)
 
 
 Source = Path | Frame
@@ -51,4 +56,6 @@ def each_table(sources: Sources) -> list[Source]:
 
 def machine_of(source: Source) -> str | None:
     """The machine that a file is named after, for a table that has no column for it."""
-    return Path(source.name.removesuffix(".gz")).stem if isinstance(source, Path) else None
+    if isinstance(source, Frame):
+        return None
+    return unicodedata.normalize("NFC", Path(source.name.removesuffix(".gz")).stem)

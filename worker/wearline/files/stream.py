@@ -12,6 +12,7 @@ from wearline.core.words import counted, listed
 from wearline.files.readings import Entries, no_machine, read_entries
 from wearline.files.report import Report, too_many
 from wearline.files.settings import FileSettings
+from wearline.files.signals import MARK
 from wearline.files.source import Source
 
 
@@ -37,6 +38,7 @@ class Stream:
 
 
 def read_readings(path: Source, settings: FileSettings) -> Stream:
+    """One file's readings. Its report says what was read, and what was left out."""
     entries = read_entries(path, settings)
     report, kept = entries.table.report, _placeable(entries)
     _one_spelling(entries, kept)
@@ -46,7 +48,8 @@ def read_readings(path: Source, settings: FileSettings) -> Stream:
 
     signals, values, clashed, useful = _merge(entries, kept, target, len(firsts))
     useful |= (kept == firsts[target]) | (entries.long & ~np.isnan(entries.meter[kept]))
-    if entries.named_by_file and (entries.signals.skipped or too_many(int(clashed.sum()), len(kept) - 1)):
+    has_text = entries.signals.skipped or entries.table.has_nameless_cells
+    if entries.named_by_file and (has_text or too_many(int(clashed.sum()), len(kept) - 1)):
         raise no_machine(entries.table)  # one of its columns seems to tell machines apart
     _check_meters(entries, kept[useful | clashed])
     _check_clashes(entries, kept, clashed)
@@ -76,12 +79,15 @@ def arrange(machine: Indices, time: Floats, meter: Floats) -> tuple[Indices, Ind
     return order, places[np.cumsum(starts) - 1], order[starts][interleaved]
 
 
-def first_values(column: Floats, target: Indices, merged: Floats) -> tuple[Indices, Indices]:
+def first_values(signal: str, column: Floats, target: Indices, merged: Floats) -> tuple[Indices, Indices]:
     """Fill `merged` with each reading's first value. Returns the entries taken, and those that contradict them."""
+    merged[:] = np.nan
+    if signal == MARK:  # a meter stands still while its machine is down, so the mark may be a second row's
+        np.fmax.at(merged, target, column)
+        return np.flatnonzero(column == 1), target[:0]
     sent = np.flatnonzero(~np.isnan(column))
     readings = target[sent]
     first = sent[np.diff(readings, prepend=-1) != 0]
-    merged[:] = np.nan
     merged[target[first]] = column[first]
     return first, sent[column[sent] != merged[readings]] if len(first) < len(sent) else sent[:0]
 
@@ -169,7 +175,7 @@ def _merge(
     values, signals = np.empty((count, len(entries.signals)), np.float32, order="F"), list[str]()
     clashed, useful = np.zeros(len(kept), np.bool_), np.zeros(len(kept), np.bool_)
     for name, column in entries.signals.finish(entries.rows):
-        taken, contradicting = first_values(column[kept], target, values[:, len(signals)])
+        taken, contradicting = first_values(name, column[kept], target, values[:, len(signals)])
         useful[taken], clashed[contradicting] = True, True
         signals.append(name)
     return tuple(signals), values[:, : len(signals)], clashed, useful

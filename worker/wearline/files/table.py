@@ -59,9 +59,9 @@ class Table:
             self.header, self._chunks = self._open(path)
         self.keys = [key(name) for name in self.header]
         self._ignored = {key(name) for name in settings.ignore}
-        self.clock_or_machine: Collection[
-            int | None
-        ] = ()  # of readings: where "Total" is a label, not a name
+        # The reader of readings sets these: in them, "Total" is a label and not a name.
+        self.clock_or_machine: Collection[int | None] = ()
+        self.has_nameless_cells = False  # in the rows so far
 
     def find(self, name: str) -> int | None:
         """The place of the column that is mapped to `name`, else of one called that."""
@@ -85,7 +85,7 @@ class Table:
 
     def missing(self, what: str, remedy: str) -> Exception:
         return self.report.error(
-            f"there is no column {what}, only {listed(filter(None, self.header), 30)}. {remedy}"
+            f"there is no column {what}, only {listed(filter(None, self.header), 30) or 'none'}. {remedy}"
         )
 
     def others(self, *used: int | None) -> Mapping[str, int]:
@@ -101,6 +101,10 @@ class Table:
             found[name] = place
             seen.add(name.casefold())
         return found
+
+    def note_unused(self, *used: int | None) -> None:
+        if unused := [name for place, name in enumerate(self.header) if name and place not in used]:
+            self.report.note(f"columns not used: {listed(unused, 30)}")
 
     def chunks(self) -> Iterator[Chunk]:
         with self._errors():
@@ -147,14 +151,15 @@ class Table:
             raise self.report.error(f"cannot be read: {getattr(error, 'strerror', None) or error}") from error
 
     def _open(self, path: Source) -> tuple[list[str], Iterator[Chunk]]:
+        """The header, and the rows under it. A file's first bytes tell its format."""
         if isinstance(path, Frame):
-            return _parquet(pa.BufferReader(path.as_parquet()))
+            return _parquet(pa.BufferReader(path.as_parquet()), self.report)
         if path.exists() and not path.is_file():
             raise self.report.error("this is a folder or a pipe, not a file")
         with path.open("rb") as file:
             start = file.read(4)
         if start == b"PAR1":
-            return _parquet(path)
+            return _parquet(path, self.report)
         if start in (ZIP, OLD_EXCEL):
             pieces = sheet_pieces(path, self.settings, self._score, self.report)
         else:
@@ -168,16 +173,19 @@ class Table:
 
     def _header(self, top: list[Row]) -> tuple[list[str], int]:
         """The columns' names, and how many rows come before the data."""
-        merit, place = find_header(top, self._score)
-        widths = [sum(cell != "" for cell in row) for row in top]
-        if not merit[1] and max(map(len, top)) == 1:
+        (found, _), place = find_header(top, self._score)
+        if not found:
+            widths = [sum(cell != "" for cell in row) for row in top]
+            place = widths.index(max(widths))
+        header = [" ".join(str(cell).split()) for cell in top[place]]
+        if not found and all(name[0].isdigit() for name in header if name):
+            if len(header) > 1:
+                raise self.report.error("there is no header; add a first row that names the columns")
             self.report.note("a list with no header")
             return [_LIST], 0
-        if not merit[0]:
-            place = widths.index(max(widths))
         if place:
             self.report.note(f"header in row {place + 1}")
-        return [" ".join(str(cell).split()) for cell in top[place]], place + 1
+        return header, place + 1
 
     def _gather(self, pieces: Iterator[Piece], first: int, width: int) -> Iterator[Chunk]:
         """Pieces joined into chunks: what a chunk's cells prove, such as the decimal mark, holds for all of it."""
@@ -205,9 +213,13 @@ class Table:
         return Chunk(np.arange(first, first + len(rows)), [from_rows(cells[c::width]) for c in range(width)])
 
     def _fit(self, row: Row, width: int, number: int) -> Row:
-        if self.separator and any(cell.strip() for cell in row[width:]):
-            if not self._lenient:
-                raise self.report.error(_RAGGED, number)
+        """A row as wide as the header."""
+        beyond = any(str(cell).strip() for cell in row[width:])
+        if beyond and not self.separator:
+            self.report.mark([number], "with a cell beyond the header, which has no name to read it by")
+        elif beyond and not self._lenient:
+            raise self.report.error(_RAGGED, number)
+        elif beyond:
             self._ragged.append(number)
             row = []
         elif self.separator and 1 < len(row) < width and any(row):
@@ -215,13 +227,14 @@ class Table:
         return (row + [""] * width)[:width]
 
     def _data(self, chunk: Chunk) -> Chunk:
+        """Without remarks. Cells under no heading are reported, except a first column that counts the rows."""
         chunk = without_remarks(chunk, self.header, self.report, self.clock_or_machine)
-        named = [place for place, name in enumerate(self.header) if name] or [0]
-        for place in sorted(set(range(named[0], len(self.header))) - set(named)):
-            filled = mask(pc.not_equal(text(chunk.columns[place]), ""))
-            self.report.mark(
-                chunk.rows[filled], f"with a cell in column {place + 1}, which has no name to read it by"
-            )
+        for place in (place for place, name in enumerate(self.keys) if re.fullmatch(_NAMELESS, name)):
+            cells = text(chunk.columns[place])
+            filled = ~mask(pc.match_substring_regex(cells, "^$" if place else r"^\d*$"))
+            self.has_nameless_cells |= bool(filled.any())
+            what = f"with a cell in column {place + 1}, which has no name to read it by"
+            self.report.mark(chunk.rows[filled], what)
         return chunk
 
 
@@ -229,11 +242,13 @@ def mapping_hint(name: str) -> str:
     return f'Say which it is with `column="{name}=NAME"`'
 
 
-def _parquet(path: "Path | pa.BufferReader") -> tuple[list[str], Iterator[Chunk]]:
+def _parquet(path: "Path | pa.BufferReader", report: Report) -> tuple[list[str], Iterator[Chunk]]:
     from pyarrow.parquet import ParquetFile
 
     file = ParquetFile(path)
     header = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+    if nested := [name for name in file.schema_arrow.names if name not in header]:
+        report.warn(f"columns of lists or records are skipped: {listed(nested, 30)}")
 
     def chunks() -> Iterator[Chunk]:
         number = 1

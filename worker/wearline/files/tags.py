@@ -20,6 +20,7 @@ def read_tags(path: Path, settings: FileSettings) -> dict[str, Tag]:
         np.full(len(chunk.rows), empty) if place is None else numbers.finite(chunk, place, empty)
         for place, empty in ((table.find("scale"), 1.0), (table.find("offset"), 0.0))
     ]
+    table.note_unused(*places, table.find("scale"), table.find("offset"))
     tags: dict[str, Tag] = {}
     texts = (strings(chunk.columns[place]) for place in places)
     for row, name, machine, signal, scale, offset in zip(chunk.rows, *texts, *factors, strict=True):

@@ -30,6 +30,8 @@ def zone_of(name: str) -> ZoneInfo:
 
 
 class Times:
+    """Give it each chunk with `add`, and then ask `finish` for the times."""
+
     def __init__(self, table: Table) -> None:
         self._table, self._report = table, table.report
         self._zone = zone_of(table.settings.timezone) if table.settings.timezone else None

@@ -1,7 +1,7 @@
 """The rows of a workbook's sheet.
 
-openpyxl reads .xlsx, because it also tells a cell's format, which turns 7 back into 007, and a formula's error.
-Calamine reads the other kinds.
+openpyxl reads .xlsx, because only it tells a cell's format, which turns the 7 that Excel stores back into the
+machine 007 that it shows. Calamine reads the other kinds.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -67,17 +67,17 @@ def _xlsx_sheets(file: IO[bytes]) -> tuple[Sheets, list[str]]:
 
 
 def _other_sheets(file: IO[bytes], report: Report) -> tuple[Sheets, list[str]]:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+    from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
     def rows(cells: list[list[Any]]) -> Iterator[Row]:
-        return (list(map(_shown, row)) for row in cells)
+        return ([_shown(c.value if isinstance(c, CellError) else c) for c in row] for row in cells)
 
     try:
         book = CalamineWorkbook.from_filelike(file)
         sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         cells = {
             sheet.name: book.get_sheet_by_name(sheet.name, load_merged_cells=False).to_python(
-                skip_empty_area=False
+                skip_empty_area=False, preserve_errors=True
             )
             for sheet in sheets
         }
