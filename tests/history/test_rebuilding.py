@@ -1,5 +1,6 @@
 """A model that is loaded late must see what it would have seen had it served all along."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from math import nan
 
@@ -9,9 +10,11 @@ import pytest
 from tests.support.keeping import Keeping
 from tests.support.models import save_wear_bundle, wear_layout, wearing
 from tests.support.rig import T0
+from wearline import assume
 from wearline.core.errors import WearlineError
 from wearline.core.events import Event, Reading
-from wearline.core.layout import Running
+from wearline.core.forecast.figures import describe
+from wearline.core.layout import Normal, Running
 
 
 def two_lives(step=1.0, time=T0):
@@ -93,3 +96,53 @@ def test_averages_older_than_the_history_are_not_given_up_unasked(tmp_path, wear
             site.swap(wear_bundle)
     with Keeping(store, wear_bundle, restart_averages=True) as site:
         assert 70 < remaining_after(site, items[-1:]) < 88  # it knows the last twenty hours
+
+
+@pytest.mark.parametrize("megabytes", [None, 0])
+@pytest.mark.parametrize("restart", [False, True])
+def test_a_spell_under_an_age_only_model_loses_no_baseline(tmp_path, wear_bundle, megabytes, restart):
+    """With no history too, as the state keeps up the averages that the model does not read."""
+    assume(2, 100).save(tmp_path / "ages")
+    items = two_lives()
+    with Keeping(tmp_path / "all.db", wear_bundle) as site:
+        direct = remaining_after(site, items)
+    with ExitStack() as stack:
+        site = stack.enter_context(Keeping(tmp_path / "s.db", wear_bundle, megabytes))
+        for model, some in ((tmp_path / "ages", items[:110]), (wear_bundle, items[110:-1])):
+            site.send(some)
+            if restart:
+                site.close()
+                site = stack.enter_context(Keeping(tmp_path / "s.db", model, megabytes))
+            else:
+                site.swap(model)
+        assert remaining_after(site, items[-1:]) == pytest.approx(direct, rel=1e-4)
+
+
+def with_first_signal(folder, layout=None, **changes):
+    first, *others = wear_layout().signals
+    return bundle(folder, signals=(replace(first, **changes), *others), **layout or {})
+
+
+def test_a_part_worn_beyond_the_range_of_training_is_not_taken_for_another_kind(tmp_path):
+    then = with_first_signal(tmp_path / "then", seen_low=0.4, seen_high=4.0)
+    with Keeping(tmp_path / "s.db") as site:
+        site.send(wearing("pump", 95, time=T0))
+        site.swap(then)
+        site.send(wearing("pump", 10, start=95, time=T0))
+        [forecast] = site.pipeline.census().forecasts
+    told = describe("pump", "main", forecast)
+    assert (told["action"], "unlike_training" in told["flags"]) == ("replace", False)
+
+
+@pytest.mark.parametrize("rise", [0, 3])
+@pytest.mark.parametrize("first", ["no model", "the same signals, unwatched"])
+def test_a_change_from_before_the_model_came_is_not_learnt_as_normal(tmp_path, wear_bundle, first, rise):
+    then = with_first_signal(tmp_path / "then", {"normal": Normal(3.0, 30.0)}, band=1.0)
+    items = wearing("pump", 120, time=T0, rate=0)
+    for reading in items[60:]:
+        reading.values["vibration"] += rise
+    with Keeping(tmp_path / "s.db", None if first == "no model" else wear_bundle) as site:
+        site.send(items[:-2])
+        site.swap(then)
+        alerts = [alert for alert in site.send(items[-2:]) if alert.kind == "changed"]
+    assert [alert.reasons[0]["drift"] for alert in alerts] == pytest.approx([rise] * bool(rise), abs=0.01)

@@ -1,4 +1,4 @@
-"""Rebuilding averages from the kept history, for a model that needs others than the stored state has.
+"""Rebuilding averages and normal levels from the kept history, for a model that needs others than the state has.
 
 The bins of each part's present life go through the engine again, with their ages for a clock. Averages that the
 stored state could supply are left as they are, since they were made from every reading.
@@ -16,6 +16,7 @@ from wearline.core.errors import WearlineError
 from wearline.core.events import Batch, Event
 from wearline.core.fleet import Fleet
 from wearline.core.model import Model
+from wearline.core.normal import record as normal
 from wearline.core.outcome import Outcome
 from wearline.core.parts import Component, Parts
 from wearline.core.state import AVERAGED
@@ -54,12 +55,12 @@ def load_rebuilt(
     rebuilt, short = 0, []
     for converted in load_fleet(store, fleet, owns, restart_averages=True):
         parts, rows = converted.parts, converted.rows
-        lacking = rows[
-            (parts.records["exposure"][rows] == 0).any(axis=1) & (parts.records["retired"][rows] == 0)
-        ]
+        unwatched = ~normal.carried(converted.stored, parts.layout)
+        lacks = (parts.records["exposure"][rows] == 0).any(axis=1) | unwatched.any()
+        lacking = rows[lacks & (parts.records["retired"][rows] == 0)]
         since = np.full(len(parts), np.inf)
         for lives in _lives(store, fleet, parts, lacking):
-            _fill_in(parts, lives)
+            _fill_in(parts, lives, unwatched)
             since[[life.row for life in lives]] = [life.since for life in lives]
             rebuilt += len(lives)
             beat()
@@ -134,8 +135,8 @@ def _present_life(fleet: Fleet, parts: Parts, row: int, bins: Bins) -> _Life | N
     return _Life(row, age[counts], table.columns(layout.names)[counts], table.steady[counts], since)
 
 
-def _fill_in(parts: Parts, lives: Sequence[_Life]) -> None:
-    """Give these parts the averages that they lack."""
+def _fill_in(parts: Parts, lives: Sequence[_Life], unwatched: Mask) -> None:
+    """Give these parts the averages that they lack, and the normal levels of the signals that were `unwatched`."""
     rows = np.array([life.row for life in lives])
     records, replayed = parts.get(rows), _replayed(parts, lives)
     lacking = records["exposure"] == 0
@@ -143,6 +144,8 @@ def _fill_in(parts: Parts, lives: Sequence[_Life]) -> None:
         where = lacking[:, None] if records[name].ndim == 3 else lacking
         np.copyto(records[name], replayed[name], where=where)
     np.copyto(records["level"], replayed["level"], where=np.isnan(records["level"]))
+    records["familiar"] |= replayed["familiar"]  # or a part that is far worn would pass for another kind
+    normal.fill_in(records, replayed, unwatched)
     first_usage = records["usage"] - _age(parts, rows) + [life.age[0] for life in lives]
     records["first_usage"] = np.where(
         records["exposure"].any(axis=1), np.fmin(records["first_usage"], first_usage), nan
@@ -152,7 +155,7 @@ def _fill_in(parts: Parts, lives: Sequence[_Life]) -> None:
 
 def _replayed(parts: Parts, lives: Sequence[_Life]) -> Array:
     """A record for each life, as if its machine had sent a bin at a time and aged one unit a second."""
-    layout = replace(parts.layout, unit="seconds", running=None, rollover=None, max_gap=None)
+    layout = replace(parts.layout, unit="seconds", running=None, rollover=None, max_gap=None, limits=())
     fleet, names = Fleet([Component(Model.without_forecasts(layout))]), list(map(str, range(len(lives))))
     # In turn, so that each of the engine's array operations serves many parts.
     order = np.argsort(np.concatenate([np.arange(len(life.age)) for life in lives]), kind="stable")

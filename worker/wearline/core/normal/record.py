@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from wearline.core.arrays import Array
+from wearline.core.arrays import Array, Mask
 from wearline.core.layout import Layout
 from wearline.core.normal.reference import Reference
 
@@ -37,10 +37,25 @@ def learn_afresh(record: Array) -> None:
             record[name] = 0
 
 
+def carried(old: Layout, new: Layout) -> Mask:
+    """Which of a new model's watched signals keep their levels: none, unless it allows for the same conditions."""
+    alike = set(old.named("condition")) == set(new.named("condition"))
+    return np.array([alike and signal in old.watched for signal in new.watched], np.bool_)
+
+
+def fill_in(records: Array, replayed: Array, signals: Mask) -> None:
+    """Take the levels of these watched signals from a replay of the parts' lives."""
+    if signals.any():
+        for name in _SIGNAL:
+            records[name][:, signals] = replayed[name][:, signals]
+        for name, _ in _PART if signals.all() else ():
+            records[name] = replayed[name]
+
+
 def carry(records: Array, old: Layout, result: Array, new: Layout) -> None:
-    """Keep each part's levels and its open case under a new model, if that allows for the same conditions."""
+    """Keep each part's levels and its open case under a new model."""
     conditions = old.named("condition")
-    if not set(old.watched) & set(new.watched) or set(conditions) != set(new.named("condition")):
+    if not carried(old, new).any():
         return
     for name, _ in _PART:
         result[name] = records[name]
