@@ -1,3 +1,4 @@
+from dataclasses import replace
 from math import nan
 
 import numpy as np
@@ -6,6 +7,8 @@ import pytest
 from tests.support.keeping import Keeping
 from tests.support.models import wearing
 from tests.support.rig import T0
+from tests.support.servers import wait_for
+from wearline.config.settings import SignalSettings
 from wearline.core.events import Event, Reading
 from wearline.history.entries import LATEST_ALERTS
 from wearline.history.kept import predicted_failures, timelines
@@ -53,6 +56,34 @@ def test_readings_events_and_alerts_are_kept_once_however_often_they_come(store_
         ("renewed", FAILURE.time),
     ]
     assert (timeline.events, timeline.alerts) == (history.events, history.alerts)
+
+
+@pytest.mark.parametrize("metered", [True, False])
+@pytest.mark.parametrize("with_model", [True, False])
+@pytest.mark.parametrize("size", [1, 7, 500])
+def test_late_readings_are_kept_once_and_in_their_place(tmp_path, wear_bundle, with_model, metered, size):
+    readings = [one if metered else replace(one, meter=nan) for one in wearing("pump", 40, time=T0)]
+    late = [*readings[:10], readings[25], *readings[24:9:-1], *readings[26:]]
+    with Keeping(tmp_path / "s.db", wear_bundle if with_model else None) as site:
+        site.send(late + readings[5:30], size)
+        site.send(late)
+        bins = site.history("pump").bins
+    assert bins.time.tolist() == [one.time for one in readings]
+    assert np.diff(bins.position) == pytest.approx(1)
+    assert column(bins, "vibration") == pytest.approx([one.values["vibration"] for one in readings])
+
+
+def test_with_no_model_limits_and_silence_are_watched(tmp_path, monkeypatch):
+    monkeypatch.setattr("wearline.runtime.pipeline.TICK", 0)
+    limits = {"vibration": SignalSettings(alarm_above=7.1)}
+    with Keeping(tmp_path / "s.db", signals=limits, silent_after=0.01) as site:
+        site.send(wearing("pump", 80, time=T0))
+
+        def kinds():
+            site.pipeline.tick(listening_since=0.0)
+            return [alert.kind for alert in site.history("pump").alerts if not alert.resolution]
+
+        wait_for(lambda: kinds() == ["limit", "silent"], kinds, timeout=20)
 
 
 def test_an_alert_is_placed_in_its_own_life_though_the_batch_holds_later_ones(tmp_path, wear_bundle):
@@ -117,6 +148,16 @@ def test_ten_years_stay_within_the_budget_and_nothing_is_dropped(store_url):
     assert sum(event.kind == "failed" for history in histories for event in history.events) == failures > 100
 
 
+def test_a_fleet_whose_machines_report_in_turn_stays_within_the_budget(tmp_path):
+    with Keeping(tmp_path / "s.db", megabytes=0.2) as site:
+        for step in Pumps(48, signals=40).steps(25):
+            for batch in step.split(2):
+                site.pipeline.apply_batch(batch)
+            assert site.stored_bytes() <= 200_000
+        bins = site.history("pump-01").bins
+    assert len(bins) < bins.weight[:, 0].sum() == 25
+
+
 def test_machines_that_have_gone_quiet_make_room_for_new_ones(tmp_path, wear_bundle):
     with Keeping(tmp_path / "s.db", wear_bundle, megabytes=0.1) as site:
         for number in range(10):
@@ -160,11 +201,12 @@ def test_a_budget_too_small_for_the_fleet_is_a_warning(tmp_path, wear_bundle):
         assert "history.megabytes" in site.worker.health.warnings()["history"]
 
 
-def test_a_sensor_that_keeps_failing_does_not_crowd_out_the_calls_for_replacement(tmp_path, wear_bundle):
-    flapping = wearing("pump", 4000, start=105, installed=105, time=T0, rate=0)
+def test_an_alert_that_keeps_returning_does_not_crowd_out_the_calls_for_replacement(tmp_path, wear_bundle):
+    flapping = wearing("pump", 8000, start=105, installed=105, time=T0, rate=0)
     for hour, reading in enumerate(flapping):
-        reading.values["temperature"] *= hour % 20 < 10
-    with Keeping(tmp_path / "s.db", wear_bundle, megabytes=0.05) as site:
+        reading.values["oil"] = float(hour % 50 < 5)
+    limits = {"oil": SignalSettings(alarm_above=0.5)}
+    with Keeping(tmp_path / "s.db", wear_bundle, megabytes=0.05, signals=limits) as site:
         sent = site.send([*FIRST_LIFE, FAILURE, *flapping], 200)
         kept = site.history("pump").alerts
         assert site.stored_bytes() <= 50_000

@@ -20,6 +20,8 @@ PROVISIONAL = 32  # its position is running time in hours, because no model had 
 
 # The weight of a value that should count in a mean only if there is no better, such as that of a stopped machine.
 FAINT = np.float32(2.0**-20)
+_LOWEST = np.finfo(np.float32).min
+_ROUNDS = 32
 
 
 class Renewal(NamedTuple):
@@ -103,22 +105,42 @@ class Bins:
     def running(self) -> Mask:
         return self.has(RUNNING)
 
-    def merged(self, starts: Indices) -> "Bins":
-        """One bin for each run of bins, given where the runs start."""
-        sizes = np.diff(starts, append=len(self))
-        last = starts + sizes - 1
-        weight = np.add.reduceat(self.weight, starts)
-        # Shares of the mean, since a sum of the values themselves could overflow.
-        shares = self.weight / np.maximum(weight, FAINT**3).repeat(sizes, axis=0)
-        shares *= self.mean
-        np.copyto(shares, 0, where=self.weight == 0)
-        low = np.fmin.reduceat(self.low, starts)
-        high = np.fmax.reduceat(self.high, starts)
-        # Held between the extremes, the mean of a constant is exact, and that of nothing is NaN.
-        mean = np.minimum(np.maximum(np.add.reduceat(shares, starts), low), high)
-        flags = self.flags[last] | (np.bitwise_or.reduceat(self.flags, starts) & RUNNING)
+    def merged(self, rows: Indices, starts: Indices) -> "Bins":
+        """One bin for each run of these rows, given where the runs start among them."""
+        sizes = np.diff(starts, append=len(rows))
+        if sizes.max() > _ROUNDS:  # in two stages, so that one long run does not take a round for each row
+            finer = np.flatnonzero((np.arange(len(rows)) - starts.repeat(sizes)) % _ROUNDS == 0)
+            return self.merged(rows, finer).merged(np.arange(len(finer)), finer.searchsorted(starts))
+        last = rows[starts + sizes - 1]
+        flags = self.flags[last] | (np.bitwise_or.reduceat(self.flags[rows], starts) & RUNNING)
         flags[sizes > 1] |= MERGED
-        return Bins(self.signals, self.time[last], self.position[last], flags, mean, low, high, weight)
+        values = self._summarise(rows, starts, sizes)
+        return Bins(self.signals, self.time[last], self.position[last], flags, *values)
+
+    def _summarise(self, rows: Indices, starts: Indices, sizes: Indices) -> list[Floats]:
+        """The mean, low, high and weight of each run.
+
+        Each round takes in one more row of every run that has one, which is three times as fast as `reduceat`.
+        """
+        longest = np.argsort(-sizes, kind="stable")
+        starts, shape = starts[longest], (len(starts), len(self.signals))
+        low, high = np.full((2, *shape), nan, np.float32)
+        total, weight = np.zeros(shape), np.zeros(shape, np.float32)
+        for offset, count in enumerate((len(sizes) - np.bincount(sizes).cumsum()[:-1]).tolist()):
+            taken = rows[starts[:count] + offset]
+            np.fmin(low[:count], self.low.take(taken, axis=0), out=low[:count])
+            np.fmax(high[:count], self.high.take(taken, axis=0), out=high[:count])
+            its_weight = self.weight.take(taken, axis=0)
+            weight[:count] += its_weight
+            # An absent value has no weight, so any number may stand for its NaN.
+            total[:count] += np.multiply(
+                np.fmax(self.mean.take(taken, axis=0), _LOWEST), its_weight, dtype=float
+            )
+        total /= np.maximum(weight, FAINT**3)
+        # Held between the extremes, the mean of a constant is exact, and that of nothing is NaN.
+        mean = np.minimum(np.maximum(total, low), high).astype(np.float32)
+        back = np.argsort(longest)
+        return [values.take(back, axis=0) for values in (mean, low, high, weight)]
 
 
 def first_after(renewal: Renewal, time: Floats | None, position: Floats) -> int:

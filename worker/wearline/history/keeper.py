@@ -33,6 +33,7 @@ from wearline.vitals.health import Health
 _DUE, _THINNED = 0.8, 0.45
 _CATCH_UP = 8  # bytes that a commit may thin for each that it adds; with fewer, such a fleet would overflow
 _WORTHWHILE = 1_000_000  # bytes, to thin in one go
+_LOOKS = 16  # at all the sizes, in the time that each series takes to grow once
 _FEW_ENTRIES = 16_000  # bytes; a smaller timeline has no alerts to spare
 
 
@@ -47,6 +48,7 @@ class Keeper:
         self._predicted: dict[bytes, float] = {}
         self._pieces: list[Pieces] = []  # for the next commit
         self._recent: deque[tuple[bytes, bytes]] = deque(maxlen=1000)  # entries, in case the store loses them
+        self._looked = -1, 0  # the share when the sizes were last found in order, and the pieces added since
         self._next_trim: dict[int, int] = {}  # by row: the size at which a timeline is worth another look
 
     def load(self, shards: Sequence[str], owns: Owns, expected: int = 0) -> Commit:
@@ -78,7 +80,7 @@ class Keeper:
         self, batch: Batch, taken: Sequence[Taken], fleet: Fleet, now: float, strays: Strays
     ) -> None:
         """Those of a batch that the engine has found to be new."""
-        if not taken or not len(chosen := np.concatenate([one.readings for one in taken])):
+        if not (self._budget and taken) or not len(chosen := np.concatenate([one.readings for one in taken])):
             return
         position, metered, running = (
             np.concatenate([getattr(one, name) for one in taken])
@@ -123,7 +125,7 @@ class Keeper:
         rows, pieces = self._gathered()
         sizes = np.fromiter(map(len, pieces), np.intp, len(pieces))
         self._ledger.grow_series(rows, sizes)
-        if len(due := self._due(_CATCH_UP * int(sizes.sum()), idle=not pieces)):
+        if self._may_be_due(rows) and len(due := self._due(_CATCH_UP * int(sizes.sum()), idle=not pieces)):
             with suppress(StoreDown):  # the commit will wait for the store, and a later one can thin
                 rows, pieces = self._thin(commit, due, fleet, dict(zip(rows.tolist(), pieces, strict=True)))
         if pieces:
@@ -150,13 +152,23 @@ class Keeper:
         share = max(self._share(), 0)
         return np.maximum(share - self._ledger.timeline[rows], share // 4)
 
+    def _may_be_due(self, grown: Indices) -> bool:
+        """Spares most commits a look at the whole fleet, so that their cost does not grow with it."""
+        share, pieces = self._looked[0], self._looked[1] + len(grown)
+        self._looked = share, pieces
+        if not len(grown) or share != self._share() or _LOOKS * pieces >= len(self._ledger):
+            return True
+        return bool((self._ledger.series[grown] > self._room(grown)).any())
+
     def _due(self, allowance: int, idle: bool) -> Indices:
         """The series to thin now, fullest first. Thinning many at once costs little more than thinning one."""
         ours = slice(len(self._ledger))
         sizes, room = self._ledger.series[ours], self._room(ours)
         due = np.flatnonzero(sizes > _DUE * room) if self._budget else np.zeros(0, np.intp)
         if not (idle or sizes[due].sum() >= _WORTHWHILE or (sizes[due] > room[due]).any()):
+            self._looked = self._share(), 0
             return due[:0]
+        self._looked = -1, 0  # there may be more than one commit can take
         due = due[np.argsort(room[due] - sizes[due], kind="stable")]
         return due[: sizes[due].cumsum().searchsorted(max(allowance, _WORTHWHILE)) + 1]
 

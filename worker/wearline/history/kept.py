@@ -58,11 +58,13 @@ def read_history(
     [told] = _timelines(store, [(machine, read_entries(store, machine))])
     bins = Bins.empty()
     for group in series.decode(store.series([machine.encode()])):
-        rows = np.flatnonzero(~((group.bins.time < since) | (group.bins.time > until)))
-        bins = group.bins.take(rows)
-        if len(bins) > most:
-            chosen = group._replace(bins=bins, owner=group.owner[rows], axis=group.axis[rows])
+        time = group.bins.time[group.rows]
+        within = ~((time < since) | (time > until))
+        chosen = group._replace(rows=group.rows[within], owner=group.owner[within], axis=group.axis[within])
+        if len(chosen.rows) > most:
             bins, _ = thin(chosen, np.array([most]), [told.renewals()])
+        else:
+            bins = group.bins.take(chosen.rows)
     if bins.has(PROVISIONAL).any():
         bins = bins.in_unit(_unit(store, machine, told))
     return History(machine, told.events, told.alerts, told.described, bins)

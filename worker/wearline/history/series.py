@@ -73,12 +73,13 @@ def encode(bins: Bins, owner: Indices, count: int) -> list[bytes]:
 
 
 class Group(NamedTuple):
-    """The bins of several machines that have the same signals, by machine and then oldest first."""
+    """The bins of several machines that have the same signals."""
 
     members: list[int]  # the machines' places among the series that were decoded
-    bins: Bins
-    owner: Indices  # each bin's machine, into `members`
-    axis: Floats  # what the bins are ordered by: the time if each of the machine's has its own, else the position
+    bins: Bins  # in any order
+    rows: Indices  # of the bins, by machine and then oldest first
+    owner: Indices  # each row's machine, into `members`
+    axis: Floats  # what the rows are ordered by: the time if each of the machine's has its own, else the position
     by_time: list[bool]  # which of the two, for each machine
 
 
@@ -94,7 +95,7 @@ def decode(series: Sequence[bytes]) -> Iterator[Group]:
 
 
 def decode_one(series: bytes) -> Bins:
-    return next((group.bins for group in decode([series])), Bins.empty())
+    return next((group.bins.take(group.rows) for group in decode([series])), Bins.empty())
 
 
 @lru_cache(maxsize=256)
@@ -147,7 +148,7 @@ def _group(signals: Names, members: list[int], runs: list[list[_Run]]) -> Group:
     by_time = np.bincount(owner, ~bins.has(TIMED)) == 0
     axis = np.where(by_time[owner], bins.time, bins.position)
     order = np.lexsort((axis, owner))
-    return Group(members, bins.take(order), owner[order], axis[order], by_time.tolist())
+    return Group(members, bins, order, owner[order], axis[order], by_time.tolist())
 
 
 def _bins(signals: Names, kind: int, records: Array) -> Bins:
@@ -155,7 +156,7 @@ def _bins(signals: Names, kind: int, records: Array) -> Bins:
     if kind == _BIN:
         return Bins(signals, time, position, flags, *(records[name] for name in _COLUMNS[kind]))
     values = records["mean"].copy()
-    usable = np.isfinite(values)
-    np.copyto(values, nan, where=~usable)
-    weight = usable * np.where(flags & RUNNING, np.float32(1), FAINT)[:, None]
+    weight = np.broadcast_to(np.where(flags & RUNNING, np.float32(1), FAINT)[:, None], values.shape)
+    if not (usable := np.isfinite(values)).all():
+        values[~usable], weight = nan, weight * usable
     return Bins(signals, time, position, flags, values, values, values, weight)

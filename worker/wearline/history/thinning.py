@@ -31,9 +31,8 @@ def thin_series(
     thinned = [b""] * len(series)
     for group in decode(series):
         signals = group.bins.signals
-        most = (np.array([room[place] for place in group.members]) - len(header(signals))) // bin_bytes(
-            signals
-        )
+        spare = np.array([room[place] for place in group.members]) - len(header(signals))
+        most = spare // bin_bytes(signals)
         group = group._replace(bins=doubting(group.bins, ranges))
         bins, owner = thin(group, most, [renewals[place] for place in group.members])
         encoded = encode(bins, owner, len(group.members))
@@ -64,32 +63,34 @@ def thin(group: Group, most: Indices, renewals: Sequence[Sequence[Renewal]]) -> 
     best_first = np.lexsort((-score, owner))
     rank = np.arange(len(owner)) - firsts[owner]
     starts = np.sort(best_first[rank < np.maximum(most, 1)[owner]])
-    return _weighed_by_usage(group).merged(starts), owner[starts]
+    return _weighed_by_usage(group).merged(group.rows, starts), owner[starts]
 
 
 def _weighed_by_usage(group: Group) -> Bins:
     """Readings at one position count as one, so a standstill does not drag down the mean of the hours around it."""
-    bins = group.bins
-    stands = (bins.position[1:] == bins.position[:-1]) & (group.owner[1:] == group.owner[:-1])
+    bins, position = group.bins, group.bins.position[group.rows]
+    stands = (position[1:] == position[:-1]) & (group.owner[1:] == group.owner[:-1])
     if not stands.any():
         return bins
     stay = np.concatenate(([0], np.cumsum(~stands)))
-    share = np.where(bins.has(MERGED), 1, 1 / np.bincount(stay)[stay]).astype(np.float32)
+    share = np.ones(len(bins), np.float32)
+    share[group.rows] = np.where(bins.has(MERGED)[group.rows], 1, 1 / np.bincount(stay)[stay])
     return replace(bins, weight=bins.weight * share[:, None])
 
 
 def _scores(group: Group, firsts: Indices, renewals: Sequence[Sequence[Renewal]]) -> Floats:
     """Of the boundary before each bin."""
-    bins, axis = group.bins, np.clip(group.axis, -_FARTHEST, _FARTHEST)
-    ends = np.append(firsts[1:], len(bins))
+    times, positions = group.bins.time[group.rows], group.bins.position[group.rows]
+    axis = np.clip(group.axis, -_FARTHEST, _FARTHEST)
+    ends = np.append(firsts[1:], len(axis))
     anchor = axis[ends - 1][group.owner]
     cuts = []
     for member, (first, end) in enumerate(zip(firsts.tolist(), ends.tolist(), strict=True)):
         if not renewals[member]:
             continue
-        time = bins.time[first:end] if group.by_time[member] else None
+        time = times[first:end] if group.by_time[member] else None
         for renewal in renewals[member]:
-            cut = first + first_after(renewal, time, bins.position[first:end])
+            cut = first + first_after(renewal, time, positions[first:end])
             if first < cut < end:
                 cuts.append(cut)
                 if renewal.kind == "failed":
