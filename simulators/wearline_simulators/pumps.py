@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
-from wearline.core.events import Batch, Event, EventKind
+from wearline.core.events import ACCELERATED, Batch, Event, EventKind
 
 LIFE = 2000.0  # typical, in running hours
 STEP = 8.0  # hours between two readings
@@ -33,7 +33,7 @@ class Pumps:
 
     `planned` is the share of parts with a service date, which ignores their wear. `worn` starts the pumps at
     random points of their first life. `idle` is the share of time that a pump stands still. `signals` pads or
-    cuts SIGNALS to that many.
+    cuts SIGNALS to that many. `accelerated` pumps say that their meters outrun the clock, so that it is no fault.
     """
 
     def __init__(
@@ -46,10 +46,12 @@ class Pumps:
         planned: float = 0.3,
         worn: bool = False,
         idle: float = 0.0,
+        accelerated: bool = False,
     ) -> None:
         self.names = [f"pump-{number:0{max(len(str(machines)), 2)}d}" for number in range(1, machines + 1)]
         self.signals = (*SIGNALS, *(f"sensor_{n}" for n in range(len(SIGNALS) + 1, signals + 1)))[:signals]
         self.hours, self._seed, self._planned, self._idle = step, seed, planned, idle
+        self._attributes = {ACCELERATED: "true"} if accelerated else {}
         self._random = random = np.random.default_rng([seed, 0])
         self._sensors = _sensor_table(signals - 1)
         self._offsets = random.standard_normal((machines, signals - 1), np.float32) * self._sensors[3]
@@ -76,7 +78,7 @@ class Pumps:
         self._swing = memory * self._swing + np.sqrt(1 - memory**2) * random.standard_normal(count)
         load = np.clip(self._duty + 0.08 * self._swing, 0.3, 1.1)
         if self._time is None:
-            events = [Event(name, "installed", time, 0.0) for name in self.names]
+            events = [Event(name, "installed", time, 0.0, attributes=self._attributes) for name in self.names]
         else:
             events = self._run(load, round((self._time + time) / 2, 3))
         self._time = time

@@ -28,17 +28,17 @@ class Scenario:
             raise WearlineError(f"--machines times --signals must be at most {_MOST_VALUES:,}")
 
     def history(self, steps: int) -> Iterator[Batch]:
-        return self._spoilt(self._pumps().steps(steps))
+        return self._spoilt(self._pumps(accelerated=False).steps(steps))
 
     def live(self, steps: int | None) -> Iterator[Batch]:
         """A step is stamped as it is taken."""
-        pumps, stamps = self._pumps(), Stamps()
+        pumps, stamps = self._pumps(accelerated=True), Stamps()
         return self._spoilt(pumps.step(stamps.next()) for _ in (range(steps) if steps else count()))
 
-    def _pumps(self) -> Pumps:
+    def _pumps(self, accelerated: bool) -> Pumps:
         """New ones, with meters at 0: that is how a worker can tell them from those of an earlier run."""
         idle = _IDLE * ("idle" in self.faults)
-        return Pumps(self.machines, self.seed, signals=self.signals, idle=idle)
+        return Pumps(self.machines, self.seed, signals=self.signals, idle=idle, accelerated=accelerated)
 
     def _spoilt(self, steps: Iterator[Batch]) -> Iterator[Batch]:
         if not self.faults:

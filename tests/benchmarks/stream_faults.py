@@ -8,8 +8,8 @@ Each pump runs from new to its first failure. Its messages are spoilt, decoded a
 import argparse
 import sys
 from collections import defaultdict
-from dataclasses import dataclass
-from itertools import combinations
+from dataclasses import dataclass, field
+from itertools import combinations, count
 from pathlib import Path
 
 import msgspec
@@ -19,6 +19,7 @@ from wearline.core.engine import Engine
 from wearline.core.events import Batch, Event
 from wearline.core.fleet import Fleet
 from wearline.core.parts import Component
+from wearline.delivery.wording import summary
 from wearline.formats import wearline
 from wearline.formats.decoded import FUTURE, MAX_MESSAGE, Decoded
 from wearline.formats.items import Receipt
@@ -27,6 +28,8 @@ from wearline_simulators.demo import MODEL
 from wearline_simulators.pumps import END, STEP, Pumps
 
 ONSET = 30  # the step at which a fault begins, unless it is there from the start
+SET_POINT = "load at its set point"
+_AT_ONCE = 8  # cases in one fleet
 _YEAR_2000 = 946684800.0
 
 
@@ -84,7 +87,7 @@ OTHER_FAULTS = {
     "vibration in inches a second": _values(vibration=lambda value, step: value / 25.4),
     "temperature in °F": _values(temperature=lambda value, step: 1.8 * value + 32),
     "load as a fraction": _values(load=lambda value, step: value / 100),
-    "load at its set point": lambda message, step: None,  # see `run`
+    SET_POINT: lambda message, step: None,  # see `PartlySteadyPumps`
     "vibration 15 at every second reading": _later(_values(vibration=lambda v, step: 15 if step % 2 else v)),
     "vibration 15, six on and six off": _later(_values(vibration=lambda v, step: 15 if step // 6 % 2 else v)),
     "vibration 200": _later(_values(vibration=lambda value, step: 200 + step % 3)),
@@ -101,77 +104,85 @@ OTHER_FAULTS = {
 FAULTS = METER_FAULTS | OTHER_FAULTS
 
 
-class SteadyPumps(Pumps):
-    """Their load never leaves its set point."""
+class PartlySteadyPumps(Pumps):
+    """The load of those in `steady` never leaves its set point."""
 
-    def step(self, time):
-        self._duty = np.full(len(self.names), 0.75)
-        return super().step(time)
+    steady = False
 
     def _run(self, load, midway):
-        return super()._run(self._duty, midway)
+        return super()._run(np.where(self.steady, 0.75, load), midway)
 
     def _measure(self, load):
-        return super()._measure(self._duty)
+        return super()._measure(np.where(self.steady, 0.75, load))
 
 
 @dataclass
 class Result:
-    machines: int
+    machines: int = 0
     alerted: int = 0  # failures with any alert open
     replace: int = 0  # with `replace`
     meter_named: int = 0  # with `replace`, or an alert that names the meter
     premature: int = 0  # `replace` alerts before half of the life was used
+    summaries: list = field(default_factory=list)  # of the alerts that were open at the failures
+
+    def add_failure(self, alerts):
+        self.machines += 1
+        self.alerted += bool(alerts)
+        self.replace += any(alert.kind == "replace" for alert in alerts)
+        self.meter_named += any(alert.kind == "replace" or "meter" in alert.faults for alert in alerts)
+        self.summaries += map(summary, alerts)
 
 
-def run(model, faults, machines=200, seed=2027):
-    """Returns the result, and each pump's alerts as they were open at its failure."""
-    pumps = (SteadyPumps if "load at its set point" in faults else Pumps)(machines, seed, planned=0)
-    engine, result = Engine(Fleet([Component(model)])), Result(machines)
-    spoilers, alive = [FAULTS[name] for name in FAULTS if name in faults], dict(enumerate(pumps.names))
-    is_open, at_failure, receipt, step = defaultdict(dict), {}, Receipt(signals=engine.fleet.signals), 0
-    while alive:
-        now = receipt.now = END + step * STEP * 3600
+def run(model, cases, machines=200, seed=2027):
+    """A case is a tuple of faults. Each gets so many pumps of one fleet, and a result."""
+    pumps = PartlySteadyPumps(machines * len(cases), seed, planned=0)
+    case_of = {name: cases[number // machines] for number, name in enumerate(pumps.names)}
+    pumps.steady = np.array([SET_POINT in case for case in case_of.values()])
+    spoilers = {case: [spoil for name, spoil in FAULTS.items() if name in case] for case in cases}
+    engine, results = Engine(Fleet([Component(model)])), {case: Result() for case in cases}
+    alive, is_open = {name: number for number, name in enumerate(pumps.names)}, defaultdict(dict)
+    for step in count():
+        now = END + step * STEP * 3600
         batch = pumps.step(now)
-        for _, event in batch.events:
-            if event.kind == "failed" and alive.pop(pumps.names.index(event.machine), None):
-                at_failure[event.machine] = list(is_open[event.machine].values())
-                engine.step(Batch.of([Event(event.machine, "retired", now)], ()), now)
-        meters, values = batch.meter.tolist(), batch.values.astype(float).round(2).tolist()
-        messages = [
-            {
-                "machine": name,
-                "time": now,
-                "meter": meters[k],
-                "values": dict(zip(batch.signals, values[k], strict=True)),
-            }
-            for k, name in alive.items()
-        ]
+        failed = [e.machine for _, e in batch.events if e.kind == "failed" and e.machine in alive]
+        for name in failed:
+            del alive[name]
+            results[case_of[name]].add_failure(is_open[name].values())
+        if not alive:
+            return results
+        messages = _messages(batch, alive)
         for message in messages:
-            for spoil in spoilers:
+            for spoil in spoilers[case_of[message["machine"]]]:
                 spoil(message, step)
-        decoded, payload = Decoded(), msgspec.json.encode(messages)
-        items = decoded.take(
-            "", payload, lambda _, text: wearline.decode(text, receipt), MAX_MESSAGE, now + FUTURE
-        )
-        outcomes = (
-            engine.step(Batch.of(items, receipt.signals, decoded.turned_away), now),
-            engine.tick(now + 60, 0),
-        )
-        for alert in (alert for outcome in outcomes for alert in outcome.alerts):
+        for alert in _score(engine, messages, [Event(name, "retired", now) for name in failed], now):
             is_open[alert.machine].pop(alert.kind, None)
-            if alert.status == "firing":
+            if alert.status == "firing" and alert.machine in alive:
                 is_open[alert.machine][alert.kind] = alert
-                result.premature += (
-                    alert.kind == "replace" and pumps.damage[pumps.names.index(alert.machine)] < 0.5
-                )
-        engine.fleet.forget_changes()
-        step += 1
-    for alerts in at_failure.values():
-        result.alerted += bool(alerts)
-        result.replace += any(alert.kind == "replace" for alert in alerts)
-        result.meter_named += any(alert.kind == "replace" or "meter" in alert.faults for alert in alerts)
-    return result, at_failure
+                early = alert.kind == "replace" and pumps.damage[alive[alert.machine]] < 0.5
+                results[case_of[alert.machine]].premature += early
+
+
+def _messages(batch, alive):
+    meters, values = batch.meter.tolist(), batch.values.astype(float).round(2).tolist()
+    named = {name: dict(zip(batch.signals, values[k], strict=True)) for name, k in alive.items()}
+    time = float(batch.time[0])
+    return [
+        {"machine": name, "time": time, "meter": meters[k], "values": named[name]}
+        for name, k in alive.items()
+    ]
+
+
+def _score(engine, messages, events, now):
+    receipt, decoded = Receipt(signals=engine.fleet.signals), Decoded()
+    receipt.now = now
+    payload = msgspec.json.encode(messages)
+    items = decoded.take(
+        "", payload, lambda _, text: wearline.decode(text, receipt), MAX_MESSAGE, now + FUTURE
+    )
+    alerts = engine.step(Batch.of([*events, *items], receipt.signals, decoded.turned_away), now).alerts
+    alerts += engine.tick(now + 60, 0).alerts
+    engine.fleet.forget_changes()
+    return alerts
 
 
 def meets_targets(faults, result):
@@ -190,11 +201,12 @@ def main():
     options = parser.parse_args()
     model, missed = load_bundle(options.model).model, 0
     print(f"{'':<76}alerted  replace  or meter  premature")
-    for faults in combinations(FAULTS, 2) if options.pairs else [(), *((name,) for name in FAULTS)]:
-        r, _ = run(model, faults, options.machines, options.seed)
-        missed += not (met := meets_targets(faults, r))
-        counts = f"{r.alerted:7}{r.replace:9}{r.meter_named:10}{r.premature:11}"
-        print(f"{' + '.join(faults) or 'no fault':<76}{counts}{'' if met else '  MISSED'}", flush=True)
+    cases = list(combinations(FAULTS, 2)) if options.pairs else [(), *((name,) for name in FAULTS)]
+    for start in range(0, len(cases), _AT_ONCE):
+        for case, r in run(model, cases[start : start + _AT_ONCE], options.machines, options.seed).items():
+            missed += not (met := meets_targets(case, r))
+            counts = f"{r.alerted:7}{r.replace:9}{r.meter_named:10}{r.premature:11}"
+            print(f"{' + '.join(case) or 'no fault':<76}{counts}{'' if met else '  MISSED'}", flush=True)
     sys.exit(f"{missed} missed their target." if missed else 0)
 
 

@@ -55,12 +55,14 @@ def test_a_brief_fault_raises_nothing(value):
 def test_a_burst_of_spikes_never_reaches_the_averages(sizes, signal):
     readings = spoilt(signal, [lambda true, size=size: true + size for size in sizes], hours=20 + len(sizes))
     rig = Rig(model()).send(*readings)
-    assert (rig.story(), drift(rig)) == ([], pytest.approx(0, abs=1e-5))
+    assert drift(rig) == pytest.approx(0, abs=1e-5)
+    assert "held_back" in rig.forecast()["flags"]
+    assert rig.story() == [FIRING] * (len(sizes) >= 5)
 
 
 def test_a_long_burst_that_keeps_falling_back_is_still_no_wear():
     rig = Rig(model()).send(*spoilt("vibration", [90.0, 50.0, 95.0, 60.0, 80.0, 40.0] * 2, hours=32))
-    assert (rig.story(), drift(rig)) == ([], pytest.approx(0, abs=1e-5))
+    assert (rig.story(), drift(rig)) == ([FIRING], pytest.approx(0, abs=1e-5))
 
 
 def test_erratic_wear_is_believed_in_the_end():
@@ -95,7 +97,7 @@ def test_a_sensor_stuck_at_its_rail_is_a_sensor_fault_and_not_wear():
 def test_a_frozen_signal_makes_no_drift_as_the_load_moves(signal):
     last = wearing("m", 20, rate=0)[-1].values[signal]
     readings = spoilt(signal, [last] * 40)
-    rig = Rig(model()).send(*readings[:28])
+    rig = Rig(model(vibration={"jump": 1})).send(*readings[:28])  # so that following the load is no noise
     assert drift(rig) == pytest.approx(0, abs=1e-5)
     assert rig.send(*readings[28:]).story() == [FIRING]
 
@@ -134,14 +136,20 @@ def test_a_new_part_is_not_a_leap_from_the_worn_one():
 
 @pytest.mark.parametrize(
     ("rises", "within"),
-    [([2, 5, 8, 11, 14, 17], 6), ([1, 2, 4, 7, 10, 14, 20, 29], 7), ([30] * 20, 8), (range(10, 200, 10), 8)],
-    ids=["ramp", "runaway", "step", "steep ramp"],
+    [([2, 5, 8, 11, 14, 17], 6), ([1, 2, 4, 7, 10, 14, 20, 29], 7)],
+    ids=["ramp", "runaway"],
 )
 def test_fast_real_wear_raises_replace_and_no_sensor_alert(rises, within):
     readings = spoilt("vibration", [lambda true, rise=rise: true + rise for rise in rises])
     story = Rig(model()).send(*readings[: 20 + within]).story()
     assert story[-1] == ("replace", "firing")
     assert FIRING not in story
+
+
+@pytest.mark.parametrize("rises", [[30] * 20, range(10, 200, 10)], ids=["step", "steep ramp"])
+def test_wear_that_leaps_asks_for_a_look_while_it_is_doubted_and_then_raises_replace(rises):
+    readings = spoilt("vibration", [lambda true, rise=rise: true + rise for rise in rises])
+    assert Rig(model()).send(*readings[:28]).story() == [FIRING, ("replace", "firing")]
 
 
 def test_a_short_life_waits_only_three_values():

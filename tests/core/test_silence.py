@@ -83,3 +83,17 @@ def test_an_event_right_after_the_first_reading_back_raises_no_second_alert():
     rig = Rig(wear_model()).send(*wearing("m", 1), now=T0).tick(T0 + 2 * DAY)
     rig.send(*wearing("m", 1, start=1), Event("m", "replaced", meter=2.0), now=T0 + 3 * DAY)
     assert rig.story() == [SILENT, BACK]
+
+
+def test_a_machine_that_works_one_shift_is_silent_only_until_its_habits_are_known():
+    rig, meter, monday = Rig(wear_model()), 0, T0 + 4 * DAY
+    fired = []
+    for hour in range(21 * 24):
+        now, day = monday + hour * HOUR, hour // 24
+        if day % 7 < 5 and 8 <= hour % 24 < 16 and day != 17:
+            rig.send(*wearing("m", 0.1, start=meter, step=0.1, rate=0), now=now)
+            meter += 0.1
+        if rig.tick(now + 60).story().count(SILENT) > len(fired):
+            fired.append(day)
+    first_night, first_weekend, day_missed = 0, 5, 17
+    assert fired == [first_night, first_weekend, day_missed]

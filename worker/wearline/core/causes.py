@@ -37,10 +37,8 @@ def _sensors(parts: Parts, moments: Moments, moment: int) -> Causes:
         found[METER] = METER_FAULTS[code], evidence | {"running": sure}
     troubled = (moments.faulty[moment] | (moments.held_back[moment] >= SHOWS)) & parts.tracker.checks.used
     for column in np.flatnonzero(troubled).tolist():
-        signal, code = (
-            parts.layout.signals[column],
-            moments.holding[moment, column] or moments.fault[moment, column],
-        )
+        signal = parts.layout.signals[column]
+        code = moments.holding[moment, column] or moments.fault[moment, column]
         if code == MISSING and not moments.faulty[moment, column]:
             code = LEAPING
         evidence = {"value": moments.value[moment, column]}

@@ -174,9 +174,8 @@ class Engine:
         fates.reject(moments.position[tracked.unplaced], _UNPLACED)
         if new.any():
             parts.touched[moments.row[new]] = now
-            first = np.flatnonzero(new)[
-                fates.apply(moments.position[new])
-            ]  # of the machine's parts, to take it
+            is_first_part = fates.apply(moments.position[new])
+            first = np.flatnonzero(new)[is_first_part]
             outcome.taken.append(
                 Taken(
                     moments.position[first],

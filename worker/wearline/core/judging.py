@@ -149,11 +149,8 @@ def _judge_moment(
     latched = (parts.open[row] & _LATCHES).any()
     upheld = latched and _in_question(record, parts, age) and forecast["action"] != UNKNOWN
     if upheld or any(kind.latches for kind in firing):
-        record["judge"], record["alerted_age"], record["alerted_hazard"] = (
-            parts.judge,
-            age,
-            forecast["hazard"],
-        )
+        record["judge"], record["alerted_age"] = parts.judge, age
+        record["alerted_hazard"] = forecast["hazard"]
     if upheld or not latched:
         record["better_since"] = np.nan
     return changed + [_fire(parts, moments, moment, kind) for kind in firing]

@@ -57,9 +57,7 @@ class Parts:
         self.forecaster = Forecaster(component.model, component.policy, self.tracker)
         self.judge = digest(component.model.checksum, component.policy) % 2**32
         self._alerts, self.unheard = alerts, unheard  # the whole fleet's
-        self.unread: dict[
-            int, list[str]
-        ] = {}  # by row: what a part that lacks a signal was sent in its place
+        self.unread: dict[int, list[str]] = {}  # by row: what was sent in place of a missing signal
         self.id_salt = 0  # see `Fleet.salt_ids`
         self.rows: dict[str, int] = {}
         self.machines: list[str] = []

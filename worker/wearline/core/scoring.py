@@ -101,11 +101,8 @@ def _without_model(parts: Parts, moments: Moments, inputs: Inputs) -> Array:
     for name in FIGURES:
         forecasts[name] = np.nan
     forecasts["time"], forecasts["stamp"], forecasts["pace"] = moments.time, moments.stamp, moments.pace
-    forecasts["age"], forecasts["unit"], forecasts["action"] = (
-        moments.age,
-        parts.layout.unit.encode(),
-        UNKNOWN,
-    )
+    forecasts["age"], forecasts["unit"] = moments.age, parts.layout.unit.encode()
+    forecasts["action"] = UNKNOWN
     flags, _ = parts.forecaster.flagger.raised(moments, inputs)
     forecasts["flags"] = flag_bits(flags | {"no_model": np.array([True])}, len(moments))
     return forecasts

@@ -42,10 +42,8 @@ class Tracker:
     def __init__(self, layout: Layout, component: str) -> None:
         self.layout, self._component = layout, component
         self.rules, self.channels, self.limits = age_rules(layout), Channels(layout), Limits(layout)
-        self.checks, self.spikes = (
-            Checks(layout, self.channels.slopes),
-            Spikes(layout, self.channels.coefficients),
-        )
+        self.checks = Checks(layout, self.channels.slopes)
+        self.spikes = Spikes(layout, self.channels.coefficients)
         self.late = LateReadings(layout, self.checks, self.channels)
         self.watcher = Watcher(layout)
         self.resolution = layout.life / 1000
@@ -111,11 +109,8 @@ class Tracker:
             # With no time, an idle machine repeats its meter. That averts a silence, but may be a replay and ends none.
             resting = np.isnan(time) & (ages.behind == 0) & ~is_silent(records)[runs.run]
             checkpoint |= hear(records, runs, applied | resting, now)
-        as_of, age, no = (
-            np.fmax(ages.time, start_time),
-            np.maximum(ages.age, 0),
-            np.zeros(len(index), np.bool_),
-        )
+        as_of, age = np.fmax(ages.time, start_time), np.maximum(ages.age, 0)
+        no = np.zeros(len(index), np.bool_)
         moments = Moments(
             row=runs.parts[runs.run],
             position=index,
@@ -165,11 +160,9 @@ class Tracker:
         rows = rows[np.argsort(runs.run[rows], kind="stable")]
         for own in np.split(rows, np.flatnonzero(np.diff(runs.run[rows])) + 1) if len(rows) else ():
             rate = float(np.median(ages.behind[own] / (ages.time[own] - time[own]))) or self.rules.per_second
-            record, sent = (
-                records[runs.run[own[0]] :][:1],
-                np.where(running[own, None] == 0, nan, values[own]),
-            )
-            late[own] = self.late.fill(record, time[own], sent, rate)
+            record, taken_at = records[runs.run[own[0]] :][:1], ages.position[own] - ages.behind[own]
+            sent = np.where(running[own, None] == 0, nan, values[own])
+            late[own] = self.late.fill(record, time[own], taken_at, sent, rate)
         return late
 
     def _average(

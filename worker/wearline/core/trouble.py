@@ -10,9 +10,7 @@ from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.runs import Runs
 
 SHOWS, LASTING = 1.5, 4.5  # scores: more than a lone glitch, and enough for an alert
-FULL_READING = (
-    120.0  # seconds; readings that come faster count as one in this time, or a hiccup would be an alert
-)
+FULL_READING = 120.0  # seconds; faster readings count as one in this time, or a hiccup would be an alert
 _RECOVERY = 0.25
 
 

@@ -15,10 +15,10 @@ def sensor_trouble(alert: Alert, part: str) -> str:
     clauses = [_signal(listed([name]), fault, alert.evidence.get(name, {})) for name, fault in faults.items()]
     if clauses:
         more = f"; and {len(clauses) - SHOWN} more" if len(clauses) > SHOWN else ""
-        # A value that leaps or leaves its range may be the truth.
+        # A value that leaps, sticks or leaves its range may be the truth.
         what = (
             f"{part} and its sensors"
-            if {"leaping", "out of range"} & set(faults.values())
+            if {"leaping", "frozen", "out of range"} & set(faults.values())
             else f"the sensors of {part}"
         )
         sentences.append(f"Check {what}: {'; '.join(clauses[:SHOWN])}{more}.")

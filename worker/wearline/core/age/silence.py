@@ -6,7 +6,7 @@ A silence that ends by itself becomes a *habit*, and excuses one as long at that
 import numpy as np
 
 from wearline.core.age.meter import DAY, HOUR, WEEK
-from wearline.core.arrays import Array, Floats, Mask
+from wearline.core.arrays import Array, Floats, Indices, Mask
 from wearline.core.runs import Runs
 
 _LEARNING = 60.0  # a part's usual gap is trusted after this long, because one report may be many messages
@@ -23,7 +23,7 @@ def hear(records: Array, runs: Runs, applied: Mask, now: float) -> Mask:
     was_silent: Mask = is_silent(records)[runs.run]
     heard = np.bincount(runs.run, applied, len(records)) > 0
     gap = np.where(heard, np.fmax(now - records["seen"], 0), 0)
-    _learn_habits(records, gap)
+    gap[_learn_habits(records, gap)] = 0
     # It rises at most threefold at a time, so one outage does not become the usual gap.
     ceiling = np.where(records["heard"] < _LEARNING, gap, 3 * np.maximum(records["gap"], _LEARNING))
     records["gap"] = np.maximum(np.minimum(gap, ceiling), records["gap"] - gap / 20)
@@ -34,8 +34,11 @@ def hear(records: Array, runs: Runs, applied: Mask, now: float) -> Mask:
     return was_silent
 
 
-def _learn_habits(records: Array, gap: Floats) -> None:
-    """Remember each long silence that has just ended, in place of the one that it repeats or else the oldest."""
+def _learn_habits(records: Array, gap: Floats) -> Indices:
+    """Remember each long silence that has just ended, in place of the one that it repeats or else the oldest.
+
+    Returns the parts whose silence was a known habit, and so says nothing of their usual gap.
+    """
     long = (gap > np.maximum(_GAPS / 2 * records["gap"], _SHORTEST)) & (gap <= _LONGEST_HABIT)
     rows = np.flatnonzero(long & (records["heard"] >= _LEARNING))
     if rows.size:
@@ -43,6 +46,8 @@ def _learn_habits(records: Array, gap: Floats) -> None:
         repeats = _recurs(habits, start) & ((habits[:, :, 1] > DAY) == (gap[rows, None] > DAY))
         slot = np.where(repeats, -np.inf, habits[:, :, 0] + _period(habits)).argmin(axis=1)
         records["habits"][rows, slot] = np.column_stack((start, gap[rows]))
+        rows = rows[repeats.any(axis=1)]
+    return rows
 
 
 def _period(habits: Floats) -> Floats:

@@ -57,8 +57,13 @@ def watch_meter(records: Array, runs: Runs, shown: Shown, rules: AgeRules, can_t
         if (too_fast := score >= SHOWS).any():
             fault[too_fast], figure = TOO_FAST, np.where(too_fast, ratio, figure)
             lasting = lasting | (score >= LASTING)
-    records["meter_fault"], records["meter_lasting"] = fault[runs.last], lasting[runs.last]
-    records["meter_figure"] = figure[runs.last]
+    if fault.any() or records["meter_fault"].any():
+        is_news = (shown.seconds > 0) | (shown.counted > 0)  # a repeat changes nothing
+        found = {"meter_fault": fault, "meter_lasting": lasting, "meter_figure": np.where(fault, figure, 0)}
+        for name, values in found.items():
+            found[name] = runs.hold(values, is_news, records[name])
+            records[name] = found[name][runs.last]
+        fault, lasting, figure = found["meter_fault"], found["meter_lasting"] > 0, found["meter_figure"]
     return MeterState(fault, lasting, figure, stood)
 
 

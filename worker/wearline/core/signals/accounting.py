@@ -24,15 +24,17 @@ def count_held_back(
 ) -> tuple[Floats, Array]:
     """Both (n, signals): each one's score of values held back, and why its latest was, or 0.
 
-    A value that only repeats itself is not held back: it stands for the signal's level.
+    A value that only repeats itself is not held back, unless it is far from the signal's level.
     """
-    why = np.where(leaping, np.uint8(LEAPING), screened.fault * (screened.fault != FROZEN))
+    why = screened.fault * (screened.fault != FROZEN)
+    if leaping.any():
+        why = np.where(leaping & (why == 0), np.where(screened.held > 0, FROZEN, LEAPING), why).astype(
+            np.uint8
+        )
     why *= screened.judged & checks.used
     if not (why.any() or records["held_back"].any() or records["holding"].any()):
         return np.zeros(why.shape, np.float32), why
-    full = np.minimum(
-        checks.step, FULL_READING * per_second or np.inf
-    )  # the usage that a full reading stands for
+    full = np.minimum(checks.step, FULL_READING * per_second or np.inf)  # the usage of a full reading
     weight = np.maximum(np.clip(screened.span / full, 0, 1), weight_of(ages.seconds)[:, None])
     score = accrue(records, "held_back", runs, why > 0, weight * screened.judged)
     why = runs.hold(why, screened.judged, records["holding"])

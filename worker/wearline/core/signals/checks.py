@@ -125,9 +125,7 @@ def screen(records: Array, runs: Runs, checks: Checks, values: Floats, timing: T
     # A reading counts as at most one step here, since a fast stream repeats its values by nature.
     held = runs.streak(np.clip(span / checks.step, 0, 1) * judged, same, records["held"])
     records["last"], records["held"] = value[runs.last], held[runs.last]
-    if (
-        timing.steady.any()
-    ):  # reported by exception, a value that stays is not frozen: in the end it is believed
+    if timing.steady.any():  # reported by exception, a value that stays is believed in the end
         held = held * ~(timing.steady[:, None] & (held >= checks.repeats))
     held = _without_set_points(records, runs, checks, held, change)
 
@@ -162,12 +160,8 @@ def _fresh(
     records: Array, runs: Runs, checks: Checks, values: Floats, timing: Timing, unchanged: Mask
 ) -> tuple[Mask, Floats]:
     """The values that are newer than their signal's last, by time or else by usage, and the usage since that one."""
-    sent, timed, time, usage = (
-        ~np.isnan(values),
-        ~np.isnan(timing.time),
-        timing.time[:, None],
-        timing.usage[:, None],
-    )
+    sent, timed = ~np.isnan(values), ~np.isnan(timing.time)
+    time, usage = timing.time[:, None], timing.usage[:, None]
     fresh = sent
     if timed.any():
         newest = runs.accumulate(np.fmax, np.where(sent, time, -inf), records["last_time"])

@@ -41,7 +41,7 @@ class LateReadings:
         self._layout, self._checks, self._channels = layout, checks, channels
         self._scales, self._step = np.array(layout.scales), float(checks.step.min(initial=layout.life))
 
-    def fill(self, record: Array, time: Floats, values: Floats, rate: float) -> Mask:
+    def fill(self, record: Array, time: Floats, taken_at: Floats, values: Floats, rate: float) -> Mask:
         """Add one part's old readings, and return those that were new. `rate` is its usage a second back then."""
         seconds = float(record["time"][0]) - time
         nearest = np.array(
@@ -51,7 +51,7 @@ class LateReadings:
         new: Mask = ~np.isnan(nearest)
         distance = seconds * rate
         if new.any() and record["assumed"][0] and not record["metered"][0]:  # its age counts from first sight
-            record["installed"] = np.minimum(record["installed"], record["position"] - distance[new].max())
+            record["installed"] = np.minimum(record["installed"], taken_at[new].min())
         age = float(record["position"][0] - record["installed"][0])
         ours = new & (distance <= age + self._step / 2) & ~(time < record["start_time"][0])
         if ours.any() and rate > 0 and self._layout.channels:

@@ -59,18 +59,13 @@ class Limits:
         calm = runs.streak((judged & clear).astype(np.float32), ~judged | clear, records["limit_calm"])
         since = runs.hold(np.broadcast_to(time, values.shape), judged & ~clear, records["limit_since"])
         holds = (calm >= CALM) & ~(time - since < _CALM_SECONDS)
-        before, recent, state = (
-            records["limit_broken"] > 0,
-            records["limit_recent"],
-            records["limit_broken"] > 0,
-        )
+        before, recent = records["limit_broken"] > 0, records["limit_recent"]
+        state = before.copy()
         for rows, count in runs.rounds:
             recent[:count] = np.where(judged[rows], (recent[:count] << 1 | past[rows]) & 7, recent[:count])
             state[:count] = broken[rows] = _TWO_OF_THREE[recent[:count]] | (state[:count] & ~holds[rows])
         value = runs.hold(values, past, records["limit_value"])
         records["limit_broken"], records["limit_value"] = state, value[runs.last]
-        records["limit_calm"], records["limit_since"] = (
-            (calm * broken)[runs.last],
-            np.where(state, since[runs.last], 0),
-        )
+        records["limit_calm"] = (calm * broken)[runs.last]
+        records["limit_since"] = np.where(state, since[runs.last], 0)
         return Breaches(broken, value, fresh, broken != runs.before(broken, before))

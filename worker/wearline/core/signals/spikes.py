@@ -74,7 +74,7 @@ class Spikes:
         if not unsettled.any():
             return Weighed(trust, level, level, leaping)
         trust[unsettled] = _FAINT * (~stale & (np.abs(values) <= _WILD * self._jump))[unsettled]
-        return Weighed(trust, np.where(unsettled, values, level), level, leaping)
+        return Weighed(trust, np.where(unsettled, values, level), level, leaping & (trust == 0))
 
     def _follow(
         self, records: Array, runs: Runs, values: Floats, news: Mask, checked: Mask, moved: Floats
