@@ -86,6 +86,12 @@ def test_with_no_model_limits_and_silence_are_watched(tmp_path, monkeypatch):
         wait_for(lambda: kinds() == ["limit", "silent"], kinds, timeout=20)
 
 
+def test_with_no_model_a_meter_may_count_in_any_unit(tmp_path):
+    kilometres = [Reading("truck", T0 + hour * HOUR, 50.0 * hour, {"oil": hour % 7.0}) for hour in range(100)]
+    with Keeping(tmp_path / "s.db") as site:
+        assert site.send(kilometres) == []
+
+
 def test_an_alert_is_placed_in_its_own_life_though_the_batch_holds_later_ones(tmp_path, wear_bundle):
     second = [*wearing("pump", 105, start=105, installed=105), Event("pump", "replaced", nan, 210.0)]
     with Keeping(tmp_path / "s.db", wear_bundle) as site:

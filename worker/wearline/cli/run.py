@@ -41,13 +41,18 @@ from wearline.cli._options import (
     help="Silence that raises an alert.  [default: learnt]",
 )
 @setting(
-    "--restart-averages", is_flag=True, help="Let a model with other time scales start the averages afresh."
+    "--restart-averages",
+    is_flag=True,
+    help="Load a model with other time scales even if the kept history is too short to rebuild its averages.",
 )
 @dry_run_options
 @config_option
 @policy_options
 def command(**options: Any) -> None:
-    """Score a live stream and raise alerts."""
+    """Score a live stream, raise alerts and keep history.
+
+    Without a model it makes no forecasts, but keeps history and watches limits and silence.
+    """
     from wearline.cli._tables import side_tables
     from wearline.runtime.dry_run import dry_run
     from wearline.runtime.worker import run_worker

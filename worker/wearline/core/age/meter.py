@@ -32,6 +32,7 @@ class AgeRules:
     max_gap: float = inf  # the most that time may add between two readings
     rollover: float = inf  # the value at which the meter wraps to 0
     always_runs: bool = True  # no signal tells when the machine stands still
+    unit_is_known: bool = True  # until there is a model, a meter may count anything
 
 
 class Waypoint(NamedTuple):

@@ -30,6 +30,7 @@ def age_rules(layout: Layout) -> AgeRules:
         max_gap=layout.max_gap or inf,
         rollover=layout.rollover or inf,
         always_runs=layout.running is None,
+        unit_is_known=not layout.provisional,
     )
 
 

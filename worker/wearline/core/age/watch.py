@@ -52,7 +52,7 @@ def watch_meter(records: Array, runs: Runs, shown: Shown, rules: AgeRules, can_t
         lasting = stood > np.maximum(usual + shown.spacing, limit)
         overdue = lasting | ((stood > np.maximum(usual, HOUR)) & (absent | can_tell))
         fault[overdue] = np.where(absent, ABSENT, STUCK)[overdue]
-    if rules.per_second:
+    if rules.per_second and rules.unit_is_known:
         score, ratio = _outrun(records, runs, shown, rules)
         if (too_fast := score >= SHOWS).any():
             fault[too_fast], figure = TOO_FAST, np.where(too_fast, ratio, figure)
