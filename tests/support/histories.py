@@ -82,6 +82,57 @@ def noise(rng):
     return age, {name: rng.normal(10, 1, len(age)) for name in ("a", "b", "c")}, life
 
 
+def _glimpse(rng, shape, scale, step):
+    """Two hundred readings from an age anywhere in the first 30,000 hours, and the age at which the part fails."""
+    entry = step * np.ceil(rng.uniform(0, 30_000) / step)
+    life = scale * ((entry / scale) ** shape + rng.exponential()) ** (1 / shape)
+    age = entry + step * np.arange(200)
+    return age[age <= life], life, life if life <= age[-1] else None
+
+
+def error_counts(rng):
+    """Few parts fail. Counters rest at 0, and most failures follow a burst of errors. So do some recoveries."""
+    age, life, end = _glimpse(rng, 1.2, 110_000, 24.0)
+    onset, stop = np.inf, np.inf
+    if rng.random() < 0.7:
+        onset = life - 200 * rng.lognormal(0, 1)
+    if rng.random() < 0.06:
+        onset = min(onset, harmless := rng.uniform(age[0] - 4000, age[0] + 4800))
+        stop = harmless + rng.exponential(60) if onset == harmless else stop
+    signals = {
+        "starts": np.floor(age / 900) + rng.poisson(3),
+        "timeouts": rng.poisson(0.002, len(age)).cumsum(),
+    }
+    for name in ("retries", "bad_blocks"):
+        size = rng.lognormal(0, 1.5) * (rng.random() < 0.75)
+        bursts = (rng.random(len(age)) < 0.4) * np.ceil(size * rng.pareto(1.5, len(age)))
+        before = np.ceil(3 * size) * (onset < age[0])
+        signals[name] = before + (bursts * ((onset <= age) & (age <= stop + 24))).cumsum()
+    return age, signals, end
+
+
+def hot_spot(rng):
+    """Few parts fail. A noisy temperature, whose level differs by part, climbs in the last days of most that do."""
+    age, life, end = _glimpse(rng, 2.0, 70_000, 24.0)
+    lasts = 300 * rng.lognormal(0, 0.5)
+    damage = np.clip(1 - (life - age) / lasts, 0, 1) * (rng.random() < 0.8)
+    warm_spell = rng.uniform(0, 6) * np.exp(-(((age - age[0] - rng.uniform(0, 50_000)) / 200) ** 2))
+    signals = {
+        "temperature": rng.normal(60 + 3 * rng.normal() + rng.uniform(8, 20) * damage + warm_spell, 1),
+        "vibration": rng.lognormal(0.2 * rng.normal() + damage**2, 0.15),
+        "humidity": rng.normal(50, 10, len(age)),
+    }
+    return age, signals, end
+
+
+def changes_only(life):
+    """The life as a historian keeps it: the first and last readings, and those at which a value changed."""
+    age, signals, end = life
+    kept = np.r_[True, (np.diff(list(signals.values())) != 0).any(axis=0)]
+    kept[-1] = True
+    return age[kept], {name: values[kept] for name, values in signals.items()}, end
+
+
 def simulate(kind, count, seed=0):
     rng = np.random.default_rng(seed)
     return [kind(rng) for _ in range(count)]

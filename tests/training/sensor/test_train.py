@@ -35,7 +35,7 @@ from wearline_training.export import sensor as export
 from wearline_training.reports.backtest.page import page
 from wearline_training.reports.backtest.run import backtest, record_of
 from wearline_training.reports.page import render
-from wearline_training.sensor import fitting, network, study
+from wearline_training.sensor import ensemble, fitting, network, study
 from wearline_training.sensor.summary import held_out_table
 from wearline_training.sensor.train import Options, train
 
@@ -144,7 +144,7 @@ def test_any_state_gives_a_valid_curve(trained):
 
 
 def test_an_export_that_differs_from_torch_is_refused(quick, monkeypatch, tmp_path):
-    monkeypatch.setattr(export, "LEAST_SCALE", 0.1)
+    monkeypatch.setattr(export, "y_of", lambda remaining, life: ensemble.y_of(remaining, 1.1 * life))
     result = run("train", *write_files(tmp_path, LIVES[:30]), "--out", tmp_path / "model")
     assert result.exit_code == 1 and "differs from the trained one" in result.stderr
     assert not (tmp_path / "model").exists()
@@ -209,7 +209,7 @@ def test_awkward_histories_give_a_model_and_a_report(quick, make, tmp_path):
     result = backtest(history, trained, Policy())
     assert np.isfinite(result.replayed.bands[trained.study.lives[0].rows]).all()
     assert json.dumps(record_of(result), allow_nan=False)
-    assert render(page(result)).count("data:image/svg+xml") == 3
+    assert render(page(result)).count("<figure") == 3
 
 
 def test_noise_ships_an_age_only_model_that_keeps_its_signals(tmp_path):
@@ -267,7 +267,7 @@ def test_a_sample_of_a_large_fleet_keeps_its_rare_failures_and_its_odds(quick, m
     assert 0.5 < new["failure_probability"].mean() / (failures / len(lives)) < 2.5
     # No life was followed as far as the Weibull's 95% point, so its coverage is unknown, not 0.
     assert trained.final.manifest.metrics["age_only"]["coverage"] is None
-    assert held_out_table(trained.final.manifest).rows[1][3] == "cannot tell"
+    assert not any("RMSE" in title for title in held_out_table(trained.final.manifest).header)
 
 
 def test_the_noise_of_a_new_parts_first_readings_is_not_taken_for_wear():

@@ -1,4 +1,4 @@
-"""A trained sensor model in torch: its nets, blended and calibrated on lives that they never saw."""
+"""The wear model: small nets, blended and calibrated on lives that they never saw."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,19 +10,24 @@ from scipy.optimize import minimize
 from scipy.special import softmax
 from torch import Tensor
 
-from wearline.core.arrays import Floats
+from wearline.core.arrays import Floats, Mask
 from wearline.core.model import Inputs
-from wearline_training.sensor.features import Features
-from wearline_training.sensor.network import Layers, Mixture, forward
+from wearline_training.sensor.features import Features, OneHot
+from wearline_training.sensor.network import COMPONENTS, Layers, Mixture, forward
+from wearline_training.sensor.ops import library_of, log_softmax, transposed
 from wearline_training.sensor.traces import Landmarks
 
 _SHIFT = 0.05  # of a life: remaining life is learnt on a log scale above this and a linear one below
-MOST_SCALE, MOST_LOCATION = 0.9, 8.0
-DEEPEST = 5.0  # scales; a component that lies further below 0 has the same shape above it
-MIDWAY = 2.0  # the y of a part with about a third of a life left
+_MOST_SCALE, _MOST_LOCATION = 0.9, 8.0
+_DEEPEST = 5.0  # scales; a component that lies further below 0 has the same shape above it
+_MIDWAY = 2.0  # the y of a part with about a third of a life left
 _LEAST_HAZARD = 1e-4  # failures a life: no part is ever quite safe, and float32 cannot resolve less
 _LEAST_WEIGHT = 0.12
 _SILENT = -30.0
+# A curve has a few points from now to where the bulk of the forecast starts, then many across it.
+_APPROACH = np.array([0, 0.02, 0.2, 0.4, 0.6, 0.75, 0.88])
+_ACROSS = np.linspace(0, 1, 33)
+_BELOW, _ABOVE = 4.0, 6.0  # the bulk, in standard deviations
 
 
 def shift_of(life: float) -> float:
@@ -39,45 +44,71 @@ def y_of(remaining: Floats, life: float) -> Floats:
 class Blend:
     """Each net's weight, and the factor that widens its forecast. All are logarithms, and (nets, 1)."""
 
-    weight: Tensor
-    by_distance: Tensor  # added to the weight for each unit of y by which failure is far off
-    width: Tensor
-    by_unseen: Tensor  # (2, 1) added to the width for the share of life, and of signal, that went unseen
-    lift: Tensor  # (1, 1) in scales: a wide forecast may then be unsure of a long life, yet sure of the next hour
+    weight: Any
+    by_distance: Any  # added to the weight for each unit of y by which failure is far off
+    width: Any
+    by_unseen: Any  # (2, 1) added to the width for the share of life, and of signal, that went unseen
+    lift: (
+        Any  # (1, 1) in scales: a wide forecast may then be unsure of a long life, yet sure of the next hour
+    )
 
     @classmethod
-    def of(cls, values: Tensor) -> "Blend":
-        weight, by_distance, width = values[:-3, None].chunk(3)
+    def of(cls, values: Any) -> "Blend":
+        """From one vector, of torch or of numpy."""
+        weight, by_distance, width = values[:-3].reshape(3, -1, 1)
         return cls(weight, by_distance, width, values[-3:-1, None], values[-1:, None])
 
-    def __call__(self, nets: Mixture, unseen: Tensor) -> Mixture:
+    def __call__(self, nets: Mixture, unseen: Any) -> Mixture:
         """(components, nets, rows) → (components × nets, rows)."""
-        centre = (nets.log_weight.exp() * nets.location).sum(0)
-        distance = centre.mean(0).clamp(0, 2 * MIDWAY) - MIDWAY
-        log_weight = nets.log_weight + (self.weight + self.by_distance * distance).log_softmax(0)
-        factor = (self.width + (self.by_unseen * unseen).sum(0)).exp()
-        scale = (nets.scale * factor).clamp(max=MOST_SCALE)
-        location = (centre + (nets.location - centre) * factor + self.lift * scale).clamp(max=MOST_LOCATION)
-        return Mixture(
-            *(x.flatten(0, 1) for x in (log_weight, torch.maximum(location, -DEEPEST * scale), scale))
-        )
+        xp = library_of(unseen)
+        centre = (xp.exp(nets.log_weight) * nets.location).sum(0)
+        distance = xp.clip(centre.mean(0), 0, 2 * _MIDWAY) - _MIDWAY
+        log_weight = nets.log_weight + log_softmax(self.weight + self.by_distance * distance)
+        factor = xp.exp(self.width + (self.by_unseen * unseen).sum(0))
+        scale = xp.clip(nets.scale * factor, 0, _MOST_SCALE)
+        location = centre + (nets.location - centre) * factor + self.lift * scale
+        location = xp.maximum(xp.clip(location, -np.inf, _MOST_LOCATION), -_DEEPEST * scale)
+        count = COMPONENTS * len(self.weight)
+        return Mixture(*(x.reshape(count, -1) for x in (log_weight, location, scale)))
 
 
 @dataclass(frozen=True)
 class Ensemble:
+    """All in numpy, so that it can be traced."""
+
     features: Features
-    layers: Layers
+    layers: list[tuple[Floats, Floats]]
     blend: Blend
-    reach: (
-        float  # a remaining life that is implausibly long; on a log scale, the nets' tails know no such limit
-    )
+    reach: float  # an implausibly long remaining life; on a log scale, the nets' tails know no such limit
 
     @property
-    def shift(self) -> float:
-        return shift_of(self.features.life)
+    def columns(self) -> Mask:
+        """Those of the averages that it uses."""
+        return self.features.gain > 0
+
+    @property
+    def one_hot(self) -> OneHot:
+        return self.features.one_hot
 
     def mixture(self, inputs: Inputs) -> Mixture:
-        return self.blend(*_unblended(self.features, self.layers, inputs))
+        x, unseen = self.features(inputs)
+        return self.blend(Mixture.of(forward(self.layers, x)), unseen)
+
+    def curves(self, inputs: Inputs) -> tuple[Any, Any]:
+        """The grid and the cumulative hazard, each (parts, points)."""
+        mixture, shift = self.mixture(inputs), shift_of(self.features.life)
+        share, location, scale = np.exp(mixture.log_weight), mixture.location, mixture.scale
+        y = _points(share, location, scale, float(np.log1p(2 * self.reach / shift)))
+        odds = np.exp(
+            np.clip((y - location[:, None]) / scale[:, None], -40, 40)
+        )  # (components, points, parts)
+        part = share[:, None] / (1 + odds)
+        failed, alive = (part * (odds - odds[:, :1])).sum(axis=0), (part * (1 + odds[:, :1])).sum(axis=0)
+        ratio = failed / alive
+        # ONNX has no log1p, and log(1 + x) rounds a small x away.
+        cumulative = np.where(ratio < 0.01, ratio / (1 + ratio / 2), np.log(1 + ratio))
+        grid = shift * np.tanh(y / 2) * (np.exp(y) + 1)  # nor has it expm1
+        return transposed(grid, 1, 0), transposed(cumulative + self.extra_hazard(grid), 1, 0)
 
     def extra_hazard(self, remaining: Any) -> Any:
         """What is added to the mixture's cumulative hazard."""
@@ -85,13 +116,19 @@ class Ensemble:
         return remaining * (_LEAST_HAZARD / self.features.life) + (share * share) ** 2
 
 
-def _unblended(features: Features, layers: Layers, inputs: Inputs) -> tuple[Mixture, Tensor]:
-    x, unseen = map(torch.from_numpy, features(inputs))
-    return Mixture.of(forward(layers, x.expand(len(layers[0][0]), -1, -1))), unseen.T
+def _points(share: Any, location: Any, scale: Any, farthest: float) -> Any:
+    """(points, parts): the values of y at which to give each curve."""
+    above = np.maximum(location, 0)
+    centre = (share * above).sum(axis=0, keepdims=True)
+    spread = np.sqrt((share * ((above - centre) ** 2 + np.pi**2 / 3 * scale**2)).sum(axis=0, keepdims=True))
+    high = np.minimum(centre + _ABOVE * spread, farthest)
+    low = np.clip(centre - _BELOW * spread, high / 20, high * 0.9)
+    steps = np.column_stack((np.r_[_APPROACH, 1 - _ACROSS], np.r_[0 * _APPROACH, _ACROSS]))
+    return steps.astype(np.float32) @ np.concatenate((low, high))
 
 
 @dataclass(frozen=True)
-class Trial:
+class Validation:
     """Each net's forecasts for lives that it never saw, and what came of them."""
 
     nets: Mixture
@@ -101,33 +138,34 @@ class Trial:
     weight: Tensor
 
     @classmethod
-    def of(cls, features: Features, layers: Layers, held: Landmarks, weight: Floats) -> "Trial":
+    def of(cls, features: Features, layers: Layers, held: Landmarks, weight: Floats) -> "Validation":
         outcomes = y_of(held.remaining, features.life), held.failed, weight
-        return cls(
-            *_unblended(features, layers, held.inputs), *(torch.from_numpy(x).float() for x in outcomes)
-        )
+        x, unseen = map(torch.from_numpy, features(held.inputs))
+        nets = Mixture.of(forward(layers, x.expand(len(layers[0][0]), -1, -1)))
+        return cls(nets, unseen, *(torch.from_numpy(outcome).float() for outcome in outcomes))
 
 
-def fit_blend(trials: Sequence[Trial], failures: int) -> Blend:
+def fit_blend(validations: Sequence[Validation], failures: int) -> Blend:
     """The blend that makes the held-out outcomes most likely."""
-    parts = zip(*((t.nets.log_weight, t.nets.location, t.nets.scale) for t in trials), strict=True)
+    parts = zip(*((t.nets.log_weight, t.nets.location, t.nets.scale) for t in validations), strict=True)
     nets = Mixture(*(torch.cat(part, dim=-1) for part in parts))
     unseen, y, failed, weight = (
-        torch.cat([getattr(t, name) for t in trials], dim=-1) for name in ("unseen", "y", "failed", "weight")
+        torch.cat([getattr(t, name) for t in validations], dim=-1)
+        for name in ("unseen", "y", "failed", "weight")
     )
     weight = weight / weight.mean()
 
     def loss(values: Floats) -> tuple[float, Floats]:
         variables = torch.tensor(values, dtype=torch.float32, requires_grad=True)
         blend = Blend.of(variables)
-        doubt = 0.1 * blend.by_distance.square().sum()
-        doubt = (
-            doubt
+        penalty = 0.1 * blend.by_distance.square().sum()
+        penalty = (
+            penalty
             + blend.by_unseen.square().sum()
             + blend.lift.square().sum()
             + 0.2 * blend.width.square().sum()
         )
-        value = doubt / failures + (blend(nets, unseen).loss(y, failed) * weight).mean()
+        value = penalty / failures + (blend(nets, unseen).loss(y, failed) * weight).mean()
         return value.item(), torch.autograd.grad(value, variables)[0].double().numpy()
 
     count = nets.scale.shape[1]
@@ -138,7 +176,6 @@ def fit_blend(trials: Sequence[Trial], failures: int) -> Blend:
     for net in np.flatnonzero(softmax(found[:count]) < _LEAST_WEIGHT):
         bounds[net], found[net] = (_SILENT, _SILENT), _SILENT
     found = minimize(loss, found, jac=True, bounds=bounds, options=options).x
-    found[2 * count : 3 * count] += (
-        1 / failures
-    )  # the widths are estimates too, and from few failures loose ones
-    return Blend.of(torch.from_numpy(found).float())
+    # The widths are estimates too, and from few failures loose ones.
+    found[2 * count : 3 * count] += 1 / failures
+    return Blend.of(found.astype(np.float32))

@@ -1,33 +1,35 @@
-"""From a part's state to the network's inputs. `export.py` writes the same steps as ONNX."""
+"""From a part's state to the network's inputs. The same code is traced into the bundle."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.model import Attribute, Inputs
+from wearline_training.sensor.ops import transposed
 
 BASELINE, MEAN, FAST, MEDIUM = range(4)  # rows of the averages
-IMPUTATIONS = 2  # rounds
-LEAST_SEEN = 0.05  # of the main component's weight; with less, missing signals are not extrapolated from it
-YOUNG = 0.03  # of a life: keeps the logarithm of a new part's age finite
+_LEAST_SEEN = 0.05  # of the main component's weight; with less, missing signals are not extrapolated from it
+_YOUNG = 0.03  # of a life: keeps the logarithm of a new part's age finite
 _DRIFT_COMPONENTS, _STEADY_COMPONENTS = 5, 3
 _SPREAD = 0.7
 _DRIFT = 3  # the first contrast that is a drift
+_AGES = 3  # features: the age, the age at first sight, and the time watched
 _UNMIXED = 3  # so few columns are kept as they are
 
 
 @dataclass(frozen=True)
-class Facts:
+class OneHot:
     """Attributes as numbers: a column for each numeric one, and for each category of the others."""
 
     source: Indices
     category: Floats  # NaN for a number
 
     @classmethod
-    def of(cls, attributes: Sequence[Attribute]) -> "Facts":
+    def of(cls, attributes: Sequence[Attribute]) -> "OneHot":
         pairs = [
             (source, category)
             for source, attribute in enumerate(attributes)
@@ -35,12 +37,12 @@ class Facts:
         ]
         return cls(np.array([p[0] for p in pairs], np.intp), np.array([p[1] for p in pairs], np.float32))
 
-    def take(self, kept: Mask) -> "Facts":
-        return Facts(self.source[kept], self.category[kept])
+    def take(self, kept: Mask) -> "OneHot":
+        return OneHot(self.source[kept], self.category[kept])
 
-    def __call__(self, attributes: Floats) -> Floats:
+    def __call__(self, attributes: Any) -> Any:
         values = attributes[:, self.source]
-        return np.where(np.isnan(self.category), values, values == self.category)
+        return np.where(np.isnan(self.category), values, (values == self.category).astype(np.float32))
 
 
 @dataclass(frozen=True)
@@ -52,48 +54,53 @@ class Features:
     gain: Floats  # (columns,) 1 / noise, or 0 for a column that is not used
     basis: Floats  # (columns, components), orthonormal
     contrasts: Floats  # (averages × components, features): differences between the averages
-    facts: Facts
+    one_hot: OneHot
     offset: Floats | float = 0.0  # (features,)
     spread: Floats | float = 1.0
     low: Floats | float = -np.inf  # a network is not to be trusted beyond the features that it has seen
     high: Floats | float = np.inf
 
-    def raw(self, inputs: Inputs) -> tuple[Floats, Floats]:
-        """The features before scaling, and for calibration the shares of life and of signal that went unseen."""
-        used = np.flatnonzero(self.gain)
-        basis, (count, rows, _) = self.basis[used], inputs.averages.shape
-        values = (inputs.averages[:, :, used] - self.centre[used]) * self.gain[used]
-        missing = np.isnan(values[:, MEAN]).astype(np.float32)
-        values[np.isnan(values)] = 0
-        lost = missing @ basis**2
-        scores = (values.reshape(count * rows, len(used)) @ basis).reshape(count, rows, -1)
-        gaps = np.flatnonzero(missing.any(axis=1))
-        scores[gaps] = _imputed(scores[gaps], basis, missing[gaps], lost[gaps])
-        age, first = (inputs.age / self.life).astype(np.float32), inputs.first_age / np.float32(self.life)
-        ages = np.column_stack((age, first, np.maximum(age - first, 0)))
-        parts = (scores.reshape(count, -1) @ self.contrasts, lost, ages, np.log(ages + np.float32(YOUNG)))
-        unseen = np.column_stack((first / (age + np.float32(YOUNG)), lost[:, 0]))
-        return np.concatenate((*parts, self.facts(inputs.attributes)), axis=1), unseen
+    def raw(self, inputs: Inputs) -> tuple[Any, Any]:
+        """The features before scaling, and for calibration the shares of life and of signal that went unseen.
 
-    def __call__(self, inputs: Inputs) -> tuple[Floats, Floats]:
+        Both have the parts along the last axis.
+        """
+        values = inputs.averages[:, :, : len(self.centre)] - self.centre
+        absent = np.isnan(values)
+        missing = transposed(absent[:, MEAN].astype(np.float32), 1, 0)
+        scores, lost = self._scores(np.where(absent, np.float32(0), values), missing)
+        age, first = ((x.astype(np.float32) / self.life)[None] for x in (inputs.age, inputs.first_age))
+        ages = np.concatenate((age, first, np.maximum(age - first, 0)))
+        groups = [self.contrasts.T @ scores, lost, ages, np.log(ages + _YOUNG)]
+        if len(self.one_hot.source):
+            groups.append(transposed(self.one_hot(inputs.attributes), 1, 0))
+        return np.concatenate(groups), np.concatenate((first / (age + _YOUNG), lost[:1]))
+
+    def _scores(self, values: Any, missing: Any) -> tuple[Any, Any]:
+        """Each average's components, (averages × components, parts), and the share of each that is missing."""
+        columns, count = self.basis.shape
+        rows = len(self.contrasts) // count
+        known = values.reshape(-1, columns) @ (self.gain[:, None] * self.basis)
+        known = transposed(known.reshape(-1, rows * count), 1, 0).reshape(rows, count, -1)
+        lost = (self.basis**2).T @ missing
+        # Missing signals take the values that the others imply: along the main component, then along all.
+        pairs = np.einsum("ci,cj->ijc", self.basis, self.basis).reshape(-1, columns)
+        overlap = (pairs @ missing).reshape(count, count, -1)
+        scores = known + known[:, :1] / np.maximum(1 - lost[:1], _LEAST_SEEN) * overlap[0]
+        scores = known + (scores[:, :, None] * overlap).sum(axis=1)
+        return scores.reshape(rows * count, -1), lost
+
+    def __call__(self, inputs: Inputs) -> tuple[Any, Any]:
+        """The nets' inputs, (parts, features), and what went unseen, (2, parts)."""
         raw, unseen = self.raw(inputs)
-        scaled = (raw - self.offset) / self.spread
-        scaled[np.isnan(scaled)] = 0
-        scaled = np.clip(scaled, self.low, self.high)
+        scaled = (transposed(raw, 1, 0) - self.offset) / self.spread
+        scaled = np.clip(np.where(np.isnan(scaled), np.float32(0), scaled), self.low, self.high)
         # Wear often grows exponentially; unsquashed, its last days would drown the rest of the life.
-        return np.copysign(np.log1p(np.abs(scaled)), scaled), unseen
+        size = np.abs(scaled) + 1e-30
+        return np.log(1 + size) * (scaled / size), unseen
 
 
-def _imputed(known: Floats, basis: Floats, missing: Floats, lost: Floats) -> Floats:
-    """Missing signals take the values that the others imply: along the main component, then along all."""
-    scores = np.zeros_like(known)
-    scores[:, :, 0] = known[:, :, 0] / np.maximum(1 - lost[:, :1], LEAST_SEEN)
-    for _ in range(IMPUTATIONS):
-        scores = known + (scores @ basis.T * missing[:, None]) @ basis
-    return scores
-
-
-def fit_features(sample: Inputs, drifting: Mask, steady: Mask, facts: Facts, life: float) -> Features:
+def fit_features(sample: Inputs, drifting: Mask, steady: Mask, one_hot: OneHot, life: float) -> Features:
     """Project `drifting` columns on the main directions of their drift, and `steady` ones of their level."""
     averages = sample.averages
     known = ~np.isnan(averages[:, MEAN])
@@ -113,24 +120,22 @@ def fit_features(sample: Inputs, drifting: Mask, steady: Mask, facts: Facts, lif
     ]
     basis = np.hstack(blocks) if (drifting | steady).any() else np.zeros((len(gain), 1), np.float32)
     contrasts = np.kron(_contrasts(averages.shape[1]), np.eye(basis.shape[1])).astype(np.float32)
-    return _scaled(Features(life, centre, gain.astype(np.float32), basis, contrasts, facts), sample)
+    return _scaled(Features(life, centre, gain.astype(np.float32), basis, contrasts, one_hot), sample)
 
 
 def _scaled(features: Features, sample: Inputs) -> Features:
-    raw = features.raw(sample)[0]
+    raw = features.raw(sample)[0].T
     offset = np.nanmedian(np.vstack((raw, np.zeros_like(raw[:1]))), axis=0)  # no column may be all NaN
     raw = np.nan_to_num(raw - offset)
     usual, rare = np.quantile(np.abs(raw), [_SPREAD, 0.99], axis=0)
     spread = np.maximum(usual, 0.05 * rare)
-    contrasts = spread[: features.contrasts.shape[1]].reshape(-1, features.basis.shape[1])
-    np.maximum(
-        contrasts, contrasts[_DRIFT] / 2, out=contrasts
-    )  # a small trend is mostly noise: keep it small
-    lost = slice(features.contrasts.shape[1], features.contrasts.shape[1] + features.basis.shape[1])
-    spread[lost] = 0.3
-    spread[lost.stop : lost.stop + 3] = spread[lost.stop]
-    spread[lost.stop + 3 : lost.stop + 6] = 1
-    spread[lost.stop + 6 :][~np.isnan(features.facts.category)] = 1
+    components = features.basis.shape[1]
+    sizes = [features.contrasts.shape[1], components, _AGES, _AGES]
+    contrasts, lost, ages, log_ages, attributes = np.split(spread, np.cumsum(sizes))  # views of `spread`
+    by_kind = contrasts.reshape(-1, components)
+    by_kind[:] = np.maximum(by_kind, by_kind[_DRIFT] / 2)  # a small trend is mostly noise: keep it small
+    lost[:], ages[:], log_ages[:] = 0.3, ages[0], 1
+    attributes[~np.isnan(features.one_hot.category)] = 1
     spread = np.where(spread > 1e-6, spread / 1.5, 1).astype(np.float32)
     low, high = 1.2 * raw.min(axis=0) / spread, 1.2 * raw.max(axis=0) / spread
     return replace(features, offset=offset, spread=spread, low=low, high=high)

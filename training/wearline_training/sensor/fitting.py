@@ -1,4 +1,4 @@
-"""One sensor model for each fold, and one from all lives, each calibrated on lives that it never saw."""
+"""Of each kind of sensor model, one for each fold and one from all lives."""
 
 from collections.abc import Callable
 
@@ -6,9 +6,10 @@ import numpy as np
 
 from wearline.core.arrays import Floats, Mask
 from wearline_training.sensor.augment import augmented, started_late, with_newborns, with_outages
-from wearline_training.sensor.ensemble import Ensemble, Trial, fit_blend, y_of
-from wearline_training.sensor.features import Facts, Features, fit_features
-from wearline_training.sensor.network import Layers, Lesson, fit_nets
+from wearline_training.sensor.ensemble import Ensemble, Validation, fit_blend, y_of
+from wearline_training.sensor.features import Features, OneHot, fit_features
+from wearline_training.sensor.hazard import HazardModel, fit_hazard
+from wearline_training.sensor.network import Layers, TrainingSet, fit_nets
 from wearline_training.sensor.relevance import Relevance
 from wearline_training.sensor.study import Study
 from wearline_training.sensor.traces import Landmarks, Trace, landmarks_of
@@ -23,38 +24,54 @@ _LANDMARKS, _SAMPLE = 240_000, 12_000
 # Every part passes through its first readings, whose averages are still raw noise. An even draw has too few of
 # them, and the nets would take that noise for wear.
 _OPENINGS = 1000  # lives
+_MOST_SYMPTOMS = 12  # signals in a hazard model
 
 
 def real_landmarks(study: Study) -> Landmarks:
-    return _landmarks(study, study.traces, max(_LANDMARKS // 4, 150 * len(study.traces)))
+    # A brief symptom may show at one reading only.
+    wanted = 2 * _LANDMARKS if study.by_risk else _LANDMARKS // 4
+    return _landmarks(study, study.traces, max(wanted, 150 * len(study.traces)))
 
 
-def fit_ensembles(study: Study, real: Landmarks, seed: int, progress: Progress) -> list[Ensemble] | None:
-    """Each fold's model, then the final one. None if no signal or attribute has any bearing on failure."""
-    if not study.layout.signals:
-        return None
-    rng = np.random.default_rng(seed)
-    relevance = Relevance(real, Facts.of(study.attributes), study.layout, rng)
-    teachers = [study.fold != fold for fold in range(study.folds + 1)]
-    if not any(chosen.any() for chosen in relevance.among(teachers[-1])):
-        return None
+def fit_hazard_models(study: Study, real: Landmarks, relevance: Relevance, seed: int) -> list[HazardModel]:
+    """Each fold's model, then the final one."""
+    rng, models = np.random.default_rng(seed), []
+    for lives in study.training_masks:
+        training = real.take(lives[real.life])
+        one_hot = OneHot.of(study.attributes).take(relevance.among(lives)[2])
+        columns = relevance.strongest(lives, _MOST_SYMPTOMS)
+        weight = study.weight[training.life].astype(float)
+        models.append(
+            fit_hazard(training, weight, columns, one_hot, study.table.take(lives), study.warning, rng)
+        )
+    return models
 
+
+def fit_ensembles(
+    study: Study, relevance: Relevance, rng: np.random.Generator, seed: int, progress: Progress
+) -> list[Ensemble]:
+    """Each fold's model, then the final one."""
+    training_masks = study.training_masks
     progress("Augmenting", 0.1)
-    taught, faithful = _examples(study, rng)
-    features = [_features(study, taught, relevance, lives, rng) for lives in teachers]
-    lessons = [
-        _lesson(f, taught.take(lives[taught.life]), study.weight, faithful)
-        for f, lives in zip(features, teachers, strict=True)
+    training, faithful = _examples(study, rng)
+    features = [_features(study, training, relevance, lives, rng) for lives in training_masks]
+    training_sets = [
+        _training_set(f, training.take(lives[training.life]), study.weight, faithful)
+        for f, lives in zip(features, training_masks, strict=True)
     ]
     failures = sum(life.failed for life in study.lives)
-    nets = fit_nets(lessons, failures, seed, lambda share: progress("Training", 0.3 + 0.55 * share))
+    nets = fit_nets(training_sets, failures, seed, lambda share: progress("Training", 0.3 + 0.55 * share))
 
     progress("Calibrating", 0.85)
-    trials = _trials(study, features, nets, rng)
+    validations = _validations(study, features, nets, rng)
     # A fold's own lives have no say in its model's blend.
-    blends = [fit_blend(trials[:fold] + trials[fold + 1 :], failures) for fold in range(len(teachers))]
+    blends = [
+        fit_blend(validations[:fold] + validations[fold + 1 :], failures)
+        for fold in range(len(training_masks))
+    ]
     reach = max(1.5 * max(life.end for life in study.lives), 3 * fit_weibull(study.table).mean)
-    return [Ensemble(*parts, reach) for parts in zip(features, nets, blends, strict=True)]
+    arrays = [[(weight.numpy(), bias.numpy()) for weight, bias in layers] for layers in nets]
+    return [Ensemble(*parts, reach) for parts in zip(features, arrays, blends, strict=True)]
 
 
 def _examples(study: Study, rng: np.random.Generator) -> tuple[Landmarks, int]:
@@ -69,32 +86,36 @@ def _examples(study: Study, rng: np.random.Generator) -> tuple[Landmarks, int]:
 
 def _landmarks(study: Study, traces: list[Trace], wanted: int, openings: int = 0) -> Landmarks:
     width = traces[0].values.shape[1]
-    return landmarks_of(traces, study.layout, study.facts, wanted * 30 // max(width, 30), openings)
+    return landmarks_of(traces, study.layout, study.attribute_values, wanted * 30 // max(width, 30), openings)
 
 
 def _features(
-    study: Study, taught: Landmarks, relevance: Relevance, lives: Mask, rng: np.random.Generator
+    study: Study, training: Landmarks, relevance: Relevance, lives: Mask, rng: np.random.Generator
 ) -> Features:
-    sample = taught.inputs.take(rng.permutation(np.flatnonzero(lives[taught.life]))[:_SAMPLE])
-    drifting, steady, facts = relevance.among(lives)
-    return fit_features(sample, drifting, steady, Facts.of(study.attributes).take(facts), study.layout.life)
+    sample = training.inputs.take(rng.permutation(np.flatnonzero(lives[training.life]))[:_SAMPLE])
+    drifting, steady, attributes = relevance.among(lives)
+    return fit_features(
+        sample, drifting, steady, OneHot.of(study.attributes).take(attributes), study.layout.life
+    )
 
 
-def _lesson(features: Features, landmarks: Landmarks, weights: Floats, faithful: int) -> Lesson:
+def _training_set(features: Features, landmarks: Landmarks, weights: Floats, faithful: int) -> TrainingSet:
     y, failed = y_of(landmarks.remaining, features.life), landmarks.failed.astype(np.float32)
     weight, rows = weights[landmarks.life], int(np.count_nonzero(landmarks.trace < faithful))
-    return Lesson(features(landmarks.inputs)[0], y, failed, weight / weight.mean(), rows)
+    pieces = np.array_split(np.arange(len(landmarks)), 1 + len(landmarks) // _SAMPLE)
+    x = np.concatenate([features(landmarks.inputs.take(piece))[0] for piece in pieces])
+    return TrainingSet(x, y, failed, weight / weight.mean(), rows)
 
 
-def _trials(
+def _validations(
     study: Study, features: list[Features], nets: list[Layers], rng: np.random.Generator
-) -> list[Trial]:
+) -> list[Validation]:
     """One a fold. They mix whole lives, late starts and missing signals."""
     traces = study.traces * (1 + 100 // len(study.traces))
     traces += [started_late(trace, study.metered, rng) for trace in traces]
     marks = with_outages(_landmarks(study, traces, _SAMPLE), 0.15, rng)
     folds = [marks.take(study.fold[marks.life] == fold) for fold in range(study.folds)]
     return [
-        Trial.of(f, layers, held, study.weight[held.life])
+        Validation.of(f, layers, held, study.weight[held.life])
         for f, layers, held in zip(features, nets, folds, strict=False)
     ]

@@ -6,18 +6,20 @@ A net gives a mixture of logistics for y = log(1 + remaining / shift), cut off b
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import logsigmoid, silu
+from torch.nn.functional import logsigmoid
 from torch.optim.adamw import adamw
 
 from wearline.core.arrays import Floats
+from wearline_training.sensor.ops import affine, log_softmax, sigmoid, silu, transposed
 
 
 @dataclass(frozen=True)
-class Recipe:
+class Regularisation:
     """How hard a net is kept from learning its lives by heart."""
 
     distorted: float  # the share of its examples that come from distorted lives
@@ -26,12 +28,12 @@ class Recipe:
     decay: float
 
 
-# No one recipe suits both a hundred clean lives and a dozen wayward ones, so held-out lives weigh the nets.
-RECIPES = (
-    Recipe(0.0, 0.0, 0.05, 0.1),
-    Recipe(0.0, 0.03, 0.2, 0.1),
-    Recipe(0.5, 0.1, 0.6, 0.3),
-    Recipe(1.0, 0.3, 0.3, 0.5),
+# No one regularisation suits both a hundred clean lives and a dozen wayward ones, so held-out lives weigh the nets.
+REGULARISATIONS = (
+    Regularisation(0.0, 0.0, 0.05, 0.1),
+    Regularisation(0.0, 0.03, 0.2, 0.1),
+    Regularisation(0.5, 0.1, 0.6, 0.3),
+    Regularisation(1.0, 0.3, 0.3, 0.5),
 )
 COMPONENTS = 2
 LEAST_SCALE, WIDEST = 0.03, 0.8
@@ -44,20 +46,22 @@ Layers = list[tuple[Tensor, Tensor]]  # weights (nets, inputs, outputs) and bias
 
 @dataclass(frozen=True)
 class Mixture:
-    """Each (components, ...)."""
+    """Each (components, ...). The likelihood needs them in torch."""
 
-    log_weight: Tensor
-    location: Tensor
-    scale: Tensor
+    log_weight: Any
+    location: Any
+    scale: Any
 
     @classmethod
-    def of(cls, outputs: Tensor) -> "Mixture":
-        weight, location, scale = outputs.movedim(-1, 0).contiguous().chunk(3)
-        return cls(weight.log_softmax(0), location, WIDEST * scale.sigmoid() + LEAST_SCALE)
+    def of(cls, outputs: Any) -> "Mixture":
+        """From the nets' outputs, (nets, rows, 3 × components)."""
+        outputs = transposed(outputs, 2, 0, 1)
+        weight, location, scale = (outputs[k * COMPONENTS : (k + 1) * COMPONENTS] for k in range(3))
+        return cls(log_softmax(weight), location, WIDEST * sigmoid(scale) + LEAST_SCALE)
 
     def log_survival(self, y: Tensor) -> Tensor:
         beyond = logsigmoid((self.location - y) / self.scale) - logsigmoid(self.location / self.scale)
-        return (self.log_weight + beyond).logsumexp(0)
+        return torch.logsumexp(self.log_weight + beyond, 0)
 
     def log_likelihood(self, y: Tensor, failed: Tensor) -> Tensor:
         """The density at a failure; the survival where the life was censored."""
@@ -65,7 +69,7 @@ class Mixture:
         beyond = logsigmoid(z)
         hazard = beyond - z - self.scale.log()
         each = beyond - logsigmoid(self.location / self.scale) + failed * hazard
-        return (self.log_weight + each).logsumexp(0)
+        return torch.logsumexp(self.log_weight + each, 0)
 
     def loss(self, y: Tensor, failed: Tensor) -> Tensor:
         """The likelihood hardly minds a little chance of failing at once, and one such forecast raises an alert.
@@ -76,15 +80,15 @@ class Mixture:
         return -whole - _URGENCY * torch.where(y < _SOON, whole, self.log_survival(torch.tensor(_SOON)))
 
 
-def forward(layers: Layers, x: Tensor) -> Tensor:
+def forward(layers: Sequence[tuple[Any, Any]], x: Any) -> Any:
     """(nets, rows, inputs) → (nets, rows, outputs)."""
     for depth, (weight, bias) in enumerate(layers):
-        x = torch.baddbmm(bias, silu(x) if depth else x, weight)
+        x = affine(silu(x) if depth else x, weight, bias)
     return x
 
 
 @dataclass(frozen=True)
-class Lesson:
+class TrainingSet:
     """What one model's nets learn from. The rows from distorted lives come last."""
 
     x: Floats  # (rows, inputs)
@@ -95,21 +99,33 @@ class Lesson:
 
 
 class _Examples:
-    """Every lesson's rows in one table, from which each net draws its own batches."""
+    """Every training_set's rows in one table, from which each net draws its own batches."""
 
-    def __init__(self, lessons: Sequence[Lesson], batch: int, generator: torch.Generator) -> None:
-        sizes = np.array([(lesson.faithful, len(lesson.x) - lesson.faithful) for lesson in lessons])
+    def __init__(self, training_sets: Sequence[TrainingSet], batch: int, generator: torch.Generator) -> None:
+        sizes = np.array(
+            [
+                (training_set.faithful, len(training_set.x) - training_set.faithful)
+                for training_set in training_sets
+            ]
+        )
         starts = (sizes.cumsum() - sizes.ravel()).reshape(-1, 2)
-        self.x = torch.zeros(sizes.sum(), max(lesson.x.shape[1] for lesson in lessons))
-        for start, lesson in zip(starts[:, 0], lessons, strict=True):
-            self.x[start : start + len(lesson.x), : lesson.x.shape[1]] = torch.from_numpy(lesson.x)
+        self.x = torch.zeros(sizes.sum(), max(training_set.x.shape[1] for training_set in training_sets))
+        for start, training_set in zip(starts[:, 0], training_sets, strict=True):
+            self.x[start : start + len(training_set.x), : training_set.x.shape[1]] = torch.from_numpy(
+                training_set.x
+            )
         self.outcomes = [
-            torch.from_numpy(np.concatenate([getattr(lesson, name) for lesson in lessons])).float()
+            torch.from_numpy(
+                np.concatenate([getattr(training_set, name) for training_set in training_sets])
+            ).float()
             for name in ("y", "failed", "weight")
         ]
-        kind = np.array([np.arange(batch) < recipe.distorted * batch for recipe in RECIPES], np.intp)
+        kind = np.array(
+            [np.arange(batch) < regularisation.distorted * batch for regularisation in REGULARISATIONS],
+            np.intp,
+        )
         self._first, self._size = (torch.from_numpy(a[:, kind].reshape(-1, batch)) for a in (starts, sizes))
-        self._blur, self._generator = _each(len(lessons), "blur"), generator
+        self._blur, self._generator = _each(len(training_sets), "blur"), generator
 
     def draw(self) -> tuple[Tensor, ...]:
         rows = self._first + torch.randint(2**40, self._first.shape, generator=self._generator) % self._size
@@ -118,24 +134,26 @@ class _Examples:
         return x, *(column[rows] for column in self.outcomes)
 
 
-def _each(lessons: int, name: str) -> Tensor:
-    return torch.tensor([getattr(recipe, name) for recipe in RECIPES] * lessons)[:, None, None]
+def _each(training_sets: int, name: str) -> Tensor:
+    return torch.tensor(
+        [getattr(regularisation, name) for regularisation in REGULARISATIONS] * training_sets
+    )[:, None, None]
 
 
 def fit_nets(
-    lessons: Sequence[Lesson], failures: int, seed: int, progress: Callable[[float], None]
+    training_sets: Sequence[TrainingSet], failures: int, seed: int, progress: Callable[[float], None]
 ) -> list[Layers]:
-    """A net of each recipe for each lesson."""
+    """A net of each regularisation for each training_set."""
     generator = torch.Generator().manual_seed(seed)
     # More lives have more to teach. With few, the noise of small batches keeps the nets from learning them by heart.
     steps = round(_STEPS * float(np.clip(1.5 * failures / 100, 1, 3)))
-    examples = _Examples(lessons, round(_BATCH * float(np.clip(failures / 50, 1, 2))), generator)
-    layers = _untrained(len(lessons) * len(RECIPES), examples.x.shape[1], generator)
+    examples = _Examples(training_sets, round(_BATCH * float(np.clip(failures / 50, 1, 2))), generator)
+    layers = _untrained(len(training_sets) * len(REGULARISATIONS), examples.x.shape[1], generator)
     parameters = [parameter for layer in layers for parameter in layer]
     moments = [[torch.zeros_like(p) for p in parameters] for _ in range(2)]
     counts = [torch.zeros(()) for _ in parameters]
-    decay = _each(len(lessons), "decay")
-    sparsity = _each(len(lessons), "sparsity") * float(np.clip(100 / failures, 0.5, 4) ** 0.5)
+    decay = _each(len(training_sets), "decay")
+    sparsity = _each(len(training_sets), "sparsity") * float(np.clip(100 / failures, 0.5, 4) ** 0.5)
     for step in range(steps):
         x, y, failed, counts_as = examples.draw()
         loss = (Mixture.of(forward(layers, x)).loss(y, failed) * counts_as).mean(1).sum()
@@ -152,7 +170,7 @@ def fit_nets(
             first = layers[0][0]
             first *= (1 - rate * sparsity / first.norm(dim=2, keepdim=True).clamp(min=1e-9)).clamp(min=0)
         progress((step + 1) / steps)
-    return [_share(layers, k, lesson.x.shape[1]) for k, lesson in enumerate(lessons)]
+    return [_share(layers, k, training_set.x.shape[1]) for k, training_set in enumerate(training_sets)]
 
 
 def _untrained(nets: int, inputs: int, generator: torch.Generator) -> Layers:
@@ -165,7 +183,7 @@ def _untrained(nets: int, inputs: int, generator: torch.Generator) -> Layers:
     return [(weight.requires_grad_(), bias.requires_grad_()) for weight, bias in layers]
 
 
-def _share(layers: Layers, lesson: int, inputs: int) -> Layers:
-    nets = slice(lesson * len(RECIPES), (lesson + 1) * len(RECIPES))
+def _share(layers: Layers, training_set: int, inputs: int) -> Layers:
+    nets = slice(training_set * len(REGULARISATIONS), (training_set + 1) * len(REGULARISATIONS))
     (weight, bias), *rest = [(weight.detach()[nets], bias.detach()[nets]) for weight, bias in layers]
     return [(weight[:, :inputs], bias), *rest]

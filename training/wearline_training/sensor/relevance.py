@@ -10,8 +10,8 @@ import numpy as np
 from scipy.stats import false_discovery_control, norm, rankdata
 
 from wearline.core.arrays import Floats, Indices, Mask
-from wearline.core.layout import Layout
-from wearline_training.sensor.features import BASELINE, FAST, MEAN, MEDIUM, Facts
+from wearline_training.sensor.features import BASELINE, FAST, MEAN, MEDIUM, OneHot
+from wearline_training.sensor.study import Study
 from wearline_training.sensor.traces import Landmarks, column_signals
 
 _FALSE_DISCOVERIES = 0.05
@@ -39,12 +39,16 @@ class Evidence:
 
 
 class Relevance:
-    def __init__(self, landmarks: Landmarks, facts: Facts, layout: Layout, rng: np.random.Generator) -> None:
+    """The evidence on each signal and attribute, from the values `lag` before each failure."""
+
+    def __init__(self, landmarks: Landmarks, study: Study, rng: np.random.Generator) -> None:
+        layout, one_hot = study.layout, OneHot.of(study.attributes)
+        lag = study.warning / 8 if study.brief else _LAG * layout.life
         self._set_points = np.array([signal.repeats is None for signal in column_signals(layout)], np.bool_)
         self._conditions = np.array(
             [signal.role == "condition" for signal in column_signals(layout)], np.bool_
         )
-        averages, life = landmarks.inputs.averages, layout.life
+        averages = landmarks.inputs.averages
         recent = averages[:, MEDIUM]
         kinds = (
             recent - averages[:, BASELINE],
@@ -52,11 +56,19 @@ class Relevance:
             recent,
             averages[:, MEAN],
         )
-        self._signals = weigh(landmarks, np.stack(kinds, axis=1), _LAG * life, rng)
-        self._facts = weigh(landmarks, facts(landmarks.inputs.attributes)[:, None], _LAG * life, rng)
+        self._signals = weigh(landmarks, np.stack(kinds, axis=1), study.weight, lag, rng)
+        self._attributes = weigh(
+            landmarks, one_hot(landmarks.inputs.attributes)[:, None], study.weight, lag, rng
+        )
+
+    def strongest(self, lives: Mask, most: int) -> Mask:
+        """At most so many columns that tell in any way."""
+        strength = self._signals.strength(lives)
+        leading: Mask = rankdata(-strength.max(axis=0), method="ordinal") <= most
+        return significant(strength) & leading
 
     def among(self, lives: Mask) -> tuple[Mask, Mask, Mask]:
-        """The columns whose drift tells, those of which only the level does, and the facts that do."""
+        """The columns whose drift tells, those of which only the level does, and the attributes that do."""
         strength = self._signals.strength(lives)
         drifting = significant(strength[[0, 1, 4, 5]])
         steady = significant(strength)
@@ -64,10 +76,12 @@ class Relevance:
             steady |= self._conditions
         if drifting.any() and np.count_nonzero(strength.any(axis=0)) <= _FEW:
             steady |= self._set_points & strength.any(axis=0)
-        return drifting, steady & ~drifting, significant(self._facts.strength(lives))
+        return drifting, steady & ~drifting, significant(self._attributes.strength(lives))
 
 
-def weigh(landmarks: Landmarks, values: Floats, lag: float, rng: np.random.Generator) -> Evidence:
+def weigh(
+    landmarks: Landmarks, values: Floats, weight: Floats, lag: float, rng: np.random.Generator
+) -> Evidence:
     """Compare (landmarks, kinds, columns) values `lag` before each failure. Each kind gives two tests."""
     age = landmarks.inputs.age
     starts = np.flatnonzero(np.diff(landmarks.trace, prepend=-1))
@@ -80,7 +94,10 @@ def weigh(landmarks: Landmarks, values: Floats, lag: float, rng: np.random.Gener
     for k, failure in enumerate(failures):
         at = max(end[failure] - lag, first[failure])
         peers = np.flatnonzero((first <= at) & (end >= end[failure]) & (np.arange(len(starts)) != failure))
-        members = np.append(failure, rng.permutation(peers)[:_MOST_PEERS])
+        peers = rng.permutation(peers)
+        if (stands_for := weight[landmarks.life[starts[peers]]].astype(float)).max(initial=1) > 1:
+            peers = rng.choice(peers, min(len(peers), _MOST_PEERS), p=stands_for / stands_for.sum())
+        members = np.append(failure, peers[:_MOST_PEERS])
         seen = values[np.searchsorted(key, members * width + at, side="right") - 1]
         known = ~np.isnan(seen)
         count = np.maximum(known.sum(axis=0), 1)

@@ -6,18 +6,21 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
-from wearline.core.arrays import Floats, Indices
+from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.errors import WearlineError
 from wearline.core.events import MAIN, Batch
 from wearline.core.forecast.policy import Policy
 from wearline.core.layout import Layout, Running, unit_seconds
 from wearline.core.model import Attribute
+from wearline.core.signals.names import without_unit
 from wearline.core.state import same_unit
 from wearline.core.words import listed
 from wearline.files.history import History
 from wearline.history.lives import Life, cut_lives
-from wearline_training.sensor.survey import survey, time_scales
+from wearline_training.sensor.pace import warning_time
+from wearline_training.sensor.survey import for_brief_symptoms, survey, time_scales
 from wearline_training.sensor.traces import Trace, traces_of
 from wearline_training.survival.columns import describe
 from wearline_training.survival.leaks import refuse_leaks
@@ -28,6 +31,8 @@ FEWEST_FAILURES = 3
 FOLDS = 5
 MOST_CONDITIONS = 8
 MOST_SIGNALS = 1000
+_BRIEF = 1 / 50  # of a typical life: symptoms that show for less are too brief for the usual time scales
+_EVERY = 5  # values: enough for a quantile
 _MOST_LIVES = 1500  # that the nets learn from: so many that failed, and as many censored
 
 
@@ -56,14 +61,27 @@ class Study:
     weight: Floats  # (lives,) how many each stands for in learning
     traces: list[Trace]  # one for each life that has a weight
     attributes: tuple[Attribute, ...]
-    facts: Floats  # (lives, attributes), encoded
+    attribute_values: Floats  # (lives, attributes), encoded
     fold: Indices  # (lives,)
     metered: bool
+    warning: float  # how long symptoms show before a failure
+    brief: bool  # that is a small part of a life
+    outlived: bool  # most parts outlive the oldest age on record
     remarks: list[str]  # for the user
 
     @property
     def folds(self) -> int:
         return int(self.fold.max()) + 1
+
+    @property
+    def training_masks(self) -> list[Mask]:
+        """The lives that each fold's model learns from, then all of them."""
+        return [self.fold != fold for fold in range(self.folds + 1)]
+
+    @property
+    def by_risk(self) -> bool:
+        """The record cannot price the life that a part has left, so decisions go by its risk over a span."""
+        return self.brief or self.outlived
 
 
 def prepare(history: History, options: Options) -> Study:
@@ -72,7 +90,7 @@ def prepare(history: History, options: Options) -> Study:
     clock = clock_of(batch, options, metered)
     cut = cut_lives(batch, history.attributes, clock, [options.component])
     found = [life for life in cut.lives if len(life.rows) and life.end > life.entry]
-    lives = _well_dated(found)
+    lives = well_dated(found)
     _check_failures(batch, lives, options.component)
     conditions = [column_named(batch, name, "`conditions=`") for name in dict.fromkeys(options.conditions)]
     if len(conditions) > MOST_CONDITIONS or len(batch.signals) > MOST_SIGNALS:
@@ -83,29 +101,67 @@ def prepare(history: History, options: Options) -> Study:
     refuse_leaks(batch, lives, columns)
     described = (describe(str(name), column, np.ones(len(lives))) for name, column in columns.items())
     attributes = tuple(attribute for attribute in described if attribute.categories != ())
-    facts = np.array(
+    attribute_values = np.array(
         [[a.encode(life.attributes.get(a.name)) for a in attributes] for life in lives], np.float32
     )
 
     table = Lives.watched(lives)
-    mean_life = fit_weibull(table).mean
-    layout = time_scales(clock, lives, mean_life, options.previous)
+    weibull = fit_weibull(table)
+    layout = time_scales(clock, lives, weibull.mean, options.previous)
     layout = survey(batch, lives, layout, conditions)
     remarks = _remarks(batch, layout, conditions, len(found) - len(lives))
     rng = np.random.default_rng(options.seed)
-    fold, weight = _folds(lives, rng, remarks), table.draw(_MOST_LIVES, _MOST_LIVES, rng).astype(np.float32)
+    fold, weight = _folds(lives, rng, remarks), _sample(batch, lives, table, rng)
     drawn = {number: lives[number] for number in np.flatnonzero(weight).tolist()}
     if len(drawn) < len(lives):
         remarks.append(
             f"The signals were learnt from a sample of {len(drawn):,} of the {len(lives):,} lives."
         )
     traces = traces_of(batch, drawn, layout, options.component)
+    warning = warning_time(traces, weight[weight > 0].astype(float), layout.life, rng.spawn(1)[0])
+    warning = warning or layout.life / 10
+    if brief := warning < _BRIEF * layout.life:
+        layout = for_brief_symptoms(layout, warning, options.previous)
+        traces = traces_of(batch, drawn, layout, options.component)
     if not conditions and _move_together(traces):
         remarks.append(
             "Most signals rise and fall together between readings. If load, speed or the like is the cause, "
             "name those signals with `conditions=`: the forecasts will be sharper."
         )
-    return Study(layout, lives, table, weight, traces, attributes, facts, fold, metered, remarks)
+    return Study(
+        layout=layout,
+        lives=lives,
+        table=table,
+        weight=weight,
+        traces=traces,
+        attributes=attributes,
+        attribute_values=attribute_values,
+        fold=fold,
+        metered=metered,
+        warning=warning,
+        brief=brief,
+        outlived=weibull.life(0.5) > table.oldest,
+        remarks=remarks,
+    )
+
+
+def _sample(batch: Batch, lives: Sequence[Life], table: Lives, rng: np.random.Generator) -> Floats:
+    """How many lives each stands for in learning, or 0 if it is left out.
+
+    The few parts that showed symptoms and did not fail are all that tells how often an alert would be needless.
+    So half of the censored lives drawn are those with the most extreme values, and they stand for themselves.
+    """
+    certain = np.zeros(len(lives), np.bool_)
+    if len(censored := np.flatnonzero(~table.failed)) > _MOST_LIVES and batch.signals:
+        values = (batch.values[lives[number].rows] for number in censored.tolist())
+        low, high = np.stack([(np.fmin.reduce(x), np.fmax.reduce(x)) for x in values], axis=1)
+        with np.errstate(invalid="ignore"):
+            extremes = np.nan_to_num(np.hstack((-low, high, high - low)), nan=-np.inf)
+        rarity = rankdata(-extremes, method="max", axis=0).min(axis=1)
+        certain[censored[np.argsort(rarity, kind="stable")[: _MOST_LIVES // 2]]] = True
+    weight = np.ones(len(lives), np.float32)
+    weight[~certain] = table.take(~certain).draw(_MOST_LIVES, _MOST_LIVES - int(certain.sum()), rng)
+    return weight
 
 
 def clock_of(batch: Batch, options: Options, metered: bool) -> Layout:
@@ -129,7 +185,7 @@ def clock_of(batch: Batch, options: Options, metered: bool) -> Layout:
     return clock
 
 
-def _well_dated(lives: Sequence[Life]) -> list[Life]:
+def well_dated(lives: Sequence[Life]) -> list[Life]:
     """The lives whose ages can be believed, if enough of them failed to stand for all.
 
     With no known installation, a clock counts from first sight, and a meter may count earlier parts too.
@@ -143,7 +199,7 @@ def _well_dated(lives: Sequence[Life]) -> list[Life]:
 
 def column_named(batch: Batch, name: str, flag: str) -> str:
     for signal in sorted(batch.signals, key=lambda signal: signal != name):
-        if signal.casefold() == name.casefold():
+        if without_unit(signal).casefold() == without_unit(name).casefold():
             return signal
     raise WearlineError(
         f"{flag} names {name!r}, but the readings have {listed(batch.signals, 30) or 'no signal'}"
@@ -201,7 +257,7 @@ def _move_together(traces: Sequence[Trace]) -> bool:
         [np.diff(trace.values[: 1 + len(trace.age) // 2], axis=0) for trace in traces[:100]]
     )
     steps = np.nan_to_num(steps).astype(float)
-    steps = steps[:, steps.any(axis=0)]
+    steps = steps[:, np.count_nonzero(steps, axis=0) > len(steps) / 2]  # counters that rest do not count
     if steps.shape[1] < 3:
         return False
     steps /= np.linalg.norm(steps, axis=0)
@@ -221,3 +277,21 @@ def _folds(lives: Sequence[Life], rng: np.random.Generator, remarks: list[str]) 
     fold = np.empty(len(order), np.intp)
     fold[order] = np.arange(len(order)) % min(FOLDS, int(np.count_nonzero(failures)))
     return fold[group]
+
+
+def usual_ranges(study: Study, sensors: Sequence[str], lives: Mask) -> dict[str, tuple[float, float]]:
+    """Where 95% of each sensor's values lie, less its reference, in these lives while no failure is near."""
+    values, weights = [], []
+    for trace in study.traces:
+        if lives[trace.life]:
+            healthy = trace.age <= max(trace.end - 2 * study.warning, trace.end / 2, trace.age[0])
+            values.append(trace.values[healthy if trace.failed else slice(None)][::_EVERY])
+            weights.append(np.full(len(values[-1]), study.weight[trace.life]))
+    table, weight, ranges = np.concatenate(values), np.concatenate(weights), {}
+    for name, column in zip(study.layout.named("sensor"), table.T, strict=False):
+        if name in sensors and (known := ~np.isnan(column)).any():
+            low, high = np.quantile(
+                column[known], [0.025, 0.975], weights=weight[known], method="inverted_cdf"
+            )
+            ranges[name] = float(low), float(high)
+    return ranges

@@ -21,6 +21,7 @@ _FOLLOWS = 0.97  # a sensor follows the conditions if they leave less than this 
 _LARGEST = 1e30
 _SAMPLE = 300_000  # readings
 _STRETCH = 200  # consecutive readings, so that a sample keeps its steps, gaps and repeats
+_LEAPS_WAIT = 30  # readings of warning; with fewer, holding back a leap as a spike would use up the warning
 _MARGIN = 20  # a sensor's limits lie this many training ranges beyond that range
 
 
@@ -33,6 +34,15 @@ def time_scales(clock: Layout, lives: Sequence[Life], mean_life: float, previous
     pace = float(np.clip(1.5 * short, life / 5, life))  # the fast averages must resolve the short lives too
     scales = tuple(map(_rounded, np.geomspace(pace * _FASTEST, life * _SLOWEST, _SCALES)))
     return replace(clock, life=life, baseline=_rounded(pace * _BASELINE), scales=scales)
+
+
+def for_brief_symptoms(layout: Layout, warning: float, previous: Layout | None) -> Layout:
+    """The layout for symptoms that last only this long: averages that resolve them, and no wait for a leap to last."""
+    signals = tuple(replace(s, jump=None) if warning < _LEAPS_WAIT * s.step else s for s in layout.signals)
+    if previous and previous.scales:
+        return replace(layout, signals=signals)
+    scales = tuple(map(_rounded, warning * np.geomspace(1 / 8, 8, _SCALES)))
+    return replace(layout, signals=signals, scales=scales, baseline=_rounded(2 * warning))
 
 
 def _rounded(value: float) -> float:
@@ -54,7 +64,9 @@ def survey(history: Batch, lives: Sequence[Life], layout: Layout, conditions: Se
     for life in lives:
         worn[life.rows] = life.failed & (life.end - life.age < _WORN * layout.life)
     early = age <= _EARLY * layout.life
-    conditions = [name for name in conditions if name in columns]
+    conditions = [
+        name for name in columns if name in conditions
+    ]  # in the layout's order, as the terms must be
     for name in conditions:  # signals may arrive apart, and the worker then uses a condition's latest value
         sent = ~np.isnan(history.values[rows, history.signals.index(name)]) | (
             np.diff(owner, prepend=-1) != 0
@@ -136,6 +148,9 @@ def _checked(
     signal = replace(signal, zero_is_dropout=_zero_is_dropout(column[in_range(signal, column)], is_set))
 
     usable = in_range(signal, column)
+    # A counter or a state has no range to leave: its next value may be anything.
+    if usable.any() and (is_set or low > -_LARGEST):
+        signal = replace(signal, seen_low=float(column[usable].min()), seen_high=float(column[usable].max()))
     least = max(10, _PATIENCE * life / step)
     waits = np.diff(np.flatnonzero(usable))[np.diff(owner[usable]) == 0]
     every = float(np.median(np.diff(np.flatnonzero(sent)))) if sent.sum() > 1 else 1.0
@@ -152,6 +167,8 @@ def _limits(values: Floats) -> tuple[float, float]:
     """Far beyond any wear, yet short of the codes (-9999, 32767) that a logger writes for no value."""
     distinct = np.unique(values)
     low, high = -_LARGEST, _LARGEST
+    if np.median(values) == distinct[0] == 0:  # a count of errors: its largest values are its most telling
+        return low, high
 
     def is_code(value: float, gap: float, others: float) -> bool:
         return gap > others * (3 if np.count_nonzero(values == value) > 2 else _MARGIN)
@@ -207,6 +224,8 @@ def _healthy(values: Floats, terms: Floats, early: Mask) -> Floats:
         bound = 3 * np.quantile(error, 0.9) + 1e-30
         weight = (bound / np.maximum(error, bound)) ** 2
     solution[0] += centre
+    if np.mean(y == centre) > 0.9:  # it rests at one value, which is then exactly the healthy one
+        solution = np.r_[centre, np.zeros(len(solution) - 1)]
     reference: Floats = solution / spread
     return reference
 

@@ -20,7 +20,7 @@ from wearline.history.replay import states
 from wearline_training.sensor.turns import side_by_side
 
 _BINS = 5  # in the fastest time scale
-_MOST_BINS = 1500
+_MOST_BINS, _BINS_A_LIFE = 1_000_000, 1500  # in all the traces, or in the mean one if that is more
 _OPENING = 5  # bins
 _VALUES_AT_ONCE = 10_000_000
 
@@ -65,6 +65,8 @@ def traces_of(history: Batch, lives: Mapping[int, Life], layout: Layout, compone
     numbers: dict[int, list[int]] = defaultdict(list)  # by machine
     for number, life in lives.items():
         numbers[int(history.machine[life.rows[0]])].append(number)
+    exposure = sum(life.end - life.entry for life in lives.values())
+    width = max(layout.scales[0] / _BINS, exposure / max(_MOST_BINS, _BINS_A_LIFE * len(lives)))
     traces = []
     for rows, batch in side_by_side(history, np.flatnonzero(np.isin(history.machine, list(numbers)))):
         order = np.argsort(rows)
@@ -72,12 +74,12 @@ def traces_of(history: Batch, lives: Mapping[int, Life], layout: Layout, compone
         for machine in np.unique(batch.machine).tolist():
             for number in numbers[machine]:
                 life = lives[number]
-                traces.append(_binned(number, life, believed[np.searchsorted(rows, life.rows)], layout))
+                traces.append(_binned(number, life, believed[np.searchsorted(rows, life.rows)], width))
     return sorted(traces, key=lambda trace: trace.life)
 
 
-def _binned(number: int, life: Life, values: Floats, layout: Layout) -> Trace:
-    bins = np.floor(life.age / max(layout.scales[0] / _BINS, (life.end - life.entry) / _MOST_BINS))
+def _binned(number: int, life: Life, values: Floats, width: float) -> Trace:
+    bins = np.floor(life.age / width)
     starts = np.flatnonzero(np.diff(bins, prepend=-1))
     known = ~np.isnan(values)
     counts = np.add.reduceat(known, starts, dtype=np.float32)

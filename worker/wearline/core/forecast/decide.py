@@ -6,7 +6,8 @@ import numpy as np
 
 from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.forecast.curves import Survival
-from wearline.core.forecast.policy import Policy, replace_in
+from wearline.core.forecast.policy import Policy, hazard_threshold, horizon_of, replace_in
+from wearline.core.forecast.threshold import due_by_risk
 from wearline.core.forecast.waiting import Waiting
 from wearline.core.model import Model
 
@@ -30,20 +31,29 @@ class Evidence:
 @dataclass(frozen=True)
 class Decision:
     action: Array  # into ACTIONS
-    replace_in: Floats  # NaN where running to failure is cheapest
+    replace_in: Floats  # NaN where no replacement is in sight
+    run_to_failure: Mask  # and that is because none would pay
 
 
 def decide(
     survival: Survival, cost_rate: Floats | float, evidence: Evidence, model: Model, policy: Policy
 ) -> Decision:
     """Find the cheapest time to replace each part, and what to do about it now. Later rules override earlier."""
-    due = replace_in(survival, cost_rate, policy)
     worth_planning: Mask | bool = True
-    if model.uses_sensors:
-        due, worth_planning = Waiting(model, policy).weigh(survival, cost_rate, due)
+    if model.risk_span:
+        threshold = hazard_threshold(model, policy)
+        due = due_by_risk(survival, threshold, model.risk_span, policy.lead_time)
+        never = np.full(len(due), np.isinf(threshold))  # else a symptom may yet call for it
+    else:
+        due = replace_in(survival, cost_rate, policy)
+        if model.uses_sensors:
+            due, worth_planning = Waiting(model, policy).weigh(survival, cost_rate, due)
+        never = np.isnan(due)
+    if model.supported_age is not None:
+        due = np.where(beyond_record(due, evidence.age, model, policy), np.nan, due)
 
     action = np.full(len(due), RUN, np.uint8)
-    action[worth_planning & (due <= policy.lead_time + policy.horizon_for(model.mean_life))] = PLAN
+    action[worth_planning & (due <= policy.lead_time + horizon_of(model, policy))] = PLAN
     # What falls due before the next reading is due now.
     action[due <= np.float32(policy.lead_time + model.look_ahead)] = REPLACE
 
@@ -53,7 +63,14 @@ def decide(
     action[(action == RUN) & evidence.silent] = UNKNOWN
     action[_past_a_threshold(survival, evidence, policy)] = REPLACE
     action[evidence.blind] = UNKNOWN
-    return Decision(action, due)
+    return Decision(action, due, never)
+
+
+def beyond_record(ahead: Floats, age: Floats, model: Model, policy: Policy) -> Mask:
+    """The times that are neither near, nor at an age of which the training history knows anything."""
+    if model.supported_age is None:
+        return np.zeros(len(age), np.bool_)
+    return (age + ahead > model.supported_age) & (ahead > policy.lead_time + horizon_of(model, policy))
 
 
 def _past_a_threshold(survival: Survival, evidence: Evidence, policy: Policy) -> Mask:

@@ -4,10 +4,10 @@ import numpy as np
 
 from wearline.core.arrays import Array, Floats
 from wearline.core.forecast.curves import Survival, risk_score
-from wearline.core.forecast.decide import Evidence, decide
+from wearline.core.forecast.decide import Evidence, beyond_record, decide
 from wearline.core.forecast.figures import FORECAST
 from wearline.core.forecast.flags import Flagger, flag_bits
-from wearline.core.forecast.policy import Policy, best_cost_rate, sensed_cost_rate
+from wearline.core.forecast.policy import Policy, best_cost_rate, horizon_of, sensed_cost_rate
 from wearline.core.model import Inputs, Model
 from wearline.core.moments import Moments
 from wearline.core.tracker import Tracker
@@ -18,10 +18,11 @@ class Forecaster:
 
     def __init__(self, model: Model, policy: Policy, tracker: Tracker) -> None:
         self.model, self.policy = model, policy
-        self.horizon = policy.horizon_for(model.mean_life)
+        self.horizon = horizon_of(model, policy)
         self._cost_rate = sensed_cost_rate(model, policy)
         self.flagger = Flagger(model, tracker)
-        self._youth = tracker.spikes.youth if model.uses_sensors else 0.0
+        # A brief symptom cannot wait until a part has grown up.
+        self._youth = tracker.spikes.youth if model.uses_sensors and not model.risk_span else 0.0
         live = model.layout.named("attribute")
         self._live = [
             (column, model.layout.names.index(attribute.name))
@@ -75,8 +76,10 @@ class Forecaster:
             )
             decision = decide(survival, cost_rate, evidence, self.model, self.policy)
         result["action"], result["replace_in"] = decision.action, decision.replace_in
-        flags["run_to_failure"] = np.isnan(decision.replace_in)
+        flags["run_to_failure"] = decision.run_to_failure
         flags["extrapolated"] = inputs.age + result["remaining_median"] > (self.model.max_age or np.inf)
+        if self.model.supported_age is not None:
+            flags["beyond_record"] = beyond_record(evidence.median, inputs.age, self.model, self.policy)
         if unfamiliar is not None:
             flags["unfamiliar"] = unfamiliar > 0.5
         result["flags"] = flag_bits(flags, len(moments))

@@ -1,7 +1,7 @@
 """The decision: when is replacing cheaper than running on?"""
 
 from dataclasses import dataclass, replace
-from math import isfinite
+from math import inf, isfinite
 
 import numpy as np
 
@@ -20,7 +20,7 @@ class Policy:
     planned_cost: float = 1.0
     failure_cost: float = 5.0
     lead_time: float = 0.0
-    horizon: float | None = None  # None: a tenth of the model's mean life
+    horizon: float | None = None  # None: see `horizon_of`
     min_remaining: float | None = None  # on the median
     max_failure_probability: float | None = None  # within the horizon
     max_hazard: float | None = None
@@ -41,6 +41,15 @@ class Policy:
 
     def horizon_for(self, mean_life: float) -> float:
         return self.horizon or mean_life / 10
+
+
+def horizon_of(model: Model, policy: Policy) -> float:
+    """The user's horizon. By default it is the span that symptoms foretell, or else a share of the life on record."""
+    return (
+        policy.horizon
+        or model.risk_span
+        or policy.horizon_for(min(model.mean_life, model.supported_age or inf))
+    )
 
 
 def best_cost_rate(new: Survival, policy: Policy) -> Floats:
@@ -66,6 +75,16 @@ def held_out_rate(model: Model, policy: Policy) -> float:
     return float(((policy.planned_cost + extra * failed) / used).min())
 
 
+def hazard_threshold(model: Model, policy: Policy) -> float:
+    """The mean hazard over the model's span at which to replace. Infinite if running to failure was cheapest."""
+    failing, used = np.array(model.tradeoff).T
+    rates = (policy.planned_cost + policy.extra_cost * failing) / used
+    # The last entry stands for running to failure, and wins a tie.
+    if policy.extra_cost <= 0 or rates.min() >= rates[-1] * (1 - 1e-6):
+        return inf
+    return model.thresholds[int(rates.argmin())]
+
+
 def sensed_cost_rate(model: Model, policy: Policy) -> float:
     """The cost rate to hold a sensor model's forecasts against.
 
@@ -73,6 +92,8 @@ def sensed_cost_rate(model: Model, policy: Policy) -> float:
     excess raises an alert, so the rate is raised to the threshold that was clearly cheaper on held-out lives.
     """
     extra, rate = policy.extra_cost, held_out_rate(model, policy)
+    if extra > 0 and model.risk_span:
+        return extra * min(hazard_threshold(model, policy), model.thresholds[-1])
     if extra <= 0 or not (model.tradeoff and model.thresholds):
         return rate
     failed, used = np.array(model.tradeoff).T

@@ -8,7 +8,7 @@ import numpy as np
 
 from wearline.core.arrays import Floats, Mask
 from wearline.core.forecast.curves import Survival
-from wearline.core.forecast.policy import Policy, held_out_rate, replace_in
+from wearline.core.forecast.policy import Policy, held_out_rate, horizon_of, replace_in
 from wearline.core.model import Model
 
 _REVEALING = 0.1  # of a life: the time in which sensors settle whether a doubtful part is wearing
@@ -17,7 +17,7 @@ _REVEALING = 0.1  # of a life: the time in which sensors settle whether a doubtf
 class Waiting:
     def __init__(self, model: Model, policy: Policy) -> None:
         self._policy, span = policy, _REVEALING * model.mean_life
-        self._near = policy.lead_time + model.look_ahead + policy.horizon_for(model.mean_life)
+        self._near = policy.lead_time + model.look_ahead + horizon_of(model, policy)
         self._settled = policy.lead_time + model.look_ahead + span
         # In full for a model as cheap as foresight on held-out lives, and not at all for one twice as dear.
         foresight = policy.planned_cost / model.mean_life
