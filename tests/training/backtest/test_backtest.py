@@ -16,7 +16,7 @@ from wearline_simulators.batches import join
 from wearline_simulators.pumps import Pumps
 from wearline_training.reports.backtest import words
 from wearline_training.reports.backtest.page import page
-from wearline_training.reports.backtest.policies import compare
+from wearline_training.reports.backtest.policies import best_fixed_age, compare
 from wearline_training.reports.backtest.run import backtest
 from wearline_training.reports.page import render
 from wearline_training.sensor.study import Options, prepare
@@ -46,7 +46,7 @@ def test_alerts_save_money_on_pumps_and_the_report_shows_it(pumps):
     assert rates == sorted(rates, reverse=True) and rates[2] < 1.3 * rates[3]
     assert "less than the best fixed age" in words.headline(result)
     text = render(page(result))
-    assert text.count("data:image/svg+xml") == 3 and "<b>$" not in text
+    assert text.count("<figure") == 3 and "<b>$" not in text
 
 
 def test_the_alerts_are_those_of_a_worker_with_the_folds_model(pumps):
@@ -66,28 +66,40 @@ def test_the_alerts_are_those_of_a_worker_with_the_folds_model(pumps):
     assert len(found) > 5 and sorted(found) == pytest.approx(sorted(expected))
 
 
+def compared(study, alerted, policy):
+    count = len(study.lives)
+    return compare(
+        study.lives, np.ones(count, bool), np.full(count, np.inf), {"wearline": alerted}, policy, 0
+    )
+
+
 def test_an_alert_inside_the_lead_time_is_a_missed_failure(study):
-    early, late = (compare(study, ends(study) - 4, Policy(1, 5, lead), True, 0) for lead in (3, 4))
+    early, late = (compared(study, ends(study) - 4, Policy(1, 5, lead)) for lead in (3, 4))
     assert (early.policies["wearline"].failures, late.policies["wearline"].failures) == (0, 300)
     assert early.policies["wearline"].cost_rate == pytest.approx(1 / (ends(study).mean() - 1))
     assert early.policies["oracle"].cost_rate == pytest.approx(1 / ends(study).mean())
-    assert early.gain and not late.gain and early.warning == pytest.approx(4)
+    assert early.alerts["wearline"].warning == pytest.approx(4)
+    assert early.savings["run_to_failure"][0] == pytest.approx(0.8, abs=0.01)
+    assert late.savings["run_to_failure"][0] == pytest.approx(0)
 
 
-def test_a_folds_fixed_age_does_not_depend_on_its_own_lives(study):
+def test_a_folds_fixed_age_does_not_depend_on_its_own_lives():
+    history = history_of(simulate(noise, 150))
+    trained = train(history, Options())
+    study = trained.study
     duration = study.table.duration / np.where(study.fold == 0, 2, 1)
-    shorter = replace(study.table, duration=duration, upper=duration)
-    never = np.full(300, np.inf)
+    shorter = replace(study, table=replace(study.table, duration=duration, upper=duration))
     before, after = (
-        compare(x, never, Policy(), True, 0).fixed_ages for x in (study, replace(study, table=shorter))
+        backtest(history, x, Policy()).fixed_ages for x in (trained, replace(trained, study=shorter))
     )
     assert before[0] == after[0] == pytest.approx(100, rel=0.25) and before[1:] != after[1:]
 
 
 def test_when_planned_work_costs_as_much_as_failure_nothing_beats_running_on(study):
-    found = compare(study, np.full(300, np.inf), Policy(5, 5), True, 0)
-    assert found.fixed_ages == [None] * 5 and not found.gain
+    found = compared(study, np.full(300, np.inf), Policy(5, 5))
+    assert best_fixed_age(study.table, Policy(5, 5)) == np.inf
     assert len({round(outcome.cost_rate, 9) for outcome in found.policies.values()}) == 1
+    assert [spend.cost for spend in found.period.values()] == pytest.approx([1500] * 4)
 
 
 def test_noise_is_no_gain_and_censoring_does_not_bend_the_costs(tmp_path):

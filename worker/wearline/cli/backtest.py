@@ -13,6 +13,13 @@ from wearline.cli._training import check_writable, progress_bar, training_option
 @click.command()
 @history_options
 @training_options
+@click.option(
+    "--split", metavar="DATE", help="Train before this date and test from it on, instead of by folds."
+)
+@click.option(
+    "--rule", metavar="TEST", help="Your present rule, such as 'vibration > 7.1 or temperature > 90'."
+)
+@click.option("--model", type=PATH, metavar="DIR", help="Judge this model instead of training one.")
 @click.option("--out", type=PATH, metavar="FILE", help="Write the report to this HTML file.")
 @click.option("--json", "as_json", is_flag=True, help="Print every figure as JSON instead of the summary.")
 @policy_options

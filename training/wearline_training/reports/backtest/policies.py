@@ -1,28 +1,43 @@
-"""Four policies on the same held-out lives: run to failure, the best fixed age, Wearline, and an oracle."""
+"""Policies side by side on the same lives: first over the period on record, then as long-run estimates."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from wearline.core.arrays import Floats
-from wearline.core.forecast.policy import Policy
-from wearline_training.sensor.study import Study
+from wearline.core.arrays import Floats, Mask
+from wearline.core.forecast.curves import Survival
+from wearline.core.forecast.policy import Policy, best_age
+from wearline.core.model import Curves
+from wearline.history.lives import Life
+from wearline_training.survival.estimators import product_limit
 from wearline_training.survival.lives import Lives
-from wearline_training.survival.renewal import Renewal, failures, renewal
-from wearline_training.survival.weibull import Weibull, fit_weibull
+from wearline_training.survival.renewal import Renewal, failures, observed, renewal, were_replaced
+from wearline_training.survival.weibull import fit_weibull
 
 NAMES = {
     "run_to_failure": "Run to failure",
     "fixed_age": "Best fixed age",
+    "rule": "Your rule",
     "wearline": "Wearline",
-    "oracle": "Oracle",
+    "oracle": "Perfect foresight",
 }
-_RESAMPLES = 1000
+_RESAMPLES = 600
 _AGES = 100
 
 
 @dataclass(frozen=True)
-class Result:
+class Spend:
+    """The fleet's total over the period."""
+
+    cost: float
+    failures: float
+    replacements: float
+    interval: tuple[float, float]  # 95%, for the cost of such a period
+
+
+@dataclass(frozen=True)
+class LongRun:
     cost_rate: float
     interval: tuple[float, float]  # 95%
     failures: int  # of those on record, how many would still have happened
@@ -31,73 +46,125 @@ class Result:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    policies: dict[str, Result]
-    rival: str  # the cheaper of the two policies that need no sensor
-    saving: float  # as a share of the rival's cost
-    saving_interval: tuple[float, float]
-    gain: bool
-    fixed_ages: list[float | None]  # one a fold; None for run to failure
+class Alerts:
+    """What came of a policy's alerts on the lives on record."""
+
+    prevented: int  # failures
+    needless: int  # replacements of parts that did not go on to fail
     warning: Floats  # from alert to failure, for each failure that had an alert before it
+
+
+@dataclass(frozen=True)
+class Comparison:
+    period: dict[str, Spend]  # running to failure is what really happened
+    exposure: float  # the age that all parts ran up in it
+    alerts: dict[str, Alerts]
+    rival: str  # the cheaper of the two policies that need no sensor
+    savings: dict[str, tuple[float, tuple[float, float]]]  # Wearline's share of each cost, with its interval
+    policies: dict[str, LongRun]
     unseen: float  # the share of lives that would outlast the oldest on record
 
 
-def compare(study: Study, alerted: Floats, policy: Policy, learnt: bool, seed: int) -> Comparison:
-    """`alerted` is each life's age at its alert. `learnt` tells whether the model is more than age alone."""
-    lives, tail = study.table, fit_weibull(study.table)
-    ages = [best_age(lives.take(study.fold != fold), tail, policy) for fold in range(study.folds)]
-    never = np.full(len(alerted), np.inf)
-    dues = {
-        "run_to_failure": never,
-        "fixed_age": np.array(ages)[study.fold],
-        "wearline": alerted + policy.lead_time,
-    }
-    weights = _resampled(study, seed)
-    renewals = {name: renewal(lives, due, tail, weights) for name, due in dues.items()}
-    whole = renewals["run_to_failure"]
-    foresight = policy.planned_cost < policy.failure_cost
-    renewals["oracle"] = Renewal(0 * whole.failing, whole.used, whole.unseen) if foresight else whole
-    counts = {name: int(failures(lives, due).sum()) for name, due in dues.items()}
-    counts["oracle"] = 0 if foresight else counts["run_to_failure"]
+def compare(
+    lives: Sequence[Life],
+    dated: Mask,
+    fixed_age: Floats,
+    alerted: Mapping[str, Floats],
+    policy: Policy,
+    seed: int,
+) -> Comparison:
+    """Each array has an entry a life. `alerted` has the ages at the alerts, by policy.
 
-    rates = {name: r.cost_rate(policy.planned_cost, policy.failure_cost) for name, r in renewals.items()}
-    results = {
-        name: Result(
-            float(rates[name][0]),
-            _interval(rates[name]),
-            counts[name],
-            float(r.failing[0]),
-            max(float(1 - r.used[0] / whole.used[0]), 0.0),
-        )
-        for name, r in renewals.items()
-    }
-    rival = min(("run_to_failure", "fixed_age"), key=lambda name: results[name].cost_rate)
-    saving = 1 - rates["wearline"] / rates[rival]
+    Only the `dated` lives, whose ages can be believed, enter the long-run estimates.
+    """
+    table, weights = Lives.watched(lives), _resampled(lives, seed)
+    dues = {"run_to_failure": np.full(len(table), np.inf), "fixed_age": fixed_age}
+    dues |= {name: ages + policy.lead_time for name, ages in alerted.items()}
+
+    counts = {name: _over_the_period(table, due, were_replaced(lives), weights) for name, due in dues.items()}
+    failed, replaced = counts["run_to_failure"]
+    counts["oracle"] = (0 * failed, failed + replaced) if policy.extra_cost > 0 else (failed, replaced)
+    costs = {name: policy.failure_cost * f + policy.planned_cost * r for name, (f, r) in counts.items()}
+    shares = {name: 1 - costs["wearline"] / costs[name] for name in dues if name != "wearline"}
+    long_run, unseen = _long_run(
+        table.take(dated), {name: due[dated] for name, due in dues.items()}, weights[:, dated], policy
+    )
     return Comparison(
-        results,
-        rival,
-        float(saving[0]),
-        _interval(saving),
-        learnt and _interval(saving)[0] > 0,
-        [age if np.isfinite(age) else None for age in ages],
-        (lives.duration - alerted)[lives.failed & (alerted < lives.duration)],
-        float(whole.unseen[0]),
+        period={
+            name: Spend(float(costs[name][0]), float(f[0]), float(r[0]), _interval(costs[name]))
+            for name, (f, r) in counts.items()
+        },
+        exposure=float((table.duration - table.entry).sum()),
+        alerts={name: alerts_of(table, ages, policy) for name, ages in alerted.items()},
+        rival=min(("run_to_failure", "fixed_age"), key=lambda name: costs[name][0]),
+        savings={name: (float(share[0]), _interval(share)) for name, share in shares.items()},
+        policies=long_run,
+        unseen=unseen,
     )
 
 
-def best_age(lives: Lives, tail: Weibull, policy: Policy) -> float:
-    """The replacement age that would have been cheapest on these lives, or infinity for none."""
-    # Just short of a failure is best in hindsight and unlucky next time, so the ages tried are evenly spaced.
-    ages = np.r_[np.inf, np.linspace(0, lives.duration.max(), _AGES + 1)[1:]]
-    ages = ages[ages > max(policy.lead_time, lives.entry.min())]
-    costs = policy.planned_cost, policy.failure_cost
-    rates = [renewal(lives, np.full(len(lives.duration), age), tail).cost_rate(*costs)[0] for age in ages]
-    return float(ages[np.argmin(rates)])
+def alerts_of(lives: Lives, alerted: Floats, policy: Policy) -> Alerts:
+    due = alerted + policy.lead_time
+    return Alerts(
+        prevented=int(lives.failed.sum() - failures(lives, due).sum()),
+        needless=int(np.count_nonzero(~lives.failed & (due <= lives.duration))),
+        warning=(lives.duration - alerted)[lives.failed & (alerted < lives.duration)],
+    )
 
 
-def _resampled(study: Study, seed: int) -> Floats:
+def _over_the_period(lives: Lives, due: Floats, replaced: Mask, weights: Floats) -> tuple[Floats, Floats]:
+    """Failures and replacements over the record's whole exposure, for each weighting.
+
+    Where a policy replaces a part early, a new one serves the rest of its time, and fares like the policy's others.
+    Parts that were overdue when the period began are replaced once, and say nothing of that rate.
+    """
+    span, overdue = lives.duration - lives.entry, due < lives.entry
+    found, catching_up = observed(lives, due, replaced, weights), weights @ overdue
+    whole = np.maximum(weights @ span, 1e-300)
+    extended = np.where(found.exposure > 0, whole / np.maximum(found.exposure, 1e-6 * whole), 1)
+    as_recorded = max(span.sum(), 1e-300) / whole  # a resample is of another size
+    replacements = catching_up + (found.replacements - catching_up) * extended
+    return found.failures * extended * as_recorded, replacements * as_recorded
+
+
+def _long_run(
+    lives: Lives, dues: Mapping[str, Floats], weights: Floats, policy: Policy
+) -> tuple[dict[str, LongRun], float]:
+    tails = [fit_weibull(lives)] * len(weights)
+    if not lives.failed[lives.duration == lives.duration.max()].all():  # then the tail's own error counts
+        tails = [fit_weibull(replace(lives, weight=weight)) for weight in weights]
+    renewals = {name: renewal(lives, due, tails, weights) for name, due in dues.items()}
+    counts = {name: int(failures(lives, due).sum()) for name, due in dues.items()}
+    whole, foresight = renewals["run_to_failure"], policy.extra_cost > 0
+    renewals["oracle"] = Renewal(0 * whole.failing, whole.used, whole.unseen) if foresight else whole
+    counts["oracle"] = 0 if foresight else counts["run_to_failure"]
+    results = {}
+    for name, outcome in renewals.items():
+        rates = outcome.cost_rate(policy.planned_cost, policy.failure_cost)
+        results[name] = LongRun(
+            cost_rate=float(rates[0]),
+            interval=_interval(rates),
+            failures=counts[name],
+            failure_share=float(outcome.failing[0]),
+            life_wasted=max(float(1 - outcome.used[0] / whole.used[0]), 0.0),
+        )
+    return results, float(whole.unseen[0])
+
+
+def best_fixed_age(lives: Lives, policy: Policy) -> float:
+    """By the worker's own rule, on the Kaplan-Meier curve. Infinity if no age on record beats running to failure."""
+    # Just short of a failure is best in hindsight and unlucky next time, so the curve is read at even steps.
+    ages = np.linspace(0, lives.oldest, _AGES + 1)
+    reached = product_limit(lives)(ages)
+    beyond, further = fit_weibull(lives).curves(ages[-1:, None], None)
+    grid, cumulative = np.r_[ages, ages[-1] + beyond[0, 1:]], np.r_[reached, reached[-1] + further[0, 1:]]
+    age = float(best_age(Survival.of(Curves(grid[None], cumulative[None])), policy)[0])
+    return age if lives.entry.min() < age < lives.oldest else np.inf
+
+
+def _resampled(lives: Sequence[Life], seed: int) -> Floats:
     """Weights on the lives: first all ones, then a Bayesian bootstrap of whole machines, where there are enough."""
-    group = np.unique([life.machine for life in study.lives], return_inverse=True)[1]
+    group = np.unique([life.machine for life in lives], return_inverse=True)[1]
     if group.max() < 4:
         group = np.arange(len(group))
     weights = np.random.default_rng(seed).exponential(size=(1 + _RESAMPLES, group.max() + 1))

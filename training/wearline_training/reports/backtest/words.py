@@ -2,100 +2,172 @@
 
 import numpy as np
 
-from wearline.core.layout import unit_seconds
+from wearline.core.forecast.figures import rfc3339
+from wearline.core.words import counted, percent
 from wearline_training.reports.backtest.policies import NAMES
 from wearline_training.reports.backtest.run import Backtest, warning_time
 from wearline_training.reports.page import Block, Note, Table, number
 from wearline_training.sensor.summary import remarks, size, verdict
+from wearline_training.sensor.train import size_of
 
-_RIVALS = {"run_to_failure": "running to failure", "fixed_age": "the best fixed age"}
+_RIVALS = {"fixed_age": "the best fixed age", "rule": "your rule"}
 
 
-def period(result: Backtest) -> tuple[float, str]:
-    """A round span of age, about a life long, that gives cost rates of a readable size."""
-    manifest = result.trained.final.manifest
-    span = 10.0 ** np.ceil(np.log10(manifest.mean_life))
-    return span, f"{number(span)} {manifest.layout.unit}"
+def name_of(result: Backtest, policy: str) -> str:
+    if policy == "run_to_failure" and result.comparison.period[policy].replacements:
+        return "As recorded"
+    return NAMES[policy]
+
+
+def against(result: Backtest, policy: str) -> str:
+    """A policy, as the end of "cost less than ..."."""
+    if policy != "run_to_failure":
+        return _RIVALS[policy]
+    return "what was done" if result.comparison.period[policy].replacements else "running to failure"
 
 
 def setting(result: Backtest) -> str:
-    policy, manifest = result.policy, result.trained.final.manifest
+    policy = result.policy
+    since = "" if result.split is None else f"From {(rfc3339(result.split) or '')[:10]} on: "
     return (
-        f"{size(manifest)}. A planned replacement costs {number(policy.planned_cost)}, a failure "
-        f"{number(policy.failure_cost)}, and the lead time is {number(policy.lead_time)} {manifest.layout.unit}."
+        f"{since}{size(size_of(result.lives))}. A planned replacement costs {number(policy.planned_cost)}, a failure "
+        f"{number(policy.failure_cost)}, and the lead time is {number(policy.lead_time)} {result.manifest.layout.unit}."
+    )
+
+
+def what_happened(result: Backtest) -> str:
+    actual = result.comparison.period["run_to_failure"]
+    return (
+        f"The fleet spent {number(actual.cost)} over this period, on {counted(round(actual.failures), 'failure')} "
+        f"and {counted(round(actual.replacements), 'planned replacement')}."
     )
 
 
 def headline(result: Backtest) -> str:
     comparison = result.comparison
-    rival, (low, high) = _RIVALS[comparison.rival], comparison.saving_interval
-    spread = f"95% interval {_percent(low)} to {_percent(high)}"
-    if comparison.gain:
-        return f"Acting on the alerts would have cost {comparison.saving:.0%} less than {rival} ({spread})."
-    if result.trained.final.manifest.family != "sensor":
-        return f"No gain over {rival}: the sensors add nothing to age."
-    return f"No gain over {rival} can be shown: the saving is {_percent(comparison.saving)} ({spread})."
+    rival, (share, _) = against(result, comparison.rival), comparison.savings[comparison.rival]
+    cost, spread = number(comparison.period["wearline"].cost), _spread(result, comparison.rival)
+    if result.gain:
+        return (
+            f"Acting on the alerts would have cost {cost}, which is {share:.0%} less than {rival} ({spread})."
+        )
+    if result.manifest.family == "weibull":
+        return f"No gain over {rival}: the model goes by age alone."
+    return f"No gain over {rival} can be shown: the saving is {round(100 * share)}% ({spread})."
 
 
-def _percent(share: float) -> str:
-    return f"{round(100 * share)}%"
+def _spread(result: Backtest, policy: str) -> str:
+    _, (low, high) = result.comparison.savings[policy]
+    return f"95% interval {round(100 * low)}% to {round(100 * high)}%"
 
 
-def policy_table(result: Backtest) -> Table:
-    span, per = period(result)
-    total = result.trained.final.manifest.notes["failures"]
+def period_table(result: Backtest) -> Table:
+    period = result.comparison.period
+    rows = [
+        [
+            name_of(result, name),
+            spend.cost,
+            f"{spend.cost / period['run_to_failure'].cost:.0%}",
+            round(spend.failures),
+            round(spend.replacements),
+        ]
+        for name, spend in period.items()
+    ]
+    return Table(
+        ["Policy", "Fleet's cost", "Of what was spent", "Failures", "Planned replacements"],
+        rows,
+        f"Over the same {number(result.comparison.exposure)} {result.manifest.layout.unit} of running",
+        marked=list(period).index("wearline" if result.gain else result.comparison.rival),
+    )
+
+
+def long_run_table(result: Backtest) -> Table:
+    span = 10.0 ** np.ceil(np.log10(result.manifest.mean_life))  # about a life, for rates of a readable size
     rows = [
         [
             NAMES[name],
             outcome.cost_rate * span,
             " to ".join(number(rate * span) for rate in outcome.interval),
-            f"{outcome.failures:,} of {total:,}",
+            percent(outcome.failure_share),
             f"{outcome.life_wasted:.0%}",
         ]
         for name, outcome in result.comparison.policies.items()
     ]
-    header = ["Policy", f"Cost per {per}", "95% interval", "Failures missed", "Life wasted"]
-    return Table(
-        header,
-        rows,
-        marked=list(NAMES).index("wearline" if result.comparison.gain else result.comparison.rival),
-    )
+    per = f"Cost per {number(span)} {result.manifest.layout.unit}"
+    header = ["Policy", per, "95% interval", "Lives that fail", "Life given up"]
+    return Table(header, rows, "Estimates for the long run, for one machine over whole lives")
 
 
 def findings(result: Backtest) -> list[Block]:
-    comparison, manifest = result.comparison, result.trained.final.manifest
-    unit, lines = manifest.layout.unit, []
-    if comparison.gain:
-        saved = comparison.saving * comparison.policies[comparison.rival].cost_rate
-        span, per = period(result)
-        if seconds := unit_seconds(unit):
-            span, per = (unit_seconds("years") or 0) / seconds, "running year"
-        if span > 1000 * manifest.mean_life:  # a rig's short lives, which no one adds up by the year
-            span, per = period(result)
-        lines.append(f"That is {number(saved * span)} saved on each machine per {per}.")
-    if warning := warning_time(comparison):
-        lines.append(
-            f"The alert came a median of {number(warning['median'])} {unit} before the failure, and for 8 in 10 "
-            f"between {number(warning['low'])} and {number(warning['high'])}."
+    comparison, unit = result.comparison, result.manifest.layout.unit
+    failures, found = round(comparison.period["run_to_failure"].failures), []
+    for name, alerts in reversed(comparison.alerts.items()):
+        line = (
+            f"{NAMES[name]} would have prevented {alerts.prevented:,} of the {counted(failures, 'failure')}, and "
+            f"replaced {counted(alerts.needless, 'part')} that did not go on to fail."
         )
-    ages = [age for age in comparison.fixed_ages if age is not None]
-    if 2 * len(ages) > len(comparison.fixed_ages):
-        lines.append(f"The best fixed age was about {number(float(np.median(ages)))} {unit}.")
-    else:
-        lines.append("No fixed age beat running to failure.")
-    return [" ".join(lines), *caveats(result)]
+        if warning := warning_time(alerts):
+            line += (
+                f" Its alert came a median of {number(warning['median'])} {unit} before the failure, and for 8 in 10 "
+                f"between {number(warning['low'])} and {number(warning['high'])}."
+            )
+        found.append(line)
+    if result.rule:
+        found[-1] += " " + _against_the_rule(result)
+    ages = [age for age in result.fixed_ages if np.isfinite(age)]
+    best = f"about {number(float(np.median(ages)))} {unit}" if 2 * len(ages) > len(result.fixed_ages) else ""
+    found.append(
+        "The best fixed age replaces every part at one age, whatever its sensors say: "
+        f"{best or 'here no age beat running to failure'}. Perfect foresight replaces each part just before it "
+        "fails, and no real policy can do better."
+    )
+    return [*found, *caveats(result)]
+
+
+def _against_the_rule(result: Backtest) -> str:
+    share, (low, high) = result.comparison.savings["rule"]
+    if low <= 0 <= high:
+        return (
+            f"Neither is clearly cheaper: Wearline saves {round(100 * share)}% ({_spread(result, 'rule')})."
+        )
+    return f"Wearline would have cost {abs(share):.0%} {'less' if share > 0 else 'more'} than your rule."
 
 
 def caveats(result: Backtest) -> list[Block]:
-    notes = remarks(result.trained)
-    if (unseen := result.comparison.unseen) > 0.05:
+    notes = remarks(result.trained) if result.trained else []
+    if not result.trained:
         notes.append(
-            f"{unseen:.0%} of parts would outlast the oldest on record. Run to failure and the oracle rest on a "
-            "Weibull fit beyond that age; the other policies are charged a planned replacement at it."
+            "If this model was trained on the readings tested here, these figures flatter it. "
+            "Use `split=` to test only what came after its training."
+        )
+    if result.unread:
+        notes.append(f"Left out, having no reading before them: {counted(result.unread, 'failure')}.")
+    if result.comparison.period["run_to_failure"].replacements:
+        notes.append(
+            "Over the period, every policy keeps the planned replacements on record, since nothing shows what "
+            "those parts would have done. The long-run estimates do without them."
         )
     return [Note(text) for text in notes]
 
 
+def long_run(result: Backtest) -> list[Block]:
+    blocks: list[Block] = [long_run_table(result)]
+    if (unseen := result.comparison.unseen) > 0.05:
+        blocks.append(
+            Note(
+                f"{unseen:.0%} of parts would outlast the oldest on record, so these estimates rest on a Weibull "
+                "curve beyond it. Go by the period's figures."
+            )
+        )
+    return blocks
+
+
 def summary(result: Backtest) -> list[Block]:
-    manifest = result.trained.final.manifest
-    return [setting(result), policy_table(result), headline(result), *findings(result), verdict(manifest)]
+    return [
+        f"{what_happened(result)} {headline(result)}",
+        setting(result),
+        period_table(result),
+        *findings(result),
+        *long_run(result),
+        *([verdict(result.manifest)] if result.trained else []),
+    ]
