@@ -53,3 +53,14 @@ def test_a_full_stop_makes_no_other_event_or_component(write):
 def test_doubtful_events_are_refused(write, text, cause):
     with pytest.raises(wearline.WearlineError, match=cause):
         wearline.lifetimes(write(text))
+
+
+@pytest.mark.parametrize(("renewals", "failures"), [(1, 6), (3, 12)])
+def test_first_lives_of_unknown_age_count_only_where_dated_failures_are_few(write, renewals, failures):
+    rows = [
+        f"P{machine},{1767225600 + hour * 3600},{hour % life},{int(hour % life == life - 1)}"
+        for machine, life in enumerate(range(30, 36))
+        for hour in range(renewals * life + 5)
+    ]
+    path = write("\n".join(["machine,time,v,failure", *rows]))
+    assert wearline.lifetimes(readings=path, failed="failure").event.sum() == failures

@@ -26,7 +26,7 @@ _DAY = click.DateTime(["%Y-%m-%d", "%Y-%m-%d %H:%M"])
 )
 @click.option("--since", type=_DAY, metavar="DATE", help="Failures were recorded only from this date.")
 @click.option("--until", type=_DAY, metavar="DATE", help="The end of the records.  [default: the last row]")
-@click.option("--known-starts", is_flag=True, help="Leave out first lives instead of counting from meter 0.")
+@click.option("--known-starts", is_flag=True, help="Leave out each first life whose start no event tells.")
 @click.option("--out", type=PATH, help="The CSV file to write.  [default: standard output]")
 @config_option
 @file_options

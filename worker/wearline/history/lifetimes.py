@@ -14,7 +14,7 @@ from wearline.core.forecast.figures import rfc3339
 from wearline.core.layout import SECONDS, Layout
 from wearline.core.words import listed
 from wearline.files.history import History
-from wearline.history.lives import Life, components_of, cut_lives
+from wearline.history.lives import Life, components_of, cut_lives, enough_dated
 
 METER = "meter"  # as a unit: whatever the meter counts
 _ENDINGS = (*RENEWALS, "retired")
@@ -61,7 +61,8 @@ def find_lifetimes(
 ) -> Lifetimes:
     """`unit` is METER or one of SECONDS."""
     found, batch = Lifetimes(), history.batch if unit == METER else _without_meters(history.batch)
-    cut = cut_lives(batch, history.attributes, Layout(unit, life=1.0), _components(batch, component))
+    components = _components(batch, component)
+    cut = cut_lives(batch, history.attributes, Layout(unit, life=1.0), components)
     for rejection in cut.rejections:
         if "event: " in rejection.reason:
             reason = "machines whose renewals after `retired` are left out; add `installed`"
@@ -69,11 +70,14 @@ def find_lifetimes(
                 rejection.machine
             )
     ends = _ends(history, unit == METER, window, found)
+    # Counted from its first reading, a life is too short. As in `train`, it counts only where failures are few.
+    scarce = [c for c in components if not enough_dated([life for life in cut.lives if life.component == c])]
     for life in cut.lives:
         if unit == METER:
             _by_meter(life, ends[life.machine], known_starts, found)
         else:
-            first = batch.time[life.rows[0]] if len(life.rows) and not known_starts else nan
+            counts = len(life.rows) and life.component in scarce and not known_starts
+            first = batch.time[life.rows[0]] if counts else nan
             _by_calendar(life, first, ends[life.machine], window, SECONDS[unit], found)
     return found
 

@@ -60,6 +60,12 @@ def components_of(history: Batch) -> Counter[str]:
     return Counter(e.component or MAIN for _, e in history.events if e.component or e.kind in RENEWALS)
 
 
+def enough_dated(lives: Sequence[Life]) -> bool:
+    """Whether so many lives with a known start have failed that those without one can be left out."""
+    failures = [life for life in lives if life.failed]
+    return sum(not life.assumed for life in failures) >= max(5, len(failures) / 4)
+
+
 def cut_lives(
     history: Batch, attributes: Mapping[str, Attributes], layout: Layout, components: Sequence[str] = (MAIN,)
 ) -> Cut:
