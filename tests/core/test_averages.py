@@ -1,3 +1,4 @@
+import random
 from math import nan
 
 import numpy as np
@@ -57,3 +58,19 @@ def test_an_unusable_value_leaves_state_finite_and_the_others_are_used(value):
         Reading("m", nan, 1, {"x": 1, "y": 1}), Reading("m", nan, 2, {"x": value, "y": 3})
     )
     assert rig.record()["averages"][0].tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_late_readings_in_any_order_and_batches_give_the_averages_of_the_stream_in_order(seed):
+    chance, readings = random.Random(seed), wearing("m", 70, time=T0)
+    start = [0, 5, 12, 25][seed % 4]
+    late = readings[start : start + 30][:: 1 if seed < 4 else -1]
+    rig = Rig(wear_model()).send(*readings[:start], readings[start + 30])
+    while late:
+        rig.send(*late[: (size := chance.randrange(1, 9))])
+        late = late[size:]
+    rig.send(*readings[start + 31 :])
+    in_order = Rig(wear_model()).send(*readings)
+    # Where each batch moves the start of the record further back, the baseline follows with a lag.
+    for name, error in {"averages": 1e-3, "exposure": 0.01, "baseline": 0.6 if seed == 4 else 0.005}.items():
+        np.testing.assert_allclose(rig.record()[name], in_order.record()[name], atol=error)

@@ -9,7 +9,7 @@ from math import nan
 
 import numpy as np
 
-from wearline.core.age import timer
+from wearline.core.age import gaps, timer
 from wearline.core.age.lifecycle import Refused
 from wearline.core.age.metering import Metered, read_meters
 from wearline.core.arrays import Floats, Indices, Mask
@@ -113,7 +113,8 @@ class Engine:
             meters = read_meters(fleet.meters, fleet.machines, batch, readings[served], runs, running, now)
         for parts, found in rows.items():
             if (ours := served & (found >= 0)).any():
-                self._track(parts, Runs(found[ours]), batch, readings[ours], meters, now, fates, outcome)
+                for runs, chosen in _stages(parts, batch, found[ours], readings[ours]):
+                    self._track(parts, runs, batch, chosen, meters, now, fates, outcome)
             if not parts.serving:
                 fates.reject(readings[~served & (found >= 0)], UNSERVED)
         fates.count(readings, outcome)
@@ -187,11 +188,19 @@ class Engine:
         if tracked.applied.any():
             parts.pending.append(moments if tracked.applied.all() else moments.take(tracked.applied))
         if tracked.late.any():
-            parts.mark(np.unique(moments.row[tracked.late]))
+            self._revise(parts, np.unique(moments.row[tracked.late]), outcome)
         outcome.unusable_values += tracked.unusable
         _note_unread(parts, batch, moments)
         if not np.isnan(now):
             self._note_unheard(parts, batch, tracked, now)
+
+    def _revise(self, parts: Parts, rows: Indices, outcome: Outcome) -> None:
+        """Late readings have changed these parts. An alert that was raised across a long gap is judged again."""
+        across = rows[gaps.is_filling_a_long_one(parts.records[rows])]
+        if len(across) and self._scoring:
+            score(parts, outcome, self._every)
+            parts.records["judge"][across] = 0
+        parts.mark(rows)
 
     def _note_unheard(self, parts: Parts, batch: Batch, tracked: Tracked, now: float) -> None:
         unheard, moments = self.fleet.unheard, tracked.moments
@@ -206,6 +215,19 @@ class Engine:
         if unheard:
             for row in moments.row[tracked.applied].tolist():
                 unheard.pop(parts.machines[row], None)
+
+
+def _stages(parts: Parts, batch: Batch, rows: Indices, readings: Indices) -> list[tuple[Runs, Indices]]:
+    """Cut a table's readings after each part's late ones, so that these are in its averages before any newer."""
+    runs, stored = Runs(rows), parts.records["time"]
+    time = batch.time[readings[runs.order]]
+    old = time < runs.accumulate(np.fmax, time.copy(), stored[runs.parts])
+    if not old.any():
+        return [(runs, readings)]
+    resumes = runs.before(old, np.zeros(len(runs.parts), np.bool_)) & ~old
+    stage = np.empty(len(rows), np.intp)
+    stage[runs.order] = runs.accumulate(np.add, resumes.astype(np.intp), np.zeros(len(runs.parts), np.intp))
+    return [(Runs(rows[stage == number]), readings[stage == number]) for number in range(stage.max() + 1)]
 
 
 def _note_unread(parts: Parts, batch: Batch, moments: Moments) -> None:

@@ -31,6 +31,7 @@ _PART = [
     ("watched", "<f8"),  # without a meter, the seconds over which `usage` was gathered
     ("spacing", "<f8"),  # the usual seconds between two readings: see `age.gaps`
     ("gaps", "<f8", (gaps.KEPT, 2)),
+    ("filling", "<f8", (2,)),  # the gap that late readings last fell in: see `signals.late`
     ("life", "<u8"),
     # Trouble with the meter and with empty readings: see `age.watch` and `signals.accounting`.
     ("counted_time", "<f8"),  # when the meter last moved
@@ -63,6 +64,7 @@ _PART = [
 _SIGNAL = {
     "last": "<f4",  # the newest value, usable or not
     "level": "<f4",  # the newest accepted value, less its reference
+    "trail": "<f4",  # follows the level slowly: see `signals.spikes`
     "held": "<f4",  # steps for which `last` has not changed
     "held_back": "<f4",  # a score of values kept out: see `trouble`
     "holding": "u1",  # why the newest was, or 0
@@ -95,6 +97,7 @@ def blank(layout: Layout) -> Array:
         ("exposure", "<f8", (channels,)),  # the age that the averages cover
         ("baseline", "<f4", (channels,)),
         ("former", "<f4", (channels,)),  # the baseline of the life before, should its end be taken back
+        ("stand_in", "<f4", (channels,)),  # for the gap that is `filling`
         *((name, kind, (len(layout.limits),)) for name, kind in _LIMIT.items()),
         *normal.columns(layout),
         *((name, kind, (signals,)) for name, kind in _SIGNAL.items()),
@@ -169,6 +172,7 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
     result = new_records(new, len(records))
     for name, *_ in _PART[1:]:
         result[name] = records[name]
+    result["filling"] = 0  # its stand-in is not carried over
     if old.provisional:  # running time was counted in hours, where a meter was in the new unit all along
         for name in ("position", "installed", "usage", "first_usage"):
             result[name] *= np.where(result["metered"] > 0, 1, running_time_factor(old, new))
@@ -176,7 +180,7 @@ def convert(records: Array, old: Layout, new: Layout, restart: bool) -> Array:
         if signal.name in old.names:
             was = old.names.index(signal.name)
             for name in _SIGNAL:
-                if name != "level" or signal.role == old.signals[was].role:
+                if name not in ("level", "trail") or signal.role == old.signals[was].role:
                     result[name][:, place] = records[name][:, was]
     limited = [limit.signal for limit in old.limits]
     for place, limit in enumerate(new.limits):

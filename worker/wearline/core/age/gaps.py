@@ -4,14 +4,16 @@ A gap is the open interval between the times of two readings that lie unusually 
 repeat falls on an end of one at most, so a reading inside one is new.
 """
 
+from math import nan
+
 import numpy as np
 
-from wearline.core.arrays import Array, Floats
+from wearline.core.arrays import Array, Floats, Mask
 from wearline.core.runs import Runs
 
 KEPT = 8
 _LONG_AGO = -1e12
-_WIDE = 1.5  # times the usual spacing
+_WIDE, _LONG = 1.5, 10  # times the usual spacing
 
 
 def note_gaps(records: Array, runs: Runs, time: Floats, before: Floats) -> Floats:
@@ -41,12 +43,17 @@ def _worth(gaps: Floats, now: Floats | float, spacing: Floats | float) -> Floats
     return np.where(width > 0, worth, -np.inf)
 
 
-def claim(record: Array, time: float) -> float | None:
-    """Enter one part's late reading. Returns the seconds to its nearest neighbour, or None if it is in no gap."""
+def is_filling_a_long_one(records: Array) -> Mask:
+    long: Mask = records["filling"][:, 1] - records["filling"][:, 0] > _LONG * records["spacing"]
+    return long
+
+
+def claim(record: Array, time: float, oldest: float) -> tuple[float, float]:
+    """Enter one part's late reading. Returns the ends of the gap that it fell in, or NaN if it fell in none."""
     gaps = record["gaps"][0]
     inside = np.flatnonzero((gaps[:, 0] < time) & (time < gaps[:, 1]))
-    if not inside.size:
-        return None
+    if not inside.size or time < oldest:
+        return nan, nan
     start, end = gaps[inside[0]].tolist()
     nearest = min(time - start, end - time)
     record["spacing"] = min(float(record["spacing"][0]) or nearest, nearest)
@@ -54,4 +61,4 @@ def claim(record: Array, time: float) -> float | None:
     pieces = np.vstack((gaps, (time, end)))
     least = _worth(pieces, float(record["time"][0]), float(record["spacing"][0])).argmin()
     gaps[:] = np.delete(pieces, least, axis=0)
-    return float(nearest)
+    return start, end

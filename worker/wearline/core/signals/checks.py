@@ -127,7 +127,7 @@ def screen(records: Array, runs: Runs, checks: Checks, values: Floats, timing: T
     records["last"], records["held"] = value[runs.last], held[runs.last]
     if timing.steady.any():  # reported by exception, a value that stays is believed in the end
         held = held * ~(timing.steady[:, None] & (held >= checks.repeats))
-    held = _without_set_points(records, runs, checks, held, change)
+    held = _without_set_points(records, runs, checks, held, change, judged)
 
     familiar = records["familiar"][runs.run] > 0
     if not familiar.all():
@@ -175,7 +175,9 @@ def _fresh(
     return fresh, span
 
 
-def _without_set_points(records: Array, runs: Runs, checks: Checks, held: Floats, change: Floats) -> Floats:
+def _without_set_points(
+    records: Array, runs: Runs, checks: Checks, held: Floats, change: Floats, judged: Mask
+) -> Floats:
     """A condition that repeats itself is at its set point, and not frozen, while the sensors stay as still as it."""
     columns = checks.conditions[checks.witnessed]
     repeated = held[:, columns] > 0
@@ -183,6 +185,7 @@ def _without_set_points(records: Array, runs: Runs, checks: Checks, held: Floats
         records["contradicted"] = 0
         return held
     steps = np.where(checks.sensors_moved(change)[:, checks.witnessed], _CONTRADICTED // 2, -1)
+    steps *= judged.any(axis=1, keepdims=True)  # a repeated message changes nothing
     doubt, before = np.empty(repeated.shape, np.int8), records["contradicted"][:, columns].astype(np.int8)
     for rows, count in runs.rounds:
         # One more than the readings that are left in doubt, so that a first repeat can start with two.

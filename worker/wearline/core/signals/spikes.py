@@ -3,6 +3,7 @@
 Each sensor has a *level*: its latest believed value, less its reference.
 - A leap from the level is a spike until it has lasted, not counting the values that fall back.
   Real wear, however fast, is only delayed.
+- A *trail* follows the level slowly. The way back to it is no leap, since small spikes may have moved the level.
 - A sensor that leaps by not following a condition shows a spike in that condition. It skews them all, so all wait.
 - An exact repeat from a sensor that should be lively is no news: it stands for the level. So a sensor that sticks
   at its rail is never believed, and one that freezes while the load moves does not seem to drift.
@@ -21,6 +22,7 @@ from wearline.core.signals.checks import Screened
 _DELAY = 1 / 30  # of a life, at the pace of the training data
 _FEWEST, _MOST = 3, 8  # values that a leap must last
 _GROWTH = np.float32(0.5)  # wear and its noise grow together, so a level may always move by this share
+_TRAILING = np.float32(0.25)  # the share of the way to the level that the trail goes with each value
 _FAINT = np.float32(1e-3)  # the weight of a doubtful value when there is no better: any other outweighs it
 _WILD = 10  # jumps from healthy, beyond which a doubtful value is worse than none
 _HELD, _ABSENT = 0.999, 1.5  # steps after which a lively condition's last value is out of date
@@ -82,11 +84,13 @@ class Spikes:
         """The values that are doubted, and the level after each. Strikes rise with a leap and ebb without."""
         level, checked = runs.hold(values, news, records["level"]), news & checked
         doubted = checked & self._leaps(values, runs.before(level, records["level"]))
+        trail = records["trail"]  # updated in place
         if doubted.any() or records["strikes"].any():
             strikes = np.empty(values.shape, np.int8)
             previous, count = records["level"], records["strikes"].view(np.int8)
             for rows, n in runs.rounds:
                 leap = checked[rows] & self._leaps(values[rows], previous[:n])
+                leap &= ~(np.abs(values[rows] - trail[:n]) <= self._jump)
                 if len(self._conditions) and (odd := np.flatnonzero(leap.any(axis=1))).size:
                     skewed = odd[self._skewed(values[rows][odd], previous[odd], leap[odd])]
                     leap[skewed] = news[rows][skewed] & self._averaged
@@ -95,8 +99,14 @@ class Spikes:
                     change -= leap & (moved[rows] * np.sign(values[rows] - previous[:n]) < -self._jump)
                 count = strikes[rows] = np.minimum(np.maximum(count[:n] + change, 0), self._lasts)
                 doubted[rows] = leap & (count < self._lasts)
-                previous = level[rows] = np.where(news[rows] ^ doubted[rows], values[rows], previous[:n])
+                believed = news[rows] ^ doubted[rows]
+                _trail(trail[:n], previous[:n], believed)
+                previous = level[rows] = np.where(believed, values[rows], previous[:n])
             records["strikes"] = strikes[runs.last]
+        else:
+            before = runs.before(level, records["level"])
+            for rows, n in runs.rounds:
+                _trail(trail[:n], before[rows], news[rows])
         records["level"] = level[runs.last]
         return doubted, level
 
@@ -112,7 +122,10 @@ class Spikes:
     def _leaps(self, values: Floats, level: Floats) -> Mask:
         """With no level yet, a value is held against the healthy one."""
         level = np.where(np.isnan(level), np.float32(0), level)
-        size = np.abs(level)
-        # A spike too small to be doubted may have become the level. The way back from it is no leap.
-        back = (size <= 2 * self._jump) & (np.abs(values) < size / 2)
-        return (np.abs(values - level) > np.maximum(self._jump, _GROWTH * size)) & ~back
+        leaps: Mask = np.abs(values - level) > np.maximum(self._jump, _GROWTH * np.abs(level))
+        return leaps
+
+
+def _trail(trail: Floats, level: Floats, replaced: Mask) -> None:
+    """Move the trail, in place, towards each level that a new value replaces."""
+    np.add(trail, _TRAILING * (level - trail), out=trail, where=replaced & ~np.isnan(level))

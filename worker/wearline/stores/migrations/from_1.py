@@ -174,6 +174,7 @@ def _part(old: Array, layout: Layout, meter: Meter) -> Array:
     new["metered"], new["pace"], new["alerted_age"] = meter.is_read, pace, age
     new["position"] = meter.position if meter.is_read else old["usage"]
     new["installed"] = old["installed"] + (new["position"] - old["usage"])
+    new["trail"] = np.nan_to_num(old["level"])
     new["familiar"] = ~np.isnan(old["level"])
     new["watched"] = old["usage"] / pace if pace > 0 else 0
     return new
