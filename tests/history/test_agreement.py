@@ -10,7 +10,6 @@ import wearline
 from tests.support.models import weibull
 from tests.support.rig import HOUR, T0, Rig
 from wearline.api.keywords import history_of, settings_of
-from wearline.core.errors import WearlineError
 from wearline.core.events import Event, Reading
 from wearline.history.lives import lives_of
 from wearline_training.sensor.study import Options, prepare
@@ -137,8 +136,9 @@ def test_lone_zeros_in_a_meter_change_no_life(place):
 
 def test_failures_that_name_no_component_are_mains_and_not_those_of_the_one_being_trained():
     items = [item for name in "abc" for item in machine_history(name, random.Random(name))[0]]
-    with pytest.raises(WearlineError, match="names no component is main's"):
-        wearline.train(*tables(items), component="seal")
+    model = wearline.train(*tables(items), component="seal")
+    assert model.manifest.family == "normal"
+    assert "names no component is main's" in model.summary
 
 
 def test_without_an_installation_the_calendar_counts_from_the_first_reading():

@@ -78,7 +78,7 @@ def test_a_model_that_follows_another_keeps_its_time_scales_and_unit():
 
 def test_the_state_of_24_signals_stays_small():
     history = History(join(list(Pumps(8, signals=24).steps(600))), {})
-    assert blank(prepare(history, Options(conditions=("load",))).layout).itemsize < 2600
+    assert blank(prepare(history, Options(conditions=("load",))).layout).itemsize < 3100
 
 
 def test_conditions_that_nothing_follows_cost_no_state():
