@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from wearline.config.settings import Settings
-from wearline.core.events import Batch, Event, Reading
+from wearline.core.events import ACCELERATED, Batch, Event, Reading
 from wearline.core.fleet import Fleet
-from wearline.core.forecast.figures import describe
+from wearline.core.forecast.figures import advise
 from wearline.formats.wearline import encode
 from wearline.history.replay import replay
 from wearline.models.catalog import load_catalog
@@ -39,6 +39,8 @@ def messages(steps, machines, lives=3, seed=0):
         for name, at, row in zip(names, meter.tolist(), rows, strict=True):
             values = dict(zip(("vibration", "temperature", "load"), row, strict=True))
             items.append(Reading(name, time, at, values))
+        if step == 1:  # or the meters would count as faulty, and leave no forecasts to compare
+            items += [Event(name, "described", time, attributes={ACCELERATED: "true"}) for name in names]
         for worn in np.flatnonzero(meter - installed > 98):
             installed[worn] = meter[worn]
             items.append(Event(names[worn], "failed" if worn % 4 else "replaced", time, float(meter[worn])))
@@ -80,8 +82,9 @@ class Replayed:
     def check_forecasts(self, served):
         [parts] = self.fleet.tables
         assert len(served) == len(parts)
+        assert all(forecast["hazard"] is not None for forecast in served.values())
         for machine, row in parts.rows.items():
-            _check_forecast(served[machine, "main"], describe(machine, "main", parts.forecasts[row]))
+            _check_forecast(served[machine, "main"], advise(machine, "main", parts.forecasts[row]))
 
     def check_alerts(self, received):
         """Each came at least once, under one id, and first came before its resolution."""
