@@ -212,6 +212,31 @@ def test_a_restore_that_is_declined_or_has_no_backup_changes_nothing(tmp_path, w
     assert everything(url) == before
 
 
+def test_a_damaged_file_is_left_alone_and_the_way_to_restore_is_told(tmp_path, wear_bundle):
+    url, backup = tmp_path / "state.db", tmp_path / "backup.db"
+    fill(wear_bundle, url)
+    store_command("backup", backup, "--store", url)
+    good = backup.read_bytes()
+    url.write_bytes(damaged := url.read_bytes()[:8192])
+    for command in ("backup", "restore"):
+        assert "move it away" in store_command(command, backup, "--store", url, fails=True)
+    assert (url.read_bytes(), backup.read_bytes()) == (damaged, good)
+    url.rename(tmp_path / "damaged.db")
+    assert "Restored 3 parts" in store_command("restore", backup, "--store", url)
+
+
+def test_every_command_works_with_the_least_rights_to_redis(tmp_path, wear_bundle, redis_server):
+    with closing(redis.Redis.from_url(redis_server.url)) as client:
+        client.execute_command("ACL SETUSER least on >word ~wearline:* &wearline:* +@all -@dangerous")
+    url, first = redis_server.url.replace("//", "//least:word@"), tmp_path / "first.db"
+    fill(wear_bundle, first)
+    store_command("copy", url, "--store", first)
+    store_command("backup", tmp_path / "b.db", "--store", url)
+    store_command("delete", "pump", "--store", url, "--yes")
+    assert "word" not in store_command("restore", tmp_path / "b.db", "--store", url, "--yes")
+    assert everything(url)[PARTS] == everything(first)[PARTS]
+
+
 def test_a_backup_of_format_1_stays_in_that_format_and_can_be_restored(tmp_path, store_url):
     backup = tmp_path / "backup.db"
     samples.restore(SAMPLE, store_url)

@@ -56,7 +56,8 @@ def restore(backup: str, yes: bool, **options: Any) -> None:
     since = done.taken or "the backup was taken"
     click.echo(f"Restored {counted(done.parts, 'part')} to {store.name}.")
     click.echo(f"The next worker resolves {counted(done.resolved, 'alert')} and reopens {done.reopened:,}.")
-    click.echo(f"Readings and events since {since} are missing: load them with `wearline backfill`.")
+    click.echo(f"Readings and events since {since} are missing.")
+    click.echo("Load them with `wearline backfill` before you start the worker.")
     if not done.knew_sinks:
         click.echo("Alerts raised since then are not known here. Close them in your receivers yourself.")
 

@@ -38,6 +38,10 @@ _SERIES = (
     "CREATE TABLE IF NOT EXISTS series (key BLOB NOT NULL, piece BLOB NOT NULL)",
     "CREATE INDEX IF NOT EXISTS series_by_key ON series (key)",
 )
+# Each thread has a connection, and each connection a page cache, in KiB. Any other connection's commit empties it,
+# so a reader gains nothing from a large one. The writer's holds a batch's pages until they are committed.
+_READER_CACHE, _WRITER_CACHE = 256, 2000
+_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 _PUT = "INSERT INTO entries VALUES (?, ?, ?) ON CONFLICT (tbl, key) DO UPDATE SET value = "
 _FENCE = "REPLACE INTO fences (shard, epoch, commits) VALUES (?, ?, 0)"
 _DELETE = "DELETE FROM entries WHERE tbl = ? AND key = ?"
@@ -102,10 +106,13 @@ class SqliteStore:
                 db = sqlite3.connect(self._path, timeout=10, isolation_level=None, check_same_thread=False)
                 self._connections.append(db)
                 db.execute("PRAGMA synchronous = FULL")  # what is acknowledged must survive a power cut
+                db.execute(f"PRAGMA cache_size = -{_READER_CACHE}")
                 self._threads.db = db
             yield self._threads.db
         except sqlite3.Error as error:
-            raise StoreDown(f"cannot use the store {self.name}: {error}") from error
+            damaged = getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED
+            advice = ". If it is damaged, move it away and run `wearline store restore`" if damaged else ""
+            raise StoreDown(f"cannot use the store {self.name}: {error}{advice}") from error
 
     @contextmanager
     def _transaction(self) -> Iterator[sqlite3.Connection]:
@@ -129,6 +136,7 @@ class SqliteStore:
             self._lock = self._take_lock()
         with self._connection() as db:
             db.execute("PRAGMA journal_mode = WAL")  # a backup has none
+            db.execute(f"PRAGMA cache_size = -{_WRITER_CACHE}")
         with self._transaction() as db:
             for statement in _SERIES:  # an earlier format has none
                 db.execute(statement)
