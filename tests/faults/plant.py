@@ -23,8 +23,8 @@ long_only = pytest.mark.skipif(not LONG, reason="only in the long suite: run `ma
 
 
 def report(text):
-    """A figure for the docs. `pytest -s` shows it."""
-    print(f"\n    {text}", flush=True)
+    """A figure for the docs. `make soak` shows it at the end, as does `pytest -rP`."""
+    print(text, flush=True)
 
 
 class Plant(ExitStack):
