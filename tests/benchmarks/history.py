@@ -1,11 +1,11 @@
-"""What the kept history costs, and what it is good for: python -m tests.benchmarks.history [cpu|budget|retraining]"""
+"""What the kept history costs, and what it is good for: python -m tests.benchmarks.history [cost|budget|retraining]"""
 
 import json
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
-from statistics import median
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -13,50 +13,64 @@ import pandas as pd
 import redis
 
 from examples.cmapss import CONDITIONS
-from tests.benchmarks.harness import Workload, default_model, hardware, spread
+from tests.benchmarks.harness import Contender, Wearline, cpu, default_model, drain, hardware, settle
+from tests.benchmarks.latency import stream
+from tests.benchmarks.mqtt_contenders import SETTINGS, sender
+from tests.benchmarks.speed import PACK, Entrant
 from tests.support.keeping import Keeping
 from tests.support.servers import DEEP_QUEUE, Mosquitto, Redis, wait_for
 from tests.support.trained import fd001_bundle, fd001_files
 from tests.support.worker import Worker, wearline
 from wearline.history.bins import MERGED
-from wearline.history.keeper import Keeper
-from wearline.mqtt.router import Router
 from wearline_simulators.batches import join
 from wearline_simulators.pumps import Pumps
 
-BATCH = 1000  # messages
+RATE = 5000
 HORIZON = 125
 
 
-def cpu(folder, machines=1000, megabytes=25.6, rounds=7):
-    """A worker without its broker's client, which makes history's share larger than it is.
+@contextmanager
+def _worker(folder, megabytes):
+    (folder / "w.toml").write_text(f"[history]\nmegabytes = {megabytes}")
+    with Mosquitto(folder, SETTINGS) as broker, Redis(folder) as store:
+        arguments = ("--model", default_model(), "--mqtt", broker.url, "--store", store.url, "-c", "w.toml")
+        with Wearline(folder, *arguments) as process:
+            yield Contender(process, sender(broker), store, broker)
 
-    Each machine has the room that 10,000 have by default, and it is full, so thinning goes on all the while.
+
+def _live(contender, workload, readings):
+    before = settle(contender.consumer)
+    stream(contender, workload.take(readings), RATE)
+    return (settle(contender.consumer) - before) / readings * 1e6
+
+
+def cost(folder, machines=1000, megabytes=25.6, readings=33_000, rounds=6):
+    """Two workers take turns, one with history and one without.
+
+    Each machine has the room that 10,000 have by default, and it is full. Thinning comes in waves, about one in two
+    rounds, so these are means.
     """
-    spent, costs = [0.0], []
-
-    def timed(method):
-        def call(*arguments):
-            started = time.thread_time()
-            method(*arguments)
-            spent[0] += time.thread_time() - started
-
-        return call
-
-    Keeper.add_readings, Keeper.write = timed(Keeper.add_readings), timed(Keeper.write)
-    workload, router = Workload(machines), Router()
-    with Redis(folder) as server, Keeping(server.url, default_model(), megabytes) as site:
-        for _ in range(rounds + 3):
-            messages = [("wearline/in/x", payload, False) for _, payload in workload.messages(50 * machines)]
-            spent[0], started = 0.0, time.thread_time()
-            for start in range(0, len(messages), BATCH):
-                site.pipeline.apply(router.decode(messages[start : start + BATCH], site.pipeline.signals()))
-            costs.append(np.array([time.thread_time() - started - spent[0], spent[0]]) / len(messages) * 1e6)
-    for name, some in (("filling", costs[1:2]), ("full", costs[3:])):
-        rest, history = np.array(some).T
-        print(
-            f"{name}: {spread(history)} µs a reading on top of {median(rest):.1f}, or {history.sum() / rest.sum():.1%}"
-        )
+    loads = {
+        "backlog": drain,
+        "100 a message": partial(drain, pack=PACK),
+        f"live at {RATE:,} a second": _live,
+    }
+    with ExitStack() as stack:
+        pair = [Entrant(stack, partial(_worker, megabytes=size), folder, machines) for size in (0, megabytes)]
+        for one in pair:
+            drain(one.contender, one.workload, 200 * machines, PACK)
+        for name, load in loads.items():
+            worker, store = np.zeros((2, 2))
+            for _ in range(rounds):
+                for place, one in enumerate(pair):
+                    before = cpu(one.contender.store)
+                    worker[place] += load(one.contender, one.workload, readings) / rounds
+                    store[place] += (cpu(one.contender.store) - before) / readings * 1e6 / rounds
+            print(
+                f"{name}: {worker[0]:.1f} µs a reading without history and {worker[1]:.1f} with it, "
+                f"or {worker[1] / worker[0] - 1:+.1%}. In Redis, {store[0]:.1f} and {store[1]:.1f}",
+                flush=True,
+            )
 
 
 def budget(folder, machines=20, megabytes=5.12):
@@ -148,9 +162,9 @@ def _last_forecasts(model):
 
 def main():
     print(hardware())
-    for name in sys.argv[1:] or ("cpu", "budget", "retraining"):
+    for name in sys.argv[1:] or ("cost", "budget", "retraining"):
         with TemporaryDirectory() as folder:
-            {"cpu": cpu, "budget": budget, "retraining": retraining}[name](Path(folder))
+            {"cost": cost, "budget": budget, "retraining": retraining}[name](Path(folder))
 
 
 if __name__ == "__main__":
