@@ -6,23 +6,27 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 import zipfile
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
+from urllib.request import ProxyHandler, Request, build_opener
 
 from tests.support.servers import ROOT, Process, free_port, wait_for
-from tests.support.worker import WEARLINE, Listener, http, wearline
+from tests.support.worker import WEARLINE, Listener, Reader, http, wearline
 from wearline.core.alerts import Alert
-from wearline.core.events import Event
+from wearline.core.events import Event, Reading
 from wearline_simulators.demo.broker import bind
-from wearline_simulators.demo.plant import LEAD_TIME, Plant
+from wearline_simulators.demo.plant import LEAD_TIME, PAST, Plant
 from wearline_simulators.demo.screen import verdict
+from wearline_simulators.demo.seals import SIGNAL
 from wearline_simulators.pumps import STEP
 
 HANG_UP = signal.SIGTERM if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else signal.SIGHUP  # nohup
 
 
-class Demo(Process):
+class Demo(Reader, Process):
     """Started, it has shown an alert. Its working folder holds only its log, and TMPDIR is `scratch`."""
 
     def __init__(self, folder, *arguments, command=WEARLINE, env=None):
@@ -40,6 +44,15 @@ class Demo(Process):
     @property
     def page(self):
         return re.search(r"Fleet page: (\S+)", self.log)[1]
+
+    @property
+    def url(self):
+        return self.page.removesuffix("/")
+
+    def post(self, path, **body):
+        request = Request(self.url + path, json.dumps(body).encode(), {"Content-Type": "application/json"})
+        with build_opener(ProxyHandler({})).open(request, timeout=60) as response:
+            return json.load(response)
 
     def ends_cleanly(self, how):
         assert self.stop(how) == 0, self.log
@@ -95,6 +108,49 @@ def test_it_uses_the_users_broker_and_store_again_and_again(tmp_path, mosquitto)
     assert stories[0] == stories[1]
 
 
+def test_it_starts_with_a_past_and_follows_what_is_recorded_on_the_page(tmp_path):
+    with Demo(tmp_path, "--speed", 40) as demo:
+        demo.wait_for("changed alert firing")
+        [record] = demo.get("/api/track-record")["components"]
+        assert record["warned"] >= 10
+        assert record["needless"] == 1
+        [alert] = [one for one in demo.items("/api/alerts") if one["kind"] == "changed"]
+        pump = alert["machine"]
+        assert alert["reasons"][0]["signal"] == SIGNAL
+        history = demo.get(f"/api/history/{pump}")
+        assert len(history["signals"]["vibration"]) >= PAST
+        assert "failed" in [event["kind"] for event in history["events"]]
+
+        assert demo.post(f"/api/alerts/{alert['id']}/acknowledge", by="me")["outcome"] == "applied"
+        demo.wait_for(f"changed alert of {pump} was acknowledged")
+        repair = {"machine": pump, "event": "replaced", "time": time.time()}
+        assert demo.post("/api/events", **repair)["outcome"] == "applied"
+        demo.wait_for(f"{pump} was recorded as replaced")
+
+        def seal():
+            return [point["mean"] for point in demo.get(f"/api/history/{pump}")["signals"][SIGNAL]]
+
+        hot = len(seal())
+        wait_for(lambda: len(seal()) > hot + 2)
+        assert seal()[-1] < max(seal()[hot - 5 : hot]) - 3
+        assert not any("meter_fault" in one["flags"] for one in demo.forecasts().values())
+        demo.ends_cleanly(signal.SIGINT)
+
+
+def test_the_plant_makes_true_what_the_user_records():
+    plant, stamps = Plant(0), count(1e9)
+    plant.history(next(stamps))
+
+    def after(kind):
+        plant.follow(Event("pump-01", kind))
+        return [type(item) for item in plant.step(next(stamps)) if item.machine == "pump-01"]
+
+    assert plant.pumps.damage[0] > 0.05
+    assert after("failed") == [Reading]  # and no second event of its own
+    assert (plant.pumps.damage[0], plant.counts["failed"]) == (0, 1)
+    assert (after("retired"), after("installed")) == ([], [Reading])
+
+
 def test_a_taken_port_gives_way_to_a_free_one():
     with bind(0) as holder, bind(holder.getsockname()[1]) as other:
         assert other.getsockname()[1] != holder.getsockname()[1]
@@ -111,7 +167,9 @@ def test_a_terminal_gets_a_table_that_fits_it():
     ours, theirs = pty.openpty()
     env = {"PATH": "", "TERM": "xterm", "COLUMNS": "80", "LINES": "24", "PYTHONUTF8": "1"}
     shown = b""
-    with subprocess.Popen([*WEARLINE, "demo"], stdout=theirs, stderr=theirs, env=env) as process:
+    with subprocess.Popen(
+        [*WEARLINE, "demo", "--speed", "100"], stdout=theirs, stderr=theirs, env=env
+    ) as process:
         os.close(theirs)
         try:
             while b"mechanic" not in shown:
@@ -168,6 +226,7 @@ def test_the_wheel_holds_every_file_and_runs_the_demo_with_no_training_library(t
 
     program = f"""if True:
         import sys
+import time
         sys.modules.update(dict.fromkeys(["torch", "onnx", "lifelines", "scipy", "matplotlib", "jinja2"]))
         import wearline.cli, wearline_simulators.demo as demo
         assert all(module.__file__.startswith({str(tmp_path)!r}) for module in (wearline.cli, demo))

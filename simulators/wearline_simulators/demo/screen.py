@@ -12,14 +12,15 @@ from rich.text import Text
 
 from wearline.core.alerts import Alert
 from wearline.core.events import Event, Reading
-from wearline_simulators.demo.plant import FAILURE_COST, PLANNED_COST, PUMPS, Plant
+from wearline_simulators.demo.plant import FAILURE_COST, MECHANIC, PLANNED_COST, PUMPS, Items, Plant
+from wearline_simulators.demo.watch import News
 from wearline_simulators.pumps import LIFE
 
 Forecasts = Mapping[str, Mapping[str, Any]]
 
 _COLOURS = {"run": "green", "plan": "yellow", "replace": "bold red", "unknown": "magenta"}
 _COLOURS |= {"sensor": "magenta", "silent": "magenta", "resolved": "green", "warning": "yellow"}
-_COLOURS |= {"failed": "bold white on red", "mechanic": "cyan"}
+_COLOURS |= {"failed": "bold white on red", "mechanic": "cyan", "changed": "yellow"}
 _LEVELS = "▁▂▃▄▅▆▇█"
 _TREND, _STRIDE = 10, 6  # characters in a sparkline, and readings to a character
 _BAR = 12
@@ -59,18 +60,27 @@ class Screen:
             self._console.print(line, soft_wrap=True)
         self._intro_lines = sum(-(-len(line) // self._console.width) for line in lines)
 
-    def see(self, sent: list[Reading | Event]) -> None:
+    def plot(self, sent: Items) -> None:
         for item in sent:
             if isinstance(item, Reading):
                 self._vibration[item.machine].append(item.values["vibration"])
-            elif item.kind == "replaced":
-                self._tell("mechanic", f"Fitted a new part to {item.machine}.")
-            elif item.kind == "failed":
-                self._tell("failed", f"{item.machine} broke down, and was repaired.")
 
-    def report(self, news: Alert | str) -> None:
+    def see(self, sent: Items) -> None:
+        self.plot(sent)
+        for event in (item for item in sent if isinstance(item, Event)):
+            if event.kind == "replaced":
+                self._tell("mechanic", f"Fitted a new part to {event.machine}.")
+            elif event.kind == "failed":
+                self._tell("failed", f"{event.machine} broke down, and was repaired.")
+
+    def report(self, news: News) -> None:
         if isinstance(news, str):
             self._tell("warning", news)
+        elif isinstance(news, Event):
+            self._tell("yours", f"{news.machine} was recorded as {news.kind}.")
+        elif news.status == "firing" and news.acknowledged:
+            if news.acknowledged.by != MECHANIC:
+                self._tell("yours", f"The {news.kind} alert of {news.machine} was acknowledged.")
         elif not self._live:
             self._tell(news.kind, f"alert {news.status}: {news.summary}")
         elif news.status == "firing":
@@ -126,6 +136,8 @@ class Screen:
         status = Text(action, colour)
         if name in self._plant.orders:
             status.append(f" in {self._plant.orders[name] - self._plant.hours:.0f} h")
+        elif "changed" in forecast["flags"]:
+            status.append(", changed", _COLOURS["changed"])
         elif "sensor_fault" in forecast["flags"]:
             status.append(", sensor?", _COLOURS["sensor"])
         return [
@@ -145,6 +157,9 @@ def _brief(alert: Alert) -> str:
     if alert.kind == "replace":
         why = "".join(f", {reason['signal']} {reason['drift']:+.2g}" for reason in alert.reasons[:2])
         return f"{alert.machine} has about {_hours(alert.forecast['remaining_median'])} hours left{why}."
+    if alert.kind == "changed" and alert.reasons:
+        reason = alert.reasons[0]
+        return f"{alert.machine}: {reason['signal']} {reason['drift']:+.2g}. See it on the page."
     return alert.summary
 
 
@@ -201,6 +216,6 @@ def verdict(plant: Plant) -> str:
         findings.append(f"Replaced parts had used {used:.0%} of their life.")
     lines += [" ".join(findings)] * bool(findings)
     if unwatched < _FEW:
-        lines.append("So few failures say little: let it run for a minute.")
+        lines.append("So few failures say little: let it run for longer, or raise --speed.")
     lines.append("These pumps are simulated. `wearline backtest` measures this on your history.")
     return "\n".join(lines)

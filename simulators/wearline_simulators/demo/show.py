@@ -1,5 +1,6 @@
 """Putting the demo on. The worker has the main thread, as in `wearline run`, and the plant has another."""
 
+import errno
 import os
 import secrets
 import shlex
@@ -8,35 +9,49 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import chain
 from math import inf
 from pathlib import Path
 
 import paho.mqtt.client as paho
+from msgspec.structs import replace
 from paho.mqtt.enums import CallbackAPIVersion
 from rich.console import Console
 
-from wearline.config.settings import MqttSettings, PolicySettings, Settings, host_and_port, redact
+from wearline.config.settings import (
+    MqttSettings,
+    PolicySettings,
+    Settings,
+    SignalSettings,
+    host_and_port,
+    redact,
+)
 from wearline.core.alerts import Alert
-from wearline.core.events import Event, Reading
+from wearline.core.errors import WearlineError
+from wearline.core.events import Event
 from wearline.formats.wearline import encode
-from wearline.mqtt.connection import Publisher, address, configure
+from wearline.mqtt.endpoint import address, configure
+from wearline.mqtt.publisher import Publisher
 from wearline.runtime.assembly import Assembly
 from wearline.runtime.worker import run_worker
-from wearline_simulators.demo import MODEL
-from wearline_simulators.demo.broker import HOST, bind, embedded_broker
-from wearline_simulators.demo.plant import FAILURE_COST, LEAD_TIME, PLANNED_COST, Plant
+from wearline.web.access import local_url
+from wearline_simulators.demo import MODEL, seals
+from wearline_simulators.demo.broker import HOST, embedded_broker
+from wearline_simulators.demo.plant import FAILURE_COST, LEAD_TIME, PLANNED_COST, Items, Plant
 from wearline_simulators.demo.screen import Screen, verdict
-from wearline_simulators.demo.watch import Watch
+from wearline_simulators.demo.watch import News, Watch
 from wearline_simulators.publishing import FLEET_TOPIC, Stamps
 from wearline_simulators.pumps import STEP
 
 BROKER_PORT, PAGE_PORT = 1883, 8470
 _PATIENCE = 10.0  # seconds that the pumps wait for the worker to score a step
 _FRAME = 0.1
+_PAST_AT_ONCE = 125  # steps in a message
+_SEAL_ALARM = 72.0  # °C, which a dry seal stays under: only `changed` tells of it
 
 
 @dataclass(frozen=True)
@@ -56,7 +71,7 @@ def run_demo(options: Options) -> None:
         settings = _prepare(options, stack)
         publisher = stack.enter_context(Publisher(settings.mqtt))
         stack.callback(_forget_session, settings.mqtt)
-        watch = stack.enter_context(Watch(settings.mqtt, plant.pumps.names[-1]))
+        watch = stack.enter_context(Watch(settings.mqtt, plant.pumps.names))
         show = _Show(options, plant, Screen(plant, console), watch, publisher)
         with ThreadPoolExecutor(1) as pool:
             playing: list[Future[None]] = []
@@ -68,14 +83,26 @@ def run_demo(options: Options) -> None:
                 playing.append(pool.submit(show.play, worker))
 
             try:
-                run_worker(settings, started=begin)
+                _run_worker(settings, begin, any_port=options.listen is None)
             finally:
                 show.over.set()
         playing[0].result()
     print("\n" + verdict(plant))
 
 
+def _run_worker(settings: Settings, begin: Callable[[Assembly], None], any_port: bool) -> None:
+    """Only binding a port tells whether it is free: another demo could take it just after a check."""
+    try:
+        run_worker(settings, started=begin)
+    except WearlineError as error:
+        if not (any_port and getattr(error.__cause__, "errno", None) == errno.EADDRINUSE):
+            raise
+        run_worker(replace(settings, listen=f"{HOST}:0"), started=begin)
+
+
 class _Show:
+    """Runs the plant a step at a time, and keeps the screen up to date."""
+
     def __init__(self, options: Options, plant: Plant, screen: Screen, watch: Watch, publisher: Publisher):
         self._options, self._plant, self._screen = options, plant, screen
         self._watch, self._publisher = watch, publisher
@@ -86,7 +113,7 @@ class _Show:
         try:
             worker.pipeline.on_commit(self._watch.on_commit)
             with self._screen:
-                self._screen.introduce(_page(worker.settings.listen), _command(worker.settings.mqtt))
+                self._screen.introduce(_page(worker), _command(worker.settings.mqtt))
                 self._wait(lambda: not worker.health.problems and self._watch.subscribed.is_set())
                 self._deadline = time.monotonic() + (self._options.duration or inf)
                 self._run_plant(worker)
@@ -96,7 +123,8 @@ class _Show:
 
     def _run_plant(self, worker: Assembly) -> None:
         stamps, interval = Stamps(), STEP / self._options.speed
-        self._send(self._plant.history(stamps.next()))
+        # A store that was used before may hold readings from a moment ago, and the past must follow those.
+        self._tell_the_past(stamps.next(), 0.0 if self._options.store else interval)
         due = time.monotonic()
 
         def is_due() -> bool:
@@ -107,21 +135,46 @@ class _Show:
             due = max(due + interval, time.monotonic())
             self._wait(is_due)
 
-    def _send(self, sent: list[Reading | Event]) -> None:
+    def _tell_the_past(self, now: float, interval: float) -> None:
+        """Of its alerts, only those that are still open are news."""
+        steps = self._plant.history(now, interval)
+        for start in range(0, len(steps), _PAST_AT_ONCE):
+            sent = list(chain.from_iterable(steps[start : start + _PAST_AT_ONCE]))
+            self._screen.plot(sent)
+            answered = self._publish(sent)
+            while not (answered() or self._ended()):
+                time.sleep(0.005)
+        heard = self._take_news()
+        ended = {news.id for news in heard if isinstance(news, Alert) and news.status == "resolved"}
+        self._pass_on(news for news in heard if not (isinstance(news, Alert) and news.id in ended))
+
+    def _send(self, sent: Items) -> None:
         """Simulated time stands still until the worker has answered, so a slow computer breaks no pumps."""
+        if sent:
+            self._screen.see(sent)
+            self._wait(self._publish(sent))
+
+    def _publish(self, sent: Items) -> Callable[[], bool]:
+        """Returns a test of whether the worker has answered, or has had time enough."""
         self._publisher.publish(FLEET_TOPIC, encode(sent))
-        self._screen.see(sent)
         newest, give_up = max(item.time for item in sent), time.monotonic() + _PATIENCE
-        self._wait(lambda: self._watch.caught_up(newest) or time.monotonic() > give_up)
+        return lambda: self._watch.caught_up(newest) or time.monotonic() > give_up
+
+    def _take_news(self) -> list[News]:
+        return [self._watch.news.popleft() for _ in range(len(self._watch.news))]
+
+    def _pass_on(self, heard: Iterable[News]) -> None:
+        for news in heard:
+            self._screen.report(news)
+            if isinstance(news, Alert):
+                self._plant.hear(news)
+            elif isinstance(news, Event):
+                self._plant.follow(news)
 
     def _wait(self, until: Callable[[], bool]) -> None:
         while True:
             done = until() or self._ended()
-            while self._watch.news:
-                news = self._watch.news.popleft()
-                self._screen.report(news)
-                if isinstance(news, Alert):
-                    self._plant.hear(news)
+            self._pass_on(self._take_news())
             if done:
                 return
             if time.monotonic() > self._drawn + _FRAME:
@@ -135,17 +188,9 @@ class _Show:
 
 def _prepare(options: Options, stack: ExitStack) -> Settings:
     """Start what the user did not bring: a broker and a store."""
-    url = options.mqtt
-    host, page_port = host_and_port(options.listen or f"{HOST}:{PAGE_PORT}", "--listen")
-    if url is None:
-        port = stack.enter_context(embedded_broker(BROKER_PORT))
-        url = f"mqtt://{HOST}:{port}"
-        if port != BROKER_PORT and not options.listen:
-            page_port = 0  # whoever has the broker's port may be a demo about to take the page's too
-    listen = options.listen
-    if listen is None or not page_port:
-        with bind(page_port) as probe:
-            listen = _join(host, probe.getsockname()[1])
+    listen = options.listen or f"{HOST}:{PAGE_PORT}"
+    is_local = host_and_port(listen, "--listen")[0] in (HOST, "localhost", "::1")
+    url = options.mqtt or f"mqtt://{HOST}:{stack.enter_context(embedded_broker(BROKER_PORT))}"
     store = options.store
     if store is None:
         store = str(Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="wearline-")), "demo.db"))
@@ -154,7 +199,9 @@ def _prepare(options: Options, stack: ExitStack) -> Settings:
         model=MODEL,
         store=store,
         listen=listen,
-        no_token=not (options.mqtt or options.store),  # then the page can show nothing but our own pumps
+        # Others may look at a page that can show nothing but our own pumps. On loopback it takes actions too.
+        no_token=not (is_local or options.mqtt or options.store),
+        signals={seals.SIGNAL: SignalSettings(alarm_above=_SEAL_ALARM)},
         mqtt=MqttSettings(url=url, client_id=client_id, protocol="3.1.1"),
         policy=PolicySettings(planned_cost=PLANNED_COST, failure_cost=FAILURE_COST, lead_time=LEAD_TIME),
     )
@@ -179,13 +226,9 @@ def _terminate_as_interrupt() -> Iterator[None]:
         signal.signal(signal.SIGTERM, before)
 
 
-def _page(listen: str) -> str:
-    host, port = host_and_port(listen, "--listen")
-    return f"http://{_join(HOST if host == '0.0.0.0' else host, port)}/"
-
-
-def _join(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+def _page(worker: Assembly) -> str:
+    host, _ = host_and_port(worker.settings.listen, "--listen")
+    return local_url(host, worker.health.port) + "/"
 
 
 def _command(settings: MqttSettings) -> list[str]:

@@ -1,8 +1,9 @@
-"""What the demo hears from the worker: alerts through the broker, forecasts and warnings at first hand."""
+"""What the demo hears from the worker: alerts through the broker, and the rest at first hand."""
 
 import logging
 import threading
 from collections import deque
+from collections.abc import Collection
 from typing import Any, Self
 
 import msgspec
@@ -11,19 +12,24 @@ from paho.mqtt.enums import CallbackAPIVersion
 
 from wearline.config.settings import MqttSettings
 from wearline.core.alerts import Alert
+from wearline.core.events import Event
 from wearline.core.outcome import Outcome
-from wearline.mqtt.connection import KEEPALIVE, address, configure
+from wearline.mqtt.endpoint import KEEPALIVE, address, configure
+from wearline_simulators.demo.plant import MECHANIC
+
+News = Alert | Event | str  # an alert, an event that the user has recorded, or a warning
 
 
 class Watch(logging.Handler):
-    def __init__(self, settings: MqttSettings, pacer: str) -> None:
-        """`pacer` is a machine that reports in every step."""
+    """Other threads fill it, and the demo's thread reads it."""
+
+    def __init__(self, settings: MqttSettings, pumps: Collection[str]) -> None:
         super().__init__(logging.WARNING)
-        self.news: deque[Alert | str] = deque()  # alerts and warnings, for the demo's thread to take
+        self.news: deque[News] = deque()
         self.forecasts: dict[str, dict[str, Any]] = {}
         self.subscribed = threading.Event()
-        self._settings, self._pacer, self._scored_until = settings, pacer, 0.0
-        self._awaited: set[tuple[str, str]] = set()  # alerts that the worker has committed
+        self._settings, self._pumps, self._scored_until = settings, pumps, 0.0
+        self._awaited: set[tuple[str, str, bool]] = set()  # the changes that the worker has committed
         self._client = configure(paho.Client(CallbackAPIVersion.VERSION2), settings)
         self._client.on_connect = lambda client, *details: client.subscribe(f"{settings.alerts}/#", 1)
         self._client.on_subscribe = lambda *details: self.subscribed.set()
@@ -49,11 +55,12 @@ class Watch(logging.Handler):
         return self._scored_until >= time and not self._awaited
 
     def on_commit(self, outcome: Outcome, rejected: list[bytes]) -> None:
-        self._awaited.update((alert.id, alert.status) for alert in outcome.alerts)
+        self._awaited.update(map(_change, outcome.alerts))
+        self.news.extend(one.event for one in outcome.recorded if one.event.by != MECHANIC)
         for scored in outcome.scored:
             self.forecasts = self.forecasts | {f["machine"]: f for f in scored.described()}
             for machine, time in zip(scored.machines, scored.forecasts["time"].tolist(), strict=True):
-                if machine == self._pacer:
+                if machine in self._pumps and time > self._scored_until:
                     self._scored_until = time
 
     def _on_message(self, client: paho.Client, userdata: Any, message: paho.MQTTMessage) -> None:
@@ -61,10 +68,14 @@ class Watch(logging.Handler):
             alert = msgspec.json.decode(message.payload, type=Alert)
         except ValueError:  # anyone may publish on the topic
             return
-        if (alert.id, alert.status) in self._awaited:  # else a repeat, or another worker's
+        if _change(alert) in self._awaited:  # else a repeat, or another worker's
             self.news.append(alert)
-            self._awaited.discard((alert.id, alert.status))
+            self._awaited.discard(_change(alert))
 
     def emit(self, record: logging.LogRecord) -> None:
         if record.name != "wearline.alerts":
             self.news.append(record.getMessage())
+
+
+def _change(alert: Alert) -> tuple[str, str, bool]:
+    return alert.id, alert.status, alert.acknowledged is not None

@@ -18,9 +18,9 @@ from wearline.cli._numbers import Finite
 @click.option(
     "--speed",
     type=Finite(0, min_open=True),
-    default=48,
+    default=16,
     metavar="HOURS",
-    help="Simulated hours a second.  [default: 48]",
+    help="Simulated hours a second.  [default: 16]",
 )
 @click.option("--seed", type=click.IntRange(0), default=2, metavar="N", help="Picks the pumps.  [default: 2]")
 def command(**options: Any) -> None:
