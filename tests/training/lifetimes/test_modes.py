@@ -46,6 +46,8 @@ def test_the_bearing_cages_interval_allows_for_the_error_of_the_fit():
     assert figures == approx([11792.18, 2.0353, 5.0582], rel=5e-5)
     low, high = found["failures_within_horizon_interval"]
     assert low == 1 and 11 <= high <= 13  # 2 to 9 if the fit were exact
+    text = said(*table, "--event", "event", "--weight", "count", "--horizon", 300)
+    assert text.index("do not prove it") < text.index("about 5.1 would fail") < 250
 
 
 @pytest.mark.parametrize("inspections", [False, True])

@@ -72,6 +72,8 @@ def log_axis(axes: Any, which: str) -> None:
     elif high < 3000 * low:
         subs = (1, 2, 5) if high < 100 * low else (1, 3)
         axis.set_major_locator(matplotlib.ticker.LogLocator(subs=subs, numticks=20))
+    else:  # few enough for a phone
+        axis.set_major_locator(matplotlib.ticker.LogLocator(numticks=5))
     axis.set_major_formatter(lambda value, _: f"{value:g}")
     axis.set_minor_formatter(lambda value, _: "")
 

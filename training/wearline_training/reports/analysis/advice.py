@@ -8,7 +8,6 @@ import numpy as np
 from wearline.core.words import listed, percent
 from wearline_training.lifetimes.compare import LEAST_FAILURES
 from wearline_training.lifetimes.fit import remaining_life
-from wearline_training.lifetimes.telling import span
 from wearline_training.reports.analysis.costs import cost_rate, replacement
 from wearline_training.reports.analysis.findings import differ
 from wearline_training.reports.analysis.statistics import Record
@@ -26,7 +25,7 @@ def verdict(study: Study, age: float | None) -> str:
     return "run to failure" if age is None else f"replace at {aged(study, age)}"
 
 
-def headline(study: Study) -> str:
+def headline(study: Study, record: Record) -> str:
     best, policy = study.advice.replacement, study.request.policy
     if policy.planned_cost >= policy.failure_cost:
         return "Run to failure: a failure costs no more than a planned replacement."
@@ -34,9 +33,14 @@ def headline(study: Study) -> str:
         return "Run to failure: the hazard does not rise enough with age for any replacement age to pay."
     if best.saving < _SLIGHT:
         return f"Replacing by age hardly pays: at best, at {aged(study, best.age)}, it saves under 1%."
-    return (
-        f"Replace at {aged(study, best.age)}. That costs {percent(best.saving)} less than running to failure."
+    advice, saving = (
+        f"Replace at {aged(study, best.age)}.",
+        f"{percent(best.saving)} less than running to failure",
     )
+    least, _ = record["recommendation"]["saving_interval"] or (0, 0)
+    if least < 0:
+        return f"{advice} That should cost {saving}, but these lives do not prove it."
+    return f"{advice} That costs {saving}."
 
 
 def key_figures(study: Study) -> list[tuple[str, str]]:
@@ -60,7 +64,6 @@ def lead(study: Study, record: Record) -> list[Block]:
     return [
         " ".join([*_reasons(study, record), *_ranges(study, record)]),
         *_refinements(study, record),
-        *_outlook(study, record),
         *map(Note, caveats(study, record)),
     ]
 
@@ -74,10 +77,12 @@ def _reasons(study: Study, record: Record) -> Iterator[str]:
         yield f"({number(policy.failure_cost / policy.planned_cost)} times as much)."
     if study.advised_by == "weibull":
         low, high = record["weibull"].get("shape_interval", (shape, shape))
-        meaning = (
-            "parts wear out" if low > 1 else "failures come early" if high < 1 else "failures may be random"
-        )
-        yield f"The {'assumed' if study.request.options.shape else 'Weibull'} shape is {number(shape)}, so {meaning}."
+        meaning = "so parts wear out" if low > 1 else "so failures come early"
+        if low == high == 1:
+            meaning = "so failures are random"
+        elif low <= 1 <= high:
+            meaning = "and these lives do not rule out random failures"
+        yield f"The {'assumed' if study.request.options.shape else 'Weibull'} shape is {number(shape)}, {meaning}."
 
 
 def _ranges(study: Study, record: Record) -> Iterator[str]:
@@ -135,16 +140,6 @@ def _due_now(study: Study, by: str | None) -> Iterator[str]:
         yield (
             f"Of the {number(lives.count - lives.failures)} lives without a failure, {number(late)} went past "
             f"{past}. Any of those still in service are due now."
-        )
-
-
-def _outlook(study: Study, record: Record) -> Iterator[str]:
-    horizon, alive = study.request.policy.horizon, study.lives.take(~study.lives.failed)
-    if (expected := record["failures_within_horizon"]) is not None:
-        yield (
-            f"If all {number(alive.count)} parts without a failure ran on for {number(horizon)} {study.unit}, "
-            f"about {number(expected, 2)} would fail. Allowing for the error of the fit, the 90% range is "
-            f"{span(record['failures_within_horizon_interval'])}."
         )
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from wearline.core.words import listed, percent
-from wearline_training.lifetimes.telling import chance
+from wearline_training.lifetimes.telling import chance, span
 from wearline_training.reports.analysis.groups import Group
 from wearline_training.reports.analysis.statistics import SIGNIFICANT, Record, telling_attributes
 from wearline_training.reports.analysis.study import Study
@@ -11,6 +11,7 @@ from wearline_training.reports.page import Block, Command, number
 
 
 def findings(study: Study, record: Record) -> Iterator[Block]:
+    yield from _outlook(study, record)
     if study.overall.modes:
         yield _modes(study, record)
     for by, groups in study.groups.items():
@@ -18,6 +19,16 @@ def findings(study: Study, record: Record) -> Iterator[Block]:
             yield _soonest(study, record, by)
     yield f"Use the model {study.family}, {_why(study)}. To train it:"
     yield Command(record["train"]["command"])
+
+
+def _outlook(study: Study, record: Record) -> Iterator[str]:
+    horizon, alive = study.request.policy.horizon, study.lives.take(~study.lives.failed)
+    if (expected := record["failures_within_horizon"]) is not None:
+        yield (
+            f"If all {number(alive.count)} parts without a failure ran on for {number(horizon)} {study.unit}, "
+            f"about {number(expected, 2)} would fail. Allowing for the error of the fit, the 90% range is "
+            f"{span(record['failures_within_horizon_interval'])}."
+        )
 
 
 def _modes(study: Study, record: Record) -> str:

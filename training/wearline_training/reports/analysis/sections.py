@@ -11,7 +11,7 @@ from wearline_training.reports.page import Block, Note, Page, Section, Table, nu
 
 
 def summary(study: Study, record: Record) -> Iterator[Block]:
-    yield advice.headline(study)
+    yield advice.headline(study, record)
     yield from findings(study, record)
     first, *others = ([what[0].upper() + what[1:], value] for value, what in advice.key_figures(study))
     yield Table(first, others)
@@ -44,7 +44,7 @@ def page(study: Study, record: Record) -> Page:
     ]
     size = f"{number(record['lives'])} lives, {number(record['failures'])} of them ended by a failure"
     title, figures = f"Life analysis of {study.request.source}", advice.key_figures(study)
-    return Page(title, size, advice.headline(study), figures, lead, [s for s in filled if s.blocks])
+    return Page(title, size, advice.headline(study, record), figures, lead, [s for s in filled if s.blocks])
 
 
 def _modes(study: Study, record: Record) -> Iterator[Block]:

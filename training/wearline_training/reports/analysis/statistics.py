@@ -18,8 +18,9 @@ SIGNIFICANT = 0.05
 
 
 def telling_attributes(regression: WeibullRegression | None) -> list[str]:
-    """Those whose effect on life is more than chance, allowing for how many were tried."""
+    """Those whose effect on life is more than chance, allowing for how many were tried. Strongest first."""
     effects = regression.notes["life_ratios"] if regression else []
+    effects = sorted(effects, key=lambda effect: -abs(np.log(effect["ratio"])))
     return list(dict.fromkeys(e["attribute"] for e in effects if e["p"] < SIGNIFICANT / len(effects)))
 
 
