@@ -1,4 +1,4 @@
-"""The figures in docs/planning.md and docs/analyze.md.
+"""The plan's and the life analysis's figures in docs/measurements.md.
 
 python -m tests.benchmarks.planning coverage | coverage-sensors | stops | speed | bounds
 """

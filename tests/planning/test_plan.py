@@ -13,14 +13,16 @@ from scipy import stats
 
 import wearline
 from tests.support.lifetimes import refusal, run
-from tests.support.models import save_wear_bundle, wearing
+from tests.support.models import save_wear_bundle, wear_layout, wearing
 from tests.support.planning import QUARTER, START, aged, planned, renewals, save, store_of
 from wearline.api.planning import plan
 from wearline.config.settings import Settings
 from wearline.core.engine import Engine
 from wearline.core.events import Batch, Event, Reading
 from wearline.core.fleet import Fleet
+from wearline.core.model import Inputs
 from wearline.core.parts import Component
+from wearline.models.bundle import Manifest, make_bundle
 from wearline.planning.request import midnight
 from wearline.stores import open_store
 from wearline.stores.contract import ALL, Commit
@@ -85,10 +87,20 @@ def test_each_part_goes_to_the_stop_nearest_its_best_age_or_cannot_wait(tmp_path
     assert found["cost"] < planned(WEARING, store, months=4)["cost"]
 
 
+def test_the_last_stop_leaves_the_parts_that_can_wait_for_the_one_after(tmp_path):
+    """A quarter is 22 hours of running here, and a replacement in a stop is best at 345."""
+    store = store_of(tmp_path / "s.db", WEARING, aged([280, 310, 360], 0.01, ["a", "b", "c"]))
+    found = planned(WEARING, store, stop=day(10))
+    assert [job["machine"] for job in found["stops"][0]["parts"]] == ["c"]
+    assert found["stops"][0]["next"] == str(day(101)) and str(day(101)) in found["notes"][0]
+    rare = planned(WEARING, store, stop=[day(10), day(740)])
+    assert [job["machine"] for job in rare["stops"][0]["parts"]] == ["c", "b", "a"]
+
+
 def test_a_stop_is_not_used_where_it_gains_nothing_or_the_part_cannot_arrive_in_time(tmp_path):
     random = planned(RANDOM, store_of(tmp_path / "r.db", RANDOM, aged([900])), stop=day(3))
     assert random["stops"][0]["parts"] == random["cannot_wait"] == []
-    assert "half of a planned one" in random["notes"][0]
+    assert "half of a planned one" in random["notes"][1]
     store = store_of(tmp_path / "w.db", WEARING, aged([BEST - 50]))
     assert len(planned(WEARING, store, stop=day(2))["stops"][0]["parts"]) == 1
     assert planned(WEARING, store, stop=day(2), lead_time=72)["stops"][0]["parts"] == []
@@ -103,6 +115,28 @@ def test_sensors_decide_between_parts_of_the_same_age(tmp_path):
     assert [job["machine"] for job in found["cannot_wait"]] == ["worn"]
     assert [job["machine"] for job in found["stops"][0]["parts"]] == ["sound"]
     assert total(found)["demand"] == approx(2 * 31 * 24 / 90, rel=0.15)  # a new part lasts about 90 hours
+
+
+def test_where_failures_are_rare_the_false_alerts_add_to_the_demand(tmp_path):
+    """In 1,000 hours on record, 1 part failed and 1 was replaced. Alerts would pull 1.8, and leave 0.2 failures."""
+    manifest = Manifest(
+        family="test",
+        layout=wear_layout(),
+        mean_life=1000.0,
+        tradeoff=((0.2 / 3, 1000 / 3), (1 / 2, 1000 / 2)),
+        thresholds=(0.01, 10.0),
+        risk_span=24.0,
+        notes={"failures": 5000},
+    )
+    averages = np.zeros((1, 4, len(manifest.layout.channels)), "f4")
+    examples = Inputs(np.zeros(1), np.zeros(1, "f4"), averages, np.zeros((1, 0), "f4"))
+    model = wearline.Model(make_bundle(manifest, RANDOM.bundle.graph, examples))
+    items = wearing("sound", 60, time=midnight(START) - 60 * 3600, rate=0)
+    found = planned(model, store_of(tmp_path / "s.db", model, items), stop=day(3))
+    assert [total(found)["failures"], total(found)["replacements"]] == approx(
+        [0.2 * 2.16, 1.8 * 2.16], rel=0.06
+    )
+    assert found["stops"][0]["parts"] == []
 
 
 def test_parts_that_cannot_be_planned_for_are_named_and_retired_ones_are_not_counted(tmp_path):
@@ -149,7 +183,7 @@ def test_the_command_leads_with_the_answer_and_writes_tables_that_agree(argument
     more = ["--months", 2, "--stop", day(2), "--stop-cost", "main=0.4"]
     files = ["--out", tmp_path / "demand.csv", "--jobs", tmp_path / "jobs.csv"]
     text, found = run(*arguments, *more, *files), json.loads(run(*arguments, *more, "--json"))
-    assert text.startswith("Until 2025-03-01, main will need about ")
+    assert text.startswith("Until 2025-03-01, the fleet will need about ")
     assert "Replace 1 part in the stop on 2025-01-03" in text
     demand = pd.read_csv(tmp_path / "demand.csv")
     assert demand.demand.sum() == approx(total(found)["demand"], abs=1e-3)
@@ -176,6 +210,7 @@ def test_planning_leaves_a_running_workers_store_to_it(arguments, tmp_path):
         (["--service-level", 95], "write 95% as 0.95"),
         (["--stop", "03/04/2025"], "such as 2027-03-15, not '03/04/2025'"),
         (["--stop", "2024-12-01"], "the stop on 2024-12-01 is over"),
+        (["--stop", "9999-12-31"], "check its year"),
         (["--stop-cost", 2], "needs the date of a stop"),
         (["--stop", "2025-02-01", "--stop-cost", "seal=2"], "the components are main"),
         (["--stop", "2025-02-01", "--stop-cost", "nan"], "a cost above 0"),

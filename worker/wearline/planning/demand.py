@@ -12,7 +12,7 @@ import numpy as np
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.forecast.curves import Survival
 from wearline.models.bundle import Manifest
-from wearline.planning.prospects import Prospects
+from wearline.planning.prospects import Prospects, Watching
 
 FAILED, PLANNED, AT_STOP = range(3)  # how a life ends
 _SPENT = 50.0  # a cumulative hazard that no part outlives
@@ -26,20 +26,28 @@ class ModelError:
     """
 
     level: Floats
+    missed: Floats  # the share of watched lives that end in a failure
     power: Floats | None = None
     centre: float = 1.0
 
     @classmethod
-    def of(cls, manifest: Manifest, futures: int, random: np.random.Generator) -> "ModelError":
+    def of(
+        cls, manifest: Manifest, watching: Watching | None, futures: int, random: np.random.Generator
+    ) -> "ModelError":
         failures, fit = manifest.notes.get("failures"), manifest.notes.get("uncertainty")
+        missed, many = np.full(futures, watching.missed if watching else 0.0), 50 * futures
         if failures is None:
-            return cls(np.ones(futures))
+            return cls(np.ones(futures), missed)
         failures = max(failures, 1)
-        level = _evenly(random.gamma(failures, 1 / failures, 50 * futures), futures, random)
+        level = _evenly(random.gamma(failures, 1 / failures, many), futures, random)
+        if watching and manifest.tradeoff and watching.missed < 1:
+            # Jeffreys' prior: a model that missed none of its few failures will not miss none for ever.
+            endings = failures * watching.hastening * np.array([watching.missed, 1 - watching.missed])
+            missed = _evenly(random.beta(endings[0] + 0.5, endings[1] + 0.5, many), futures, random)
         if not fit:
-            return cls(level)
-        power = _evenly(random.lognormal(0, fit["shape_error"], 50 * futures), futures, random)
-        return cls(level, power, fit["centre"])
+            return cls(level, missed)
+        power = _evenly(random.lognormal(0, fit["shape_error"], many), futures, random)
+        return cls(level, missed, power, fit["centre"])
 
     def in_model(self, rise: Floats, reached: Floats | float, future: Indices) -> Floats:
         """How far the model's cumulative hazard rises from `reached` while the true one rises by `rise`."""
@@ -89,11 +97,11 @@ class Demand:
         # Each part gets one draw from every slice of its curve, so that the means carry almost no noise.
         slices = random.permuted(future.reshape(count, futures), axis=1).ravel()
         rise = -np.log1p(-(slices + random.random(len(part))) / futures)
-        life = _Lives(parts.life)(part, error.in_model(rise, parts.reached[part], future))
+        life = _Lives(parts.lasting)(part, error.in_model(rise, parts.reached[part], future))
 
         booked = np.isfinite(stop)
         due = np.where(booked | parts.watched, np.inf, parts.due)
-        age, failed = _end(parts, life, due[part], parts.watched[part], random)
+        age, failed = _end(parts, life, due[part], parts.watched[part], error.missed[future], random)
         seconds_each = 1 / np.maximum(parts.pace, 1e-100)
         time = age * seconds_each[part]
         ending = np.where(stop[part] < time, AT_STOP, np.where(failed, FAILED, PLANNED))
@@ -108,7 +116,7 @@ class Demand:
             )
             kind = parts.kind[part]
             life = new(kind, error.in_model(random.standard_exponential(len(part)), 0.0, future))
-            age, failed = _end(parts, life, parts.new_due[kind], parts.watching is not None, random)
+            age, failed = _end(parts, life, parts.new_due[kind], True, error.missed[future], random)
             time, ending = time + age * seconds_each[part], np.where(failed, FAILED, PLANNED)
 
         by_ending = counts.reshape(self.counts.shape)
@@ -120,12 +128,20 @@ class Demand:
 
 
 def _end(
-    parts: Prospects, life: Floats, due: Floats, watched: Mask | bool, random: np.random.Generator
+    parts: Prospects,
+    life: Floats,
+    due: Floats,
+    watched: Mask | bool,
+    missing: Floats,
+    random: np.random.Generator,
 ) -> tuple[Floats, Mask]:
-    """How much longer each life lasts under the policy, and whether it ends in a failure."""
+    """How much longer each life lasts under the policy, and whether it ends in a failure.
+
+    Under a sensor model, a `watched` life ends at its alert. `missing` is the chance that none comes in time.
+    """
     if not parts.watching:
         return np.minimum(life, due), life < due
     alerted = np.maximum(parts.watching.removal(life), parts.policy.lead_time)
     due = np.where(watched, alerted, due)
-    missed = watched & (random.random(len(life)) < parts.watching.missed)
+    missed = watched & (random.random(len(life)) < missing)
     return np.minimum(life, due), (life < due) | missed

@@ -12,14 +12,15 @@ from dateutil.relativedelta import relativedelta
 from wearline.core.age.meter import DAY
 from wearline.core.arrays import Floats
 from wearline.core.errors import WearlineError
+from wearline.core.events import MAIN
 from wearline.core.forecast.decide import ACTIONS
 from wearline.core.parts import Parts
-from wearline.core.words import rounded
+from wearline.core.words import listed, rounded
 from wearline.models.bundle import Manifest
 from wearline.models.catalog import Served
 from wearline.planning.demand import FAILED, Demand, ModelError
 from wearline.planning.loading import StoredFleet
-from wearline.planning.prospects import NOTICES, Prospects, prospects_of
+from wearline.planning.prospects import NOTICES, Prospects, Watching, prospects_of
 from wearline.planning.request import Request, midnight
 from wearline.planning.stops import NO_STOP, Choices, choose_stops
 from wearline.stores.contract import FORMAT_VERSION, PARTS
@@ -30,7 +31,6 @@ _RANGE = (0.05, 0.95)
 _FUTURES = (200, 4000)  # the fewest and the most. A larger fleet gets fewer
 _LIVES, _MOST_LIVES = 20_000_000, 2_000_000_000  # to simulate, over all futures
 _ABANDONED = 31 * DAY  # a store with nothing newer holds a history, and no live fleet
-_QUARTER = 91 * DAY
 
 
 def make_plan(fleet: StoredFleet, catalog: Sequence[Served], request: Request) -> Json:
@@ -63,6 +63,11 @@ def _start(fleet: StoredFleet, request: Request) -> tuple[float, list[str]]:
         )
     if request.stops and midnight(request.stops[0]) < start - DAY:
         raise WearlineError(f"the stop on {request.stops[0]} is over: the plan starts on {_day(start)}")
+    if request.stops:
+        last = request.stops[-1]
+        notes.append(
+            f"The stop after {last} is taken to be on {last + request.gap}. If it is not, add its date to `stop=`."
+        )
     return start, notes
 
 
@@ -79,12 +84,9 @@ class _Planner:
         ends = [(first + relativedelta(months=k + 1)).timestamp() for k in range(int(request.months))]
         self._month_ends = np.array(ends) - start
         self._stops = np.maximum([midnight(day) - start for day in request.stops], 0.0)
-        # After the last stop, the next is taken to be as far off as the one before.
-        gaps = np.diff(self._stops)
-        self._after_last = self._stops.max(initial=0) + (gaps[-1] if len(gaps) else _QUARTER)
         self._manifests = {served.manifest.checksum: served.manifest for served in catalog}
         self._random, self._futures, self._lives = np.random.default_rng(0), 0, 0.0
-        self._errors: dict[str, ModelError] = {}
+        self._errors: dict[tuple[str, Watching | None], ModelError] = {}
         self._demand: dict[str, Demand] = {}
         self._jobs: list[Json] = []
         self._named: dict[tuple[str, str], list[str]] = defaultdict(list)
@@ -101,14 +103,14 @@ class _Planner:
         self._notes |= dict.fromkeys(_assumptions(name, parts, manifest, self._request))
         stop_cost, stop = self._request.stop_cost(name, parts.policy), np.full(len(parts.pace), np.inf)
         if len(self._stops):
-            choices = choose_stops(parts, self._stops, self._after_last, stop_cost)
+            choices = choose_stops(parts, self._stops, self._request.gap.total_seconds(), stop_cost)
             stop = np.where(choices.stop == NO_STOP, np.inf, self._stops[choices.stop])
             self._list_jobs(name, parts, choices)
-        if manifest.checksum not in self._errors:
-            self._errors[manifest.checksum] = ModelError.of(manifest, self._futures, self._random)
+        if (model := (manifest.checksum, parts.watching)) not in self._errors:
+            self._errors[model] = ModelError.of(manifest, parts.watching, self._futures, self._random)
         if name not in self._demand:
             self._demand[name] = Demand(self._month_ends, self._futures)
-        self._demand[name].add(parts, stop, stop_cost, self._errors[manifest.checksum], self._random)
+        self._demand[name].add(parts, stop, stop_cost, self._errors[model], self._random)
 
     def _size_up(self, parts: Prospects) -> None:
         """The first parts settle how many futures there is time for."""
@@ -167,30 +169,35 @@ class _Planner:
         ):
             jobs[job.pop("when")].append(job)
         stops = self._request.stops
-        following = [*map(str, stops[1:]), _day(self._start + self._after_last)]
+        following = [*stops[1:], *(last + self._request.gap for last in stops[-1:])]
         return {
             "cannot_wait": jobs["cannot_wait"],
             "stops": [
-                {"date": str(day), "next": after, "parts": jobs[day]}
-                for day, after in zip(stops, following, strict=False)
+                {"date": str(day), "next": str(after), "parts": jobs[day]}
+                for day, after in zip(stops, following, strict=True)
             ],
             "between_stops": jobs["between_stops"],
         }
 
 
+def for_component(name: str) -> str:
+    """To follow a noun. A fleet with only the default component has no need of its name."""
+    return "" if name == MAIN else f" for {listed([name])}"
+
+
 def _assumptions(name: str, parts: Prospects, manifest: Manifest, request: Request) -> list[str]:
-    policy, notes = parts.policy, []
+    policy, notes, whose = parts.policy, [], for_component(name)
     if request.stops and request.given_stop_cost(name) is None:
         notes.append(
-            f"A replacement of {name} in a stop is taken to cost {rounded(request.stop_cost(name, policy))}, "
+            f"A replacement{whose} in a stop is taken to cost {rounded(request.stop_cost(name, policy))}, "
             "half of a planned one. Give the real cost in `stop_cost=`."
         )
     if "failures" not in manifest.notes:
-        notes.append(f"The model of {name} was not fitted to failures, so the ranges take it as exact.")
+        notes.append(f"The model{whose} was not fitted to failures, so the ranges take it as exact.")
     if parts.watching and not manifest.tradeoff:
-        notes.append(f"The model of {name} has no record of missed failures, and is taken to miss none.")
-    if (policy.min_remaining, policy.max_failure_probability, policy.max_hazard) != (None, None, None):
-        notes.append(f"Your thresholds count only for the parts of {name} that are already past them.")
+        notes.append(f"The model{whose} has no record of missed failures, and is taken to miss none.")
+    if parts.has_thresholds:
+        notes.append(f"Your thresholds count only for the parts{whose} that are already past them.")
     return notes
 
 

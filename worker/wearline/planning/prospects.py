@@ -1,7 +1,8 @@
 """What lies ahead of each part under the worker's own policy, and of the parts that will follow it.
 
 A model of age alone names the age at which to replace. A sensor model does not: it watches, and calls for
-the replacement shortly before the failure, whenever that turns out to be.
+the replacement shortly before the failure, whenever that turns out to be. Where failures are rare, most of its
+alerts are for parts that would have lasted, and those add to the demand.
 """
 
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ import numpy as np
 
 from wearline.core.arrays import Array, Floats, Indices, Mask
 from wearline.core.forecast.curves import Survival
-from wearline.core.forecast.decide import REPLACE, UNKNOWN
+from wearline.core.forecast.decide import PLAN, REPLACE, UNKNOWN
 from wearline.core.forecast.flags import has_flag
 from wearline.core.forecast.policy import Policy, best_age
 from wearline.core.model import Inputs, Model
@@ -38,6 +39,9 @@ class Watching:
     missed: float = 0.0  # the share of lives that still end in a failure
     warning: float = 0.0  # how long before its failure a part comes out
     kept: float = 1.0  # the share of the life before that which false alerts leave
+    hastening: float = (
+        1.0  # or, where failures are rare, the lives that end for each one that would have failed
+    )
 
     @classmethod
     def of(cls, model: Model, policy: Policy, cost_rate: float) -> "Watching":
@@ -50,10 +54,22 @@ class Watching:
             point = np.abs(np.array(model.thresholds) - cost_rate / policy.extra_cost).argmin()
         else:
             point = ((policy.planned_cost + policy.extra_cost * failed) / used).argmin()
+        if model.risk_span:
+            # These shares are of the exposure on record. Its own planned replacements are none of the policy's.
+            failing, ending = failed / used, 1 / used - (1 - failed[-1]) / used[-1]
+            ends = max(ending[point], failing[-1])
+            return cls(missed=float(failing[point] / ends), hastening=float(ends / failing[-1]))
         life = min(float(used[point]), model.mean_life)
         # No warning is older than what the model remembers. Any more life is lost to false alerts.
         warning = min(model.mean_life - life, max(model.layout.scales, default=0.0))
         return cls(float(failed[point]), warning, life / (model.mean_life - warning))
+
+    def hastened(self, life: Survival, watched: Mask | bool = True) -> Survival:
+        """The curves of the time until a failure, or until a false alert."""
+        if self.hastening == 1:
+            return life
+        factor = np.where(watched, self.hastening, 1).astype(np.float32)
+        return Survival(life.grid, life.cumulative_hazard * factor, life.hazard * factor)
 
     def removal(self, life: Floats) -> Floats:
         """When a part comes out that would fail after `life`."""
@@ -76,15 +92,23 @@ class Prospects:
     policy: Policy
     action: Array
     pace: Floats  # age a second
-    life: Survival  # the remaining life
+    life: Survival  # the remaining life, if nothing is done
+    lasting: Survival  # the same, `hastened` for the parts that are `watched`
     reached: Floats  # the cumulative hazard from new, for a model of age alone; else 0
     due: Floats  # when the policy replaces a part that is not `watched`; infinite if never
+    announced: Floats  # the replacement that a part's `plan` alert names; else NaN
     watched: Mask  # the sensors have yet to say when
     watching: Watching | None  # None for a model of age alone
     cost_rate: Floats  # the policy's, in the long run
-    new: Survival  # the life of each kind of new part
+    new: Survival  # the life of each kind of new part, `hastened`
     new_due: Floats  # the age at which the policy replaces each kind
     kind: Indices  # of each part's successors
+
+    @property
+    def has_thresholds(self) -> bool:
+        """Whether the user has set any that call for a replacement."""
+        policy = self.policy
+        return (policy.min_remaining, policy.max_failure_probability, policy.max_hazard) != (None, None, None)
 
     def renewals(self, seconds: float) -> Floats:
         """About how many new parts each machine wears out in so long."""
@@ -130,9 +154,11 @@ def _prospects(parts: Parts, rows: Indices, start: float) -> tuple[Prospects, di
     due = np.where(ordered, policy.lead_time * (pace > 0), _or_never(forecasts["replace_in"]))
     watching, new_due = None, _or_never(best_age(new, policy))
     reached = new.take(kind).cumulative_at(inputs.age)
+    lasting = life
     if model.uses_sensors:
         watching = Watching.of(model, policy, float(np.ravel(cost_rate)[0]))
-        cost_rate = watching.cost(policy) / float(watching.removal(np.array(model.mean_life)))
+        lasting, new = watching.hastened(life, ~ordered), watching.hastened(new)
+        cost_rate = watching.cost(policy) / watching.removal(new.mean())[kind]
         new_due, reached = np.full_like(new_due, inf), np.zeros(len(rows))
     found = Prospects(
         machines=[parts.machines[row] for row in rows.tolist()],
@@ -140,8 +166,10 @@ def _prospects(parts: Parts, rows: Indices, start: float) -> tuple[Prospects, di
         action=forecasts["action"],
         pace=pace,
         life=life,
+        lasting=lasting,
         reached=reached,
         due=due,
+        announced=np.where(forecasts["action"] == PLAN, forecasts["replace_in"], nan),
         watched=~ordered & (watching is not None),
         watching=watching,
         cost_rate=cost_rate + np.zeros(len(rows)),

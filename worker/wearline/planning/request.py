@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
+from itertools import pairwise
 from math import isfinite
 
 from wearline.core.errors import WearlineError
@@ -12,6 +13,7 @@ from wearline.core.words import listed, quoted
 
 MONTHS, SERVICE_LEVEL = 6, 0.95
 MOST_MONTHS, MOST_STOPS = 60, 60
+_QUARTER, _FURTHEST = timedelta(91), timedelta(100 * 365)
 _EVERY = ""  # in place of a component's name
 
 
@@ -30,8 +32,15 @@ class Request:
             raise WearlineError("`service_level=` must be from 0.5 to 0.999: write 95% as 0.95")
         if len(self.stops) > MOST_STOPS:
             raise WearlineError(f"`stop=` is given {len(self.stops):,} times, and the limit is {MOST_STOPS}")
+        if self.stops and self.stops[-1] > datetime.now(UTC).date() + _FURTHEST:
+            raise WearlineError(f"the stop on {self.stops[-1]} is over a hundred years away: check its year")
         if self.stop_costs and not self.stops:
             raise WearlineError("`stop_cost=` needs the date of a stop, in `stop=`")
+
+    @property
+    def gap(self) -> timedelta:
+        """From the last stop to the one that is taken to follow. The longest, since a stop may last for days."""
+        return max((later - day for day, later in pairwise(self.stops)), default=_QUARTER)
 
     def given_stop_cost(self, component: str) -> float | None:
         return self.stop_costs.get(component, self.stop_costs.get(_EVERY))

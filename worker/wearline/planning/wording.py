@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 
 from wearline.core.words import counted, listed, percent, rounded
-from wearline.planning.planner import Json
+from wearline.planning.planner import Json, for_component
 
 _JOBS = 20  # shown of each list
 _WIDTH = 100
@@ -18,9 +18,10 @@ def summary(plan: Json) -> str:
         blocks.append(
             "In brackets is the 90% range. The stock covers all demand up to the end of that month."
         )
-    blocks += _stops(plan)
+    if lists := list(_stops(plan)):
+        blocks += [*lists, "A risk is the chance of a failure, if the part is left alone."]
     named = (
-        f"{counted(len(n['machines']), 'part')} of {listed([n['component']])} ({listed(n['machines'])}). {n['text']}."
+        f"{counted(len(n['machines']), 'part')}{for_component(n['component'])} ({listed(n['machines'])}). {n['text']}."
         for n in plan["notices"]
     )
     blocks += [_paragraph(text, "! ") for text in (*plan["notes"], *named)]
@@ -35,7 +36,7 @@ def headlines(plan: Json) -> Iterator[str]:
         total = component["total"]
         low, high = total["demand_interval"]
         yield (
-            f"Until {plan['end']}, {listed([name])} will need about {_amount(total['demand'])} new parts "
+            f"Until {plan['end']}, the fleet will need about {_amount(total['demand'])} new parts{for_component(name)} "
             f"({rounded(low)} to {rounded(high)}). A stock of {total['stock']:,} is enough with a chance of "
             f"{100 * plan['service_level']:g}%."
         )
