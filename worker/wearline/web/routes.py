@@ -24,6 +24,7 @@ from wearline.web.actions import STATUS, Act, Unconfirmed, acknowledgement_in, e
 from wearline.web.explain import explain, models_of
 from wearline.web.history import machine_history
 from wearline.web.meanings import MEANINGS
+from wearline.web.plan import PlanRoutes
 from wearline.web.queries import BadQuery, Json, NotFound, Queries, Query, is_set
 from wearline.web.ranking import paced
 from wearline.web.spreadsheet import csv_chunks
@@ -93,6 +94,7 @@ class Routes:
         self._readers, self._writer, self._scraper, outbox, self._actors = self._pools
         self._queries = Queries(view.store, self._readers)
         self._metrics = metrics.Metrics(view, outbox)
+        self._plan = PlanRoutes(view)
 
     def application(self) -> web.Application:
         page = [file.name for file in files(__package__).joinpath("page").iterdir()]
@@ -111,6 +113,9 @@ class Routes:
             "/api/machines/{machine:.*}": self._machine,
             "/api/history/{machine:.*}": self._history,
             "/api/track-record": self._answer(TrackRecord(self._view).answer),
+            "/plan": _page_file("plan.html"),
+            "/api/plan": self._plan.answer,
+            "/api/plan.csv": self._plan.download,
         }
         app = web.Application(middlewares=[self._guard], client_max_size=_LARGEST_BODY)
         app.add_routes([web.get(path, handler) for path, handler in handlers.items()])
@@ -121,6 +126,7 @@ class Routes:
 
     def close(self) -> None:
         """Returns once nothing reads the store."""
+        self._plan.close()
         for pool in self._pools:
             pool.shutdown(cancel_futures=True)
 
