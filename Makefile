@@ -30,8 +30,15 @@ soak: servers
 	WEARLINE_SOAK=1 $(BIN)/pytest -n 12 --dist loadgroup -raP --show-capture=stdout tests/faults tests/deploy $(ARGS)
 
 # The quick tests, with each dependency at the lowest version that pyproject.toml allows.
+lowest: LOWEST := build/lowest
+lowest: EXTRAS := demo,train,forest,dev
+lowest: QUICK := tests/test_dependencies.py tests/api tests/core tests/files tests/formats tests/stores \
+	tests/training/lifetimes tests/web/test_api.py tests/mqtt/test_terms.py tests/kafka/test_worker.py
 lowest: servers
-	$(BIN)/python -m tests.support.lowest $(ARGS)
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(BIN)/python -m tests.support.lowest > $(LOWEST)/constraints.txt
+	$(LOWEST)/bin/pip install --quiet --no-compile --constraint $(LOWEST)/constraints.txt --editable ".[$(EXTRAS)]"
+	$(LOWEST)/bin/pytest $(QUICK) $(ARGS)
 
 demo-model: .venv/.dev
 	$(BIN)/python -m wearline_simulators.demo.rebuild
