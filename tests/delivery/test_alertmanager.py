@@ -38,6 +38,10 @@ def notified(pager):
     return [alert["status"] for alert in alerts if alert["labels"]["alertname"] == "WearlineReplace"]
 
 
+def ids(server):
+    return [one["labels"]["alert_id"] for one in server.alerts()]
+
+
 def sink(url, lapse=600):
     return alertmanager.AlertmanagerSink("am", Endpoint("alertmanager", config.Receiver(url=url)), 60, lapse)
 
@@ -90,11 +94,11 @@ def test_every_instance_is_told_and_a_restarted_one_is_told_again(tmp_path, wear
     with Alertmanager(tmp_path, quiet) as other:
         urls = (server.url + "/", other.url + "/api/v2/alerts")
         with delivering(wear_bundle, tmp_path / "db", alertmanager=urls, alertmanager_resend=0.5) as worker:
-            ids = {one.id for one in worker.wear_out("pump")}
-            wait_for(lambda: len(server.alerts()) == len(other.alerts()) == 2)
+            still_open = [worker.wear_out("pump")[-1].id]
+            wait_for(lambda: ids(server) == ids(other) == still_open)
             other.kill()
             other.start()
-            wait_for(lambda: {one["labels"]["alert_id"] for one in other.alerts()} == ids)
+            wait_for(lambda: ids(other) == still_open)
 
 
 @pytest.mark.parametrize("error", [-30 * 86400, 30 * 86400])

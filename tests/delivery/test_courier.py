@@ -61,10 +61,11 @@ def test_only_an_ended_alert_is_given_up_and_then_it_is_logged_whole(start, monk
     with Receiver(refusing("odd", 400)) as receiver, start(receiver.url) as worker:
         fired, others = worker.wear_out("odd"), count()
         wait_for(lambda: worker.wear_out(f"pump-{next(others)}") and worker.counts["webhook", "failed"] > 8)
-        assert not worker.counts["webhook", "dropped"]
+        wait_for(lambda: worker.wear_out(f"pump-{next(others)}") and worker.counts["webhook", "dropped"] == 2)
+        assert f'gave up on {{"id":"{fired[-1].id}"' not in caplog.text  # `plan` has ended, and `replace` not
         worker.replace("odd")
         wait_for(lambda: worker.wear_out(f"pump-{next(others)}") and worker.counts["webhook", "dropped"] == 4)
-    assert f'gave up on {{"id":"{fired[1].id}"' in caplog.text
+    assert f'gave up on {{"id":"{fired[-1].id}"' in caplog.text
 
 
 def test_nothing_is_given_up_while_the_receiver_refuses_everything(start, monkeypatch):
@@ -110,10 +111,10 @@ def test_a_backlog_outlasts_a_stop(start, monkeypatch):
                 worker.wear_out(f"pump-{number}")
         stopped.set()
         wait_for(lambda: "deliver webhook" not in [thread.name for thread in threading.enumerate()])
-        assert len(receiver.requests) < 40
+        assert len(receiver.requests) < 60
         with start(receiver.url) as worker:
             wait_for(lambda: not worker.waiting())
-    assert len(set(told(receiver))) == 40
+    assert len(set(told(receiver))) == 60
 
 
 def test_a_store_that_cannot_be_written_does_not_make_an_alert_repeat(start, monkeypatch):
@@ -129,7 +130,7 @@ def test_a_store_that_cannot_be_written_does_not_make_an_alert_repeat(start, mon
             worker.wear_out("pump")
             wait_for(lambda: len(attempts) > 5)
         wait_for(lambda: not worker.waiting())
-    assert told(receiver) == life("pump")[:2]
+    assert told(receiver) == life("pump")[:3]
 
 
 def test_an_added_sink_is_told_of_open_alerts_once(wear_bundle, store_url):
@@ -139,7 +140,7 @@ def test_an_added_sink_is_told_of_open_alerts_once(wear_bundle, store_url):
         for _ in range(2):
             with delivering(wear_bundle, store_url, webhook=receiver.url) as worker:
                 wait_for(lambda: not worker.waiting())
-    assert told(receiver) == life("open")[:2]
+    assert told(receiver) == [("open", "replace", "firing")]
 
 
 def test_a_corrected_address_gets_the_backlog(start):
@@ -166,10 +167,10 @@ def test_a_sink_that_returns_gets_its_backlog_but_no_firing_that_nothing_would_r
         worker.wear_out("whole"), worker.replace("whole"), worker.wear_out("ended"), worker.wear_out("open")
     with start() as worker:
         worker.replace("ended")
-    assert "webhook is no longer configured; 8 alerts are kept" in caplog.text
+    assert "webhook is no longer configured; 10 alerts are kept" in caplog.text
     with receiver, start(receiver.url) as worker:
         wait_for(lambda: not worker.waiting())
-    assert list(dict.fromkeys(told(receiver))) == life("whole") + life("open")[:2]
+    assert list(dict.fromkeys(told(receiver))) == life("whole") + life("ended")[:2] + life("open")[:3]
 
 
 addresses = st.lists(st.sampled_from("abcde"), max_size=5)
