@@ -3,7 +3,7 @@ import pytest
 from tests.faults.plant import LONG, Plant, long_only
 from tests.support.models import wearing
 from tests.support.servers import Mosquitto
-from tests.support.worker import Worker, publish
+from tests.support.worker import Worker, publish, wearline
 
 PROTOCOLS = ["5", "3.1.1"]
 
@@ -52,18 +52,19 @@ def test_the_connection_to_the_broker_cut(tmp_path, wear_bundle, protocol):
         plant.finish()
 
 
-def test_what_a_brokers_full_queue_drops_is_counted(tmp_path, wear_bundle):
+def test_what_a_default_mosquitto_drops_shows_in_the_log_in_status_and_on_the_page(tmp_path, wear_bundle):
     with (
-        Mosquitto(tmp_path, "max_queued_messages 50\nsys_interval 1") as broker,
+        Mosquitto(tmp_path) as broker,
         Worker(tmp_path, "--model", wear_bundle, "--mqtt", broker.url) as worker,
     ):
         worker.stop()
-        publish(broker.url, wearing("pump", 80))
+        publish(broker.url, wearing("pump", 30, step=0.01))
         worker.start()
-        worker.wait_for_readings(50)
-        worker.wait_for_metric("wearline_broker_dropped_messages_total", 30)
-        assert worker.get("/api/machines/pump")["age"] == 50
-        assert "has dropped 30 messages" in warnings(worker)
+        worker.wait_for_readings(1000)
+        worker.wait_for_metric("wearline_broker_dropped_messages_total", 2000)
+        assert worker.get("/api/machines/pump")["age"] == 10
+        for told in (worker.log, wearline("status", "--url", worker.url).stderr, warnings(worker)):
+            assert "has dropped 2,000 messages" in told
 
 
 @long_only

@@ -16,7 +16,7 @@ from tests.support.certificates import Certificates
 from tests.support.models import wearing
 from tests.support.proxy import Proxy
 from tests.support.servers import Mosquitto, program, wait_for
-from tests.support.worker import Listener, Worker, publish
+from tests.support.worker import Listener, Worker, publish, wearline
 from wearline.config.brokers import MqttSettings
 from wearline.config.login import tls_context
 from wearline.core.errors import WearlineError
@@ -82,6 +82,17 @@ def test_every_connection_has_an_id_that_begins_with_ours_and_leaves_no_session(
             assert link.wait(lambda: link.client.inbox and link.client.inbox[-1][1] == b"1", 30)
         with pytest.raises(WearlineError, match="it refuses us as wearline-record"):
             Broker(MqttSettings(url=server.url)).connect("record")
+
+
+def test_a_dry_run_and_record_work_where_empty_ids_are_forbidden(tmp_path, wear_bundle):
+    with (
+        Mosquitto(tmp_path, "allow_zero_length_clientid false") as broker,
+        Worker(tmp_path, "--model", wear_bundle, "--mqtt", broker.url),
+    ):
+        dry = wearline("run", "--dry-run", "--duration", 0.1, "--mqtt", broker.url, cwd=tmp_path)
+        assert "Dry run" in dry.stdout and "cannot" not in dry.stderr
+        event = Event("pump", "installed", meter=0)
+        assert send_to_mqtt(MqttSettings(url=broker.url), event, 60).outcome == "applied"
 
 
 def test_each_filter_has_a_packet_of_its_own(tmp_path):
