@@ -1,4 +1,9 @@
-"""A study as plain data: what `--json` prints, and what the report's tables are made from."""
+"""A study as plain data: what `--json` prints, and what the report's tables are made from.
+
+Ages are in the table's unit. An `_interval` is [low, high] at 95%, but that of `failures_within_horizon` is at 90%.
+A replacement's `age` is None for running to failure. `replacement` goes by the named `modes` or else by the one
+`weibull`; `recommendation` is the headline's, which may go by the `mixture` instead.
+"""
 
 from dataclasses import asdict, replace
 from typing import Any
