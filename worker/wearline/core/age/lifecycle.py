@@ -177,7 +177,7 @@ def _end_life(part: Part, entry: Entry, out_of_service: bool) -> None:
     if not all_ours:
         record["former"] = np.where(record["exposure"] > 0, record["baseline"], nan)
         record["first_usage"] = nan
-        for name in (*AVERAGED, "familiar", "filling"):
+        for name in (*AVERAGED, "familiar", "filling", "limit_since"):
             record[name] = 0
         learn_afresh(record)
     only_confirms = entry.kind == "installed" and start == record["installed"][0] and not out_of_service
