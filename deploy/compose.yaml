@@ -1,5 +1,5 @@
 # In this folder: ./make-secrets.sh && docker compose up --build
-# See docs/deploy.md.
+# See docs/how-to/deploy.md.
 name: wearline
 
 x-service: &service
@@ -21,9 +21,10 @@ x-worker: &worker
   <<: *wearline
   environment:
     WEARLINE_TOKEN_FILE: /run/secrets/wearline_token
+    WEARLINE_OPERATOR_TOKEN_FILE: /run/secrets/wearline_operator_token
     WEARLINE_MQTT_PASSWORD_FILE: /run/secrets/mqtt_worker_password
     WEARLINE_REDIS_PASSWORD_FILE: /run/secrets/redis_password
-  secrets: [wearline_token, mqtt_worker_password, redis_password]
+  secrets: [wearline_token, wearline_operator_token, mqtt_worker_password, redis_password]
   volumes:
     - ${MODEL_DIR:-../simulators/wearline_simulators/demo/model}:/model:ro
   stop_grace_period: 30s
@@ -172,6 +173,7 @@ volumes:
 
 secrets:
   wearline_token: {file: secrets/wearline_token}
+  wearline_operator_token: {file: secrets/wearline_operator_token}
   mqtt_worker_password: {file: secrets/mqtt_worker_password}
   mqtt_plant_password: {file: secrets/mqtt_plant_password}
   redis_password: {file: secrets/redis_password}

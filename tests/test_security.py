@@ -60,7 +60,7 @@ def store(tmp_path_factory, ours):
     tls = ["--tls-port", port, "--tls-ca-cert-file", ours.ca]
     tls += ["--tls-cert-file", ours.server_cert, "--tls-key-file", ours.server_key]
     users = ["--user", "default", "off", "--user", "worker", "on", f">{REDIS_PASSWORD}"]
-    users += ["~wearline:*", "&wearline:*", "+@all", "-@dangerous", "+info"]  # as docs/deploy.md gives them
+    users += ["~wearline:*", "&wearline:*", "+@all", "-@dangerous", "+info"]  # as docs/how-to/deploy.md gives them
     with Redis(tmp_path_factory.mktemp("store"), *tls, *users) as server:
         server.secure_port = port
         yield server

@@ -1,4 +1,4 @@
-# It needs the Secret `wearline`, and the ConfigMaps `wearline` and `wearline-model`. See docs/deploy.md.
+# It needs the Secret `wearline`, and the ConfigMaps `wearline` and `wearline-model`. See docs/how-to/deploy.md.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -32,6 +32,8 @@ spec:
             - --store=redis://wearline-redis:6379/0
           env:
             - {name: WEARLINE_TOKEN_FILE, value: /run/secrets/wearline/wearline_token}
+            - name: WEARLINE_OPERATOR_TOKEN # without this key in the Secret, the page only reads
+              valueFrom: {secretKeyRef: {name: wearline, key: wearline_operator_token, optional: true}}
             - {name: WEARLINE_REDIS_PASSWORD_FILE, value: /run/secrets/wearline/redis_password}
           ports:
             - {name: http, containerPort: 8470}

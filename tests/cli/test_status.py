@@ -95,3 +95,20 @@ def test_it_warns_of_the_workers_own_trouble_and_gives_an_old_alerts_present_fig
         caplog.clear()
         assert "Life left now: " in status("--url", site.url).stdout
     assert "the broker dropped 2,001 messages" in caplog.text
+
+
+def test_it_gives_flags_and_the_cause_of_an_unknown_in_words(wear_bundle, tmp_path):
+    with Site(wear_bundle, tmp_path / "state.db") as site:
+        site.receive({"machine": "blind", "meter": 1, "values": {"load": 1}})
+        fleet, one = (" ".join(status(*name, "--url", site.url).stdout.split()) for name in ((), ("blind",)))
+    assert "Risk in 10 hours" in fleet
+    assert "missing_signal A signal that the model uses has no usable value." in fleet
+    assert "Cause A signal that the model uses" in one
+    assert "No usable value has come for vibration, temperature." in one
+
+
+def test_with_no_model_it_lists_ages_and_no_empty_forecasts(tmp_path):
+    with Site(None, tmp_path / "state.db") as site:
+        site.receive({"machine": "m", "time": 1.7e9, "meter": 12, "values": {"heat": 1}})
+        said = " ".join(status("--url", site.url).stdout.split())
+    assert ("m 12 hours 2023-11-14T22:13:20Z" in said, "Life left" in said) == (True, False)

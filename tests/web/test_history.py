@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+import wearline
+from tests.support.healthy import CONDITIONS, RUNNING, day, healthy_pumps, shifted
 from tests.support.models import wearing
 from tests.support.site import Site
 from tests.support.worker import http
@@ -49,6 +51,20 @@ def test_normal_follows_the_load_so_that_only_wear_leaves_it(site):
     points = site.get("/api/history/m")["signals"]["vibration"]
     excess = np.array([point["mean"] - point["normal_high"] for point in points])
     assert excess == pytest.approx([max(0.1 * (point["position"] - 60), 0) for point in points], abs=0.05)
+
+
+def test_normal_is_the_range_that_a_changed_alert_is_held_to(tmp_path):
+    wearline.train(healthy_pumps(days=120), conditions=CONDITIONS, running=RUNNING).save(tmp_path / "model")
+    readings = shifted(healthy_pumps(1, days=120, seed=1, stops=False), "vibration", 2, since=100)
+    with Site(tmp_path / "model", tmp_path / "state.db") as site:
+        for row in readings.to_dict("records"):
+            site.receive({"machine": row.pop("machine"), "time": row.pop("time").timestamp(), "values": row})
+        history = site.get("/api/history/pump-1")
+    assert [alert["kind"] for alert in history["alerts"]] == ["changed"]
+    points = history["signals"]["vibration"]
+    outside = np.array([not one["normal_low"] <= one["mean"] <= one["normal_high"] for one in points])
+    worn = np.array([one["time"] >= day(102).isoformat() for one in points])
+    assert outside[worn].all() and outside[~worn].mean() < 0.1
 
 
 @pytest.mark.parametrize(

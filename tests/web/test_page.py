@@ -6,6 +6,7 @@ import threading
 import time
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
@@ -20,6 +21,8 @@ from tests.support.models import wearing
 from tests.support.servers import DEEP_QUEUE, Mosquitto, wait_for
 from tests.support.site import AWKWARD, Site, newcomers
 from tests.support.worker import Listener, Worker, publish
+from tests.web.writing import writable
+from wearline.config.settings import SignalSettings
 from wearline.core.events import Event
 from wearline.formats.wearline import encode
 from wearline.kafka.records import key_hash
@@ -32,6 +35,10 @@ LINE_IS_DRAWN = """
     const canvas = document.querySelector("#signals canvas");
     const pixels = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
     return pixels.filter((red, k) => k % 4 === 0 && red < 60 && pixels[k + 2] > 190).length > 200;
+"""
+ALL_IS_IN_VIEW = """
+    const isWhole = (cell) => cell.scrollWidth <= cell.clientWidth && cell.getBoundingClientRect().right <= 390;
+    return [...document.querySelectorAll("th, td")].every(isWhole);
 """
 FORGE = """
     const [url, body, done] = arguments;
@@ -236,6 +243,63 @@ def test_an_alert_is_acknowledged_and_the_repair_recorded_and_undone(
                 "rejected",
             ]
         assert worker.get("/api/machines/phone")["age"] == 105
+
+
+def test_a_plot_zooms_and_a_back_dated_inspection_closes_the_alert(page, wear_bundle, tmp_path):
+    start = time.time() - 110 * 3600
+    with Site(wear_bundle, tmp_path / "state.db") as site, writable(site) as (url, _):
+        site.send(*wearing("m", 105, time=start))
+        page.open(url, machine="m")
+        page.wait("#signals .readout", lambda texts: texts[:1] == ["latest 11.044"])
+        page.click("[data-key=departure]")
+        page.wait("#signals figcaption", lambda names: names[:1] == ["vibration, less normal"])
+        assert float(page.texts("#signals .readout")[0].split()[-1]) == pytest.approx(10, abs=0.1)
+        plot = page.find("#signals .u-over")
+        ActionChains(page.browser).drag_and_drop_by_offset(plot, plot.size["width"] // 4, 0).perform()
+        page.wait("[data-key=All]", ["All"])
+        ActionChains(page.browser).move_to_element(page.find("#signals .u-over")).perform()
+        page.wait(".readout.pointed", lambda texts: texts and re.search(r"at age 6[5-7],", texts[0]))
+
+        page.click("[data-key=record]")
+        when = datetime.fromtimestamp(start + 107 * 3600).replace(second=0, microsecond=0)
+        page.run(f"document.querySelector('dialog [name=time]').value = '{when.isoformat()}'")
+        page.submit(event="inspected")
+        page.wait("#standing .pill", ["Run"])
+        (event,) = site.get("/api/history/m")["events"]
+        assert datetime.fromisoformat(event["time"]) == when.astimezone()
+        page.click("[data-key='Track record']")
+        page.wait(".entries .pill", ["Needless alert"])
+        assert page.errors() == []
+
+
+def test_a_phone_shows_whole_names_due_dates_and_why_a_part_is_unknown(page, wear_bundle, tmp_path):
+    names = [f"north-hall-line-3-boiler-feed-pump-{letter}" for letter in "AB"]
+    with Site(wear_bundle, tmp_path / "state.db") as site:
+        site.send(*wearing(names[0], 92, time=time.time() - 92 * 3600))
+        site.receive({"machine": names[1], "meter": 1, "values": {"load": 1}})
+        page.open(site.url, 390)
+        page.wait(ROWS, names)
+        assert re.fullmatch(r"\w+ \d+", page.texts("td.due")[0])
+        assert page.run(ALL_IS_IN_VIEW)
+        page.click("tr.unknown .row-link")
+        page.wait(".cause li", lambda texts: texts[1:] == ["No usable value has come for vibration, temperature."])
+
+
+def test_with_no_model_the_page_says_what_is_watched_and_leads_with_a_broken_limit(page, tmp_path):
+    with Site(None, tmp_path / "state.db", signals={"heat": SignalSettings(alarm_above=80)}) as site:
+        for hour in range(-5, 0):
+            for machine, heat in (("cool", 60), ("hot", 90)):
+                values = {"heat": heat, "speed": 1500}
+                site.receive({"machine": machine, "time": time.time() + 3600 * hour, "values": values})
+        page.open(site.url, 390)
+        page.wait("tbody .pill", ["Past limit", "No forecast"])
+        assert (page.texts(".tile"), page.texts("thead th")) == ([], ["Part", "State", "Last reading"])
+        assert "No model is loaded" in page.texts(".first-steps")[0]
+        assert page.run(ALL_IS_IN_VIEW)
+        page.click(".row-link")
+        page.wait("#signals figcaption", ["heat", "speed"])
+        assert "above its limit of 80" in page.texts(".alert")[0]
+        assert page.errors() == []
 
 
 @contextmanager

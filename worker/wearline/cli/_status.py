@@ -106,9 +106,21 @@ def _row(part: Json) -> tuple[object, ...]:
     )
 
 
-def _risk_title(models: list[Json]) -> str:
+def _parts(parts: list[Json], models: list[Json]) -> Table:
+    if all("no_model" in part["flags"] for part in parts):
+        rows = (
+            (_name(one), f"{rounded(one['age'])} {one['unit']}", _time(one["time"]), " ".join(one["flags"]))
+            for one in parts
+        )
+        return _table("Part", "Age", "Last reading", "Flags", rows=rows)
     spans = {f"{rounded(one['horizon'])} {one['unit']}" for one in models if one["horizon"]}
-    return f"Risk in {spans.pop()}" if len(spans) == 1 else "Risk"
+    risk = f"Risk in {spans.pop()}" if len(spans) == 1 else "Risk"
+    columns = ("Part", "Action", "Life left (5–95%)", risk, "Replace", "Flags")
+    return _table(*columns, rows=map(_row, parts), right=(risk,))
+
+
+def _time(time: str | None) -> str:
+    return time[:19] + "Z" if time else ""
 
 
 def _meaning(flag: str) -> str:
@@ -125,11 +137,7 @@ def overview(answer: Json, place: str) -> View:
     yield Text.assemble((machines, "bold"), " at ", _plain(place), ": ", counts, "\n")
     yield _heading("Parts", parts)
     if parts["items"]:
-        risk = _risk_title(summary.get("models", []))
-        rows = map(_row, parts["items"])
-        yield _table(
-            "Part", "Action", "Life left (5–95%)", risk, "Replace", "Flags", rows=rows, right=(risk,)
-        )
+        yield _parts(parts["items"], summary.get("models", []))
         if flags := dict.fromkeys(flag for part in parts["items"] for flag in part["flags"]):
             yield ""
             yield _table("", "", rows=((_plain(flag, "dim"), _meaning(flag)) for flag in flags))
@@ -143,7 +151,7 @@ def overview(answer: Json, place: str) -> View:
 def rejected(page: Json, payloads: bool) -> View:
     yield _heading("Rejected messages", page)
     for one in page["items"]:
-        time = _plain(one["time"][:19] + "Z", "dim")
+        time = _plain(_time(one["time"]), "dim")
         repeats = f" ({one['count']:,} messages)" if one.get("count", 1) > 1 else ""
         yield Text.assemble(time, "  ", _plain(one["source"], "bold"), ": ", _plain(one["reason"]), repeats)
         if payloads and one["payload"]:
@@ -163,7 +171,7 @@ def _figures(part: Json) -> Iterator[tuple[str, str]]:
     if when.startswith("in "):
         when += f" {unit}" + (f", around {part['replace_date']}" if part["replace_date"] else "")
     horizon = f"{rounded(part['policy']['horizon'])} {unit}" if "policy" in part else "the horizon"
-    yield "Age", f"{rounded(part['age'])} {unit}" + (f", as of {part['time'][:19]}Z" if part["time"] else "")
+    yield "Age", f"{rounded(part['age'])} {unit}" + (f", as of {_time(part['time'])}" if part["time"] else "")
     if part["failure_probability"] is not None:
         yield "Life left", _life_left(part)
         yield "Risk", f"{_risk(part)} within {horizon}; hazard {rounded(part['hazard'])}"

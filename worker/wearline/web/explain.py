@@ -18,6 +18,7 @@ from wearline.core.moments import Moments
 from wearline.core.outcome import POINT, part_key
 from wearline.core.parts import Parts
 from wearline.core.signals.checks import FAULTS
+from wearline.core.words import listed
 from wearline.delivery.wording import summary
 from wearline.stores.codec import restore, stored_layouts
 from wearline.stores.contract import CHARTS, FORECASTS, LOGS, METERS, PARTS, Pairs
@@ -131,7 +132,10 @@ def _findings(parts: Parts, moments: Moments, forecast: Json, alerts: list[Json]
         return []
     draft = Alert("", "sensor", "firing", machine, component, summary="", forecast=forecast)
     causes.explain(draft, parts, moments, 0)
-    return [summary(draft)] if draft.faults else []
+    if draft.faults:
+        return [summary(draft)]
+    awaited = np.array(parts.layout.names)[np.isnan(moments.level[0]) & parts.forecaster.flagger.watched]
+    return [f"No usable value has come for {listed(awaited)}."] if len(awaited) else []
 
 
 def _cost_curve(survival: Survival, rate: float, policy: Policy, best: float | None, end: float) -> Json:

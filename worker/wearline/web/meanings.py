@@ -33,7 +33,7 @@ MEANINGS = {
         "inspected",
         "An inspection found the part in good order. It alerts again only if it gets clearly worse.",
     ),
-    "recovered": Meaning("recovered", "The readings have become much better since the last alert."),
+    "recovered": Meaning("improving", "The readings are better than when the alert was raised."),
     "changed": Meaning("changed", "The machine has left its normal behaviour."),
     "held_back": Meaning("values held back", "Recent values were held back as leaps or as unusable.", True),
     "unlike_training": Meaning(

@@ -4,12 +4,12 @@ import { undoButton } from "./actions.js";
 import { get } from "./api.js";
 import { el } from "./dom.js";
 import { plot } from "./plot.js";
-import { RESOLUTIONS, acknowledgement, capital, moment, number, pill, precise, toneOf } from "./words.js";
+import { RESOLUTIONS, acknowledgement, capital, measured, moment, number, pill, precise, toneOf } from "./words.js";
 
 const FRESH = 10_000; // milliseconds for which a history is reused
 const POINTS = 400;
 const PLOTS = 3; // shown until others are chosen
-const ENTRIES = 8; // of the timeline, until all are asked for
+const ENTRIES = 5; // of the timeline, until all are asked for
 
 let key = null; // of the part on show
 let choices; // what the viewer has chosen for that part
@@ -26,7 +26,7 @@ addEventListener("recorded", () => (loaded = {}));
 export async function loadEvidence(machine, component, version) {
   if (key !== `${machine}\n${component}`) {
     key = `${machine}\n${component}`;
-    choices = { range: null, span: {}, axis: null, signals: null, everything: false };
+    choices = { range: null, span: {}, axis: null, signals: null, departure: false, everything: false };
     loaded = {};
   }
   const { span } = choices;
@@ -65,15 +65,30 @@ export function signals(history, part) {
   return [
     el("div", { class: "heading" }, el("h3", {}, "Signals"), zoomButtons(history, part)),
     names.length > PLOTS && el("div", { class: "chips" }, names.map(chip)),
+    names.length > 0 && legend(history),
     names.length === 0 && el("p", { class: "muted" }, "No readings are kept from this span."),
     shown.filter((name) => names.includes(name)).map((name) => signalPlot(name, history, part)),
   ];
 }
 
-/** First the signals that an alert or a reason names, then those with limits, then the model's. */
+const hasNormal = (points) => points.some((point) => point.normal_low != null);
+
+/** Where load moves a signal more than wear does, only its departure from normal shows the wear. */
+function legend(history) {
+  const normal = Object.values(history.signals).some(hasNormal);
+  const entry = (style, text) => el("span", {}, el("i", { class: style }), text);
+  const onchange = ({ target }) => choose({ departure: target.checked });
+  return el("p", { class: "legend" },
+    entry("mean", "mean and extremes"),
+    normal && entry("normal", "normal"),
+    history.alerts.length > 0 && entry("pin", "alert"),
+    normal && el("label", {}, el("input", { type: "checkbox", checked: choices.departure, "data-key": "departure", onchange }), "Subtract normal"));
+}
+
+/** First the signals that an alert or a reason names, then those with limits, then the model's sensors. */
 function telling(names, history, part) {
   const faults = history.alerts.filter((alert) => !alert.resolution).flatMap((alert) => names.filter((name) => alert.summary.includes(name)));
-  const wanted = [...(part?.reasons ?? []).map((one) => one.signal), ...faults, ...Object.keys(history.limits), ...(part?.signals ?? []).map((one) => one.signal)];
+  const wanted = [...(part?.reasons ?? []).map((one) => one.signal), ...faults, ...Object.keys(history.limits), ...names.filter((name) => hasNormal(history.signals[name]))];
   const kept = wanted.map((one) => names.find((name) => name.toLowerCase() === one.toLowerCase())).filter(Boolean);
   return [...new Set([...kept, ...names])].slice(0, PLOTS);
 }
@@ -96,32 +111,35 @@ function zoomButtons(history, part) {
 
 function signalPlot(name, history, part) {
   const points = history.signals[name];
-  const column = (field) => points.map((point) => point[field] ?? null);
+  const departure = choices.departure && hasNormal(points);
+  const origin = (point) => (!departure ? 0 : point.normal_low == null ? NaN : (point.normal_low + point.normal_high) / 2);
+  const column = (field) => points.map((point) => (point[field] ?? NaN) - origin(point)).map((y) => (Number.isNaN(y) ? null : y));
+  const [y, low, high] = ["mean", "low", "high"].map(column);
   const x = points.map((point) => place(history, point));
   const marks = marksOf(history, part);
   const last = Math.max(x.at(-1), ...marks.map((mark) => mark.x).filter((at) => at - x.at(-1) < x.at(-1) - x[0]));
   const [from, to] = [choices.range?.[0] ?? x[0], choices.range?.[1] ?? last];
-  const { alarm_above: above, alarm_below: below } = history.limits[name] ?? {};
-  const hasUsual = points.some((point) => point.normal_low != null);
+  const { alarm_above: above, alarm_below: below } = (!departure && history.limits[name]) || {};
+  const margin = history.axis === "time" ? 3600 : 1; // around a lone point
   return plot(`signal ${name}`, {
-    title: name,
-    caption: `mean and extremes${hasUsual ? ", normal in green" : ""}; by ${history.axis === "time" ? "date" : "the machine's usage"}`,
+    title: departure ? `${name}, less normal` : name,
+    caption: `${history.axis === "time" ? "" : "by the machine's usage; "}${choices.span.until ? "ends at" : "latest"} ${measured(y.at(-1))}`,
     height: 140,
     time: history.axis === "time",
     x,
-    y: column("mean"),
-    low: column("low"),
-    high: column("high"),
+    y,
+    low,
+    high,
     usualLow: column("normal_low"),
     usualHigh: column("normal_high"),
     levels: [above, below].filter((y) => y != null).map((y) => ({ y, label: `limit ${precise(y)}` })),
     marks,
-    range: to > from ? [from, to] : [from - 1, from + 1],
+    range: to > from ? [from, to] : [from - margin, from + margin],
     onZoom: (range) => zoom(history, range),
     say(k) {
-      const { time, age, mean, low, high } = points[k];
-      const extremes = low < high ? ` (${number(low)} to ${number(high)})` : "";
-      return `${number(mean)}${extremes} at age ${number(age)}${time ? `, ${moment(time)}` : ""}`;
+      const { time, age } = points[k];
+      const extremes = low[k] < high[k] ? ` (${measured(low[k])} to ${measured(high[k])})` : "";
+      return `${measured(y[k])}${extremes}${age == null ? "" : ` at age ${number(age)}`}${time ? `, ${moment(time)}` : ""}`;
     },
   });
 }
@@ -129,8 +147,11 @@ function signalPlot(name, history, part) {
 /** Events first and the newest first, since a label gives way to those before it. */
 function marksOf(history, part) {
   const ours = (entries) => entries.filter((one) => !one.retracted && (!part || one.component === part.component)).reverse();
-  const mark = (entry, tone) => ({ x: place(history, entry), label: entry.kind, tone });
-  const marks = [...ours(history.events).map((one) => mark(one, "ink")), ...ours(history.alerts).map((one) => mark(one, toneOf(one.kind)))];
+  const mark = (entry, style) => ({ x: place(history, entry), label: entry.kind, ...style });
+  const marks = [
+    ...ours(history.events).map((one) => mark(one, { tone: "muted" })),
+    ...ours(history.alerts).map((one) => mark(one, { tone: toneOf(one.kind), pin: true })),
+  ];
   return marks.filter(({ x }) => Number.isFinite(x));
 }
 

@@ -21,7 +21,7 @@ export const LISTS = new Map([
     draw: parts,
     none: "No machine has reported yet. Each appears here with its first reading.",
   }],
-  ["alerts", { title: "Open alerts", count: (summary) => total(summary.alerts), path: "alerts", draw: alerts, none: "No alert is open." }],
+  ["alerts", { title: "Alerts", count: (summary) => total(summary.alerts), path: "alerts", draw: alerts, none: "No alert is open." }],
   ["record", {
     title: "Track record",
     path: "track-record",

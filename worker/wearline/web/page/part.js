@@ -21,10 +21,12 @@ export const missing = (name, known) => [
 
 /** `modes` are the ways in which the machine has failed before. */
 export function standing(machine, part, modes) {
-  const alerts = machine.alerts.filter((alert) => alert.component === part.component || alert.kind === "silent");
+  // Silence and limits concern the whole machine.
+  const alerts = machine.alerts.filter((alert) => alert.component === part.component || ["silent", "limit"].includes(alert.kind));
   const unknown = part.action === "unknown";
-  const flags = part.flags.map((flag) => FLAGS[flag] ?? { text: flag });
+  const flags = part.flags.map((name) => ({ name, text: name, ...FLAGS[name] }));
   const isCause = (flag) => unknown && !hasNoModel(part) && flag.explains;
+  const isNote = (flag) => !isCause(flag) && !alerts.some((alert) => alert.kind === flag.name);
   const bullets = (texts) => texts.length > 0 && el("ul", { class: "flags" }, texts.map((text) => el("li", {}, text)));
   const causes = [...flags.filter(isCause).map((flag) => flag.text), ...(part.findings ?? [])];
   return [
@@ -42,7 +44,7 @@ export function standing(machine, part, modes) {
       el("div", { class: `note alert ${toneOf(alert.kind)}` },
         el("div", {}, el("p", {}, el("b", {}, `${raised(alert)}: `), alert.summary), acknowledgement(alert)),
         acknowledgeButton(alert))),
-    bullets(flags.filter((flag) => !isCause(flag)).map((flag) => flag.text)),
+    bullets(flags.filter(isNote).map((flag) => flag.text)),
     part.reasons?.length > 0 && !unknown && section("Reasons", reasons(part)),
   ];
 }
@@ -81,7 +83,7 @@ function figures(part) {
       ? figure("Life left", amount(part.remaining_median), `${number(part.remaining_low)} to ${number(part.remaining_high)}`)
       : figure("Life left", "–", "the history cannot tell"),
     figure("Risk", percent(part.failure_probability), `within ${policy ? `${number(policy.horizon)} ${unit}` : (horizonOf([part]) ?? "the horizon")}`),
-    figure("Replace", ahead ? amount(part.replace_in) : replaceWhen(part), ahead ? part.replace_date && `around ${day(part.replace_date)}` : lead),
+    figure(ahead ? "Replace in" : "Replace", ahead ? amount(part.replace_in) : replaceWhen(part), ahead ? part.replace_date && `around ${day(part.replace_date)}` : lead),
     age,
   );
 }

@@ -18,7 +18,7 @@ const colour = (name, alpha = "") => {
  *   low, high      a band around the line
  *   usualLow, usualHigh   a band behind it
  *   levels         level lines: {y, label}
- *   marks          upright lines: {x, label, tone, shaded}, where `shaded` greys what lies before
+ *   marks          upright lines: {x, label, tone}. `shaded` greys what lies before, and `pin` draws only a triangle
  *   dot            a point to stress: {x, y}
  *   range, onZoom  the span of x on show, and what to call when another is dragged out (null for all)
  *   fromZero, yLabel, and say(k), which words point k for the read-out
@@ -107,7 +107,7 @@ class Plot {
       ],
       series: [{}, ...Array.from({ length: 4 }, () => ({ ...edge })), { stroke: () => colour("accent"), width: 1.5, points: { size: 4, space: 30 } }],
       bands: [
-        { series: [2, 1], fill: () => colour("run", "30") },
+        { series: [2, 1], fill: () => colour("run", "40") },
         { series: [4, 3], fill: () => colour("accent", "2c") },
       ],
       hooks: {
@@ -161,12 +161,18 @@ function annotate(chart, { levels = [], marks = [], dot }) {
   for (const level of levels) {
     const y = chart.valToPos(level.y, "y", true);
     dashed("replace", box.left, y, right, y);
-    ctx.fillText(level.label, box.left + 4 * pixel, y - pixel);
+    const below = y < box.top + 14 * pixel; // clear of the marks' labels
+    ctx.fillText(level.label, box.left + 4 * pixel, below ? y + 14 * pixel : y - pixel);
   }
   const taken = [];
-  for (const { label, tone = "muted", shaded, ...mark } of marks) {
+  for (const { label, tone = "muted", shaded, pin, ...mark } of marks) {
     const x = chart.valToPos(mark.x, "x", true);
     if (!(x >= box.left - 1 && x <= right + 1)) continue;
+    if (pin) {
+      ctx.fillStyle = colour(tone);
+      ctx.fill(new Path2D(`M${x} ${bottom - 7 * pixel} l${4 * pixel} ${7 * pixel} h${-8 * pixel} z`));
+      continue;
+    }
     ctx.fillStyle = colour("muted", "20");
     if (shaded) ctx.fillRect(box.left, box.top, x - box.left, box.height);
     dashed(tone, x, box.top - 2 * pixel, x, bottom);

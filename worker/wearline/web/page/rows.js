@@ -46,8 +46,8 @@ function columnsFor(items) {
   const longest = (unit) =>
     Math.max(...items.filter((one) => one.unit === unit && hasLifeLeft(one)).map((one) => one.remaining_high ?? one.remaining_median));
   const amount = (value, part) => [number(value), el("small", {}, ` ${part.unit}`)];
-  const age = ["Age", "figure", "Since the part was new, or first seen", (part) => amount(part.age, part)];
-  if (items.every(hasNoModel)) return [age, ["Last reading", "figure", null, (part) => moment(part.time) || "–"]];
+  const age = ["Age", "figure roomy", "Since the part was new, or first seen", (part) => amount(part.age, part)];
+  if (items.every(hasNoModel)) return [age, ["Last reading", "figure due", null, (part) => moment(part.time) || "–"]];
   const lives = items.some(hasLifeLeft);
   const horizon = horizonOf(items);
   // A narrow list has no room for both, and some parts have only a risk.
@@ -55,9 +55,9 @@ function columnsFor(items) {
   return [
     lives
       ? ["Life left", `figure ${riskOnly ? "roomy" : ""}`, "The median remaining life", (part) => (hasLifeLeft(part) ? amount(part.remaining_median, part) : "–")]
-      : [age[0], "figure roomy", ...age.slice(2)],
-    lives && ["5–95% range", "bar", null, (part) => hasLifeLeft(part) && range(part, longest(part.unit))],
-    [horizon ? `Risk in ${horizon}` : "Risk", `figure risk ${riskOnly ? "" : "roomy"}`, "The probability of failure within the horizon", (part) => percent(part.failure_probability)],
+      : age,
+    lives && [["Range", el("small", {}, "5–95%")], "bar", null, (part) => hasLifeLeft(part) && range(part, longest(part.unit))],
+    [["Risk", horizon && el("small", {}, `in ${horizon}`)], `figure ${riskOnly ? "" : "roomy"}`, "The probability of failure within the horizon", (part) => percent(part.failure_probability)],
     ["Replace", "figure due", "When replacing costs least", (part) => (part.action !== "replace" && part.replace_date ? shortDay(part.replace_date) : replaceWhen(part))],
   ].filter(Boolean);
 }

@@ -26,6 +26,7 @@ const whole = format({ maximumFractionDigits: 0 });
 const compact = format({ notation: "compact", maximumSignificantDigits: 3 });
 const fine = format({ notation: "compact", maximumSignificantDigits: 4 });
 export const precise = format({ maximumSignificantDigits: 6 });
+const fiveDigits = format({ maximumSignificantDigits: 5 });
 const short = format({ maximumSignificantDigits: 3 });
 
 export function number(value) {
@@ -34,6 +35,9 @@ export function number(value) {
   if (size >= 1e15 || (size > 0 && size < 1e-3)) return value.toExponential(1);
   return size >= 1e6 ? compact(value) : size >= 100 ? whole(value) : short(value);
 }
+
+/** A signal's value. 642.1 and 642.9 may be far apart. */
+export const measured = (value) => (Math.abs(value) >= 10 && Math.abs(value) < 1e6 ? fiveDigits(value) : number(value));
 
 export const tick = (value) => (value >= 1e5 && value < 1e15 ? fine : precise)(value);
 
@@ -51,9 +55,10 @@ export const moment = (time) =>
 
 export const day = (date) => new Date(date).toLocaleDateString(undefined, { dateStyle: "medium", timeZone: "UTC" });
 
-/** Without its year if that is this one. */
+/** Without its year if it is near enough to be clear. */
 export function shortDay(date) {
-  const year = date.startsWith(`${new Date().getFullYear()}-`) ? undefined : "numeric";
+  const days = (Date.parse(date) - Date.now()) / 86_400_000;
+  const year = days > -30 && days < 270 ? undefined : "numeric";
   return new Date(date).toLocaleDateString(undefined, { year, month: "short", day: "numeric", timeZone: "UTC" });
 }
 
