@@ -60,7 +60,13 @@ def store(tmp_path_factory, ours):
     tls = ["--tls-port", port, "--tls-ca-cert-file", ours.ca]
     tls += ["--tls-cert-file", ours.server_cert, "--tls-key-file", ours.server_key]
     users = ["--user", "default", "off", "--user", "worker", "on", f">{REDIS_PASSWORD}"]
-    users += ["~wearline:*", "&wearline:*", "+@all", "-@dangerous", "+info"]  # as docs/how-to/deploy.md gives them
+    users += [
+        "~wearline:*",
+        "&wearline:*",
+        "+@all",
+        "-@dangerous",
+        "+info",
+    ]  # as docs/how-to/deploy.md gives them
     with Redis(tmp_path_factory.mktemp("store"), *tls, *users) as server:
         server.secure_port = port
         yield server
@@ -89,7 +95,7 @@ def test_a_worker_runs_through_tls_and_logins_and_shows_no_secret(tmp_path, wear
                 return http(worker.url + path, {"Authorization": f"Bearer {TOKEN}"})[1]
 
             publish(broker.url, wearing("pump", 105))
-            wait_for(lambda: 'outcome="delivered",sink="mqtt"} 2' in get("/metrics"), lambda: worker.log)
+            wait_for(lambda: 'outcome="delivered",sink="mqtt"} 3' in get("/metrics"), lambda: worker.log)
             wait_for(lambda: "is refused" in worker.log and "alertmanager: cannot deliver" in worker.log)
             assert "Replace pump" in get("/api/alerts")
             paths = ["/", "/metrics", "/healthz", "/readyz"]

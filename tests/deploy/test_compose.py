@@ -14,6 +14,7 @@ from tests.support.alertmanager import alertmanager_program
 from tests.support.models import wearing
 from tests.support.servers import program, wait_for
 from tests.support.worker import http, publish, wearline
+from tests.web.writing import post
 from wearline.core.errors import WearlineError
 from wearline.formats.wearline import encode
 
@@ -82,6 +83,11 @@ def test_the_stack_scores_the_simulator_alerts_and_lets_no_stranger_in(stack):
     wait_for(lambda: '"machine":"old"' in http(f"http://127.0.0.1:{alertmanager.port}/api/v2/alerts")[1])
     recorded = wearline("record", "replaced", "old", "--meter", 2, "--mqtt", stack.mqtt("plant"))
     assert recorded.stdout.startswith("Applied")  # the reply came through the ACL
+
+    event = {"machine": "old", "event": "replaced", "meter": 3}
+    for token, status in (("wearline_token", 403), ("wearline_operator_token", 200)):
+        headers = {"Authorization": f"Bearer {stack.secret(token)}"}
+        assert post(f"http://127.0.0.1:{worker.port}/api/events", event, headers)[0] == status
 
     assert http(f"http://127.0.0.1:{worker.port}/api/machines")[0] == 401
     with pytest.raises(WearlineError, match="Not authorized"):

@@ -43,7 +43,7 @@ def test_the_pods_commands_run_and_answer_their_probes(tmp_path, wear_bundle, mo
 
     def pod(*name):
         [container] = MANIFESTS[name]["spec"]["template"]["spec"]["containers"]
-        env = {variable["name"]: variable["value"] for variable in container.get("env", ())}
+        env = {variable["name"]: variable.get("value", "") for variable in container.get("env", ())}
         mounts = {mount["mountPath"]: sources.get(mount["name"]) for mount in container["volumeMounts"]}
         return container, env, mounts, container["ports"][0]["containerPort"]
 

@@ -57,10 +57,15 @@ def test_normal_is_the_range_that_a_changed_alert_is_held_to(tmp_path):
     wearline.train(healthy_pumps(days=120), conditions=CONDITIONS, running=RUNNING).save(tmp_path / "model")
     readings = shifted(healthy_pumps(1, days=120, seed=1, stops=False), "vibration", 2, since=100)
     with Site(tmp_path / "model", tmp_path / "state.db") as site:
-        for row in readings.to_dict("records"):
-            site.receive({"machine": row.pop("machine"), "time": row.pop("time").timestamp(), "values": row})
+        rows = readings.to_dict("records")
+        site.receive(
+            [
+                {"machine": row.pop("machine"), "time": row.pop("time").timestamp(), "values": row}
+                for row in rows
+            ]
+        )
         history = site.get("/api/history/pump-1")
-    assert [alert["kind"] for alert in history["alerts"]] == ["changed"]
+    assert [alert["kind"] for alert in history["alerts"] if not alert["resolution"]] == ["changed"]
     points = history["signals"]["vibration"]
     outside = np.array([not one["normal_low"] <= one["mean"] <= one["normal_high"] for one in points])
     worn = np.array([one["time"] >= day(102).isoformat() for one in points])

@@ -102,8 +102,6 @@ def test_the_docs_list_exactly_the_metrics(site):
     counts = site.worker.counts
     counts.consumer_lag, counts.broker_dropped, counts.newest = {0: 1}, 0, 1.0
     served = set(re.findall(r"# TYPE wearline_(\w+)", http(site.url + "/metrics")[1]))
-    text = (
-        (ROOT / "docs" / "monitoring.md").read_text("utf-8").partition("## Metrics")[2].partition("\n## ")[0]
-    )
+    text = (ROOT / "docs/reference/api.md").read_text("utf-8").partition("## Metrics")[2]
     first_cells = " ".join(re.findall(r"^\|([^|]*)", text, re.MULTILINE))
-    assert set(re.findall(r"`wearline_(\w+)`", first_cells)) == served
+    assert set(re.findall(r"`(\w+)`", first_cells)) == served

@@ -11,13 +11,14 @@ from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote
 
+import msgspec
 import pytest
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.common.by import By
 
 from tests.support.browser import Page, chromium
 from tests.support.kafka import kafka_worker, owned_partitions, wait_until_shared
-from tests.support.models import wearing
+from tests.support.models import save_wear_bundle, wearing
 from tests.support.servers import DEEP_QUEUE, Mosquitto, wait_for
 from tests.support.site import AWKWARD, Site, newcomers
 from tests.support.worker import Listener, Worker, publish
@@ -261,12 +262,12 @@ def test_a_plot_zooms_and_a_back_dated_inspection_closes_the_alert(page, wear_bu
         page.wait(".readout.pointed", lambda texts: texts and re.search(r"at age 6[5-7],", texts[0]))
 
         page.click("[data-key=record]")
-        when = datetime.fromtimestamp(start + 107 * 3600).replace(second=0, microsecond=0)
-        page.run(f"document.querySelector('dialog [name=time]').value = '{when.isoformat()}'")
+        when = datetime.fromtimestamp(start + 107 * 3600).astimezone().replace(second=0, microsecond=0)
+        page.run(f"document.querySelector('dialog [name=time]').value = '{when:%Y-%m-%dT%H:%M}'")
         page.submit(event="inspected")
         page.wait("#standing .pill", ["Run"])
         (event,) = site.get("/api/history/m")["events"]
-        assert datetime.fromisoformat(event["time"]) == when.astimezone()
+        assert datetime.fromisoformat(event["time"]) == when
         page.click("[data-key='Track record']")
         page.wait(".entries .pill", ["Needless alert"])
         assert page.errors() == []
@@ -282,7 +283,23 @@ def test_a_phone_shows_whole_names_due_dates_and_why_a_part_is_unknown(page, wea
         assert re.fullmatch(r"\w+ \d+", page.texts("td.due")[0])
         assert page.run(ALL_IS_IN_VIEW)
         page.click("tr.unknown .row-link")
-        page.wait(".cause li", lambda texts: texts[1:] == ["No usable value has come for vibration, temperature."])
+        page.wait(
+            ".cause li", lambda texts: texts[1:] == ["No usable value has come for vibration, temperature."]
+        )
+
+
+def test_a_life_beyond_the_record_gets_a_risk_and_no_date(page, tmp_path):
+    bundle = save_wear_bundle(tmp_path / "whole")
+    manifest = msgspec.structs.replace(bundle.manifest, supported_age=40.0)
+    replace(bundle, manifest=manifest).save(tmp_path / "short")
+    with Site(tmp_path / "short", tmp_path / "state.db") as site:
+        site.send(*wearing("young", 5, time=time.time() - 5 * 3600))
+        page.open(site.url, 390)
+        page.wait("tbody td", ["Run", "0.2%", "not due"])
+        assert page.texts("thead small") == ["in 4 hours"]
+        page.click(".row-link")
+        page.wait("#standing .figures strong", ["–", "0.2%", "not due", "5 hours"])
+        assert [site.machine("young")[name] for name in ("replace_date", "failure_date")] == [None, None]
 
 
 def test_with_no_model_the_page_says_what_is_watched_and_leads_with_a_broken_limit(page, tmp_path):

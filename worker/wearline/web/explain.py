@@ -12,7 +12,7 @@ from wearline.core.arrays import Array
 from wearline.core.errors import WearlineError
 from wearline.core.fleet import Fleet
 from wearline.core.forecast.curves import Survival
-from wearline.core.forecast.policy import Policy, expected_costs
+from wearline.core.forecast.policy import Policy, expected_costs, horizon_of
 from wearline.core.forecast.reasons import reasons
 from wearline.core.moments import Moments
 from wearline.core.outcome import POINT, part_key
@@ -52,9 +52,8 @@ def models_of(view: View) -> list[Json]:
         {
             "component": one.name,
             "unit": one.model.layout.unit,
-            "horizon": numbers([one.policy.horizon_for(one.model.mean_life)])[0]
-            if one.model.forecasts
-            else None,
+            "horizon": numbers([horizon_of(one.model, one.policy)])[0] if one.model.forecasts else None,
+            "by_risk": bool(one.model.risk_span),
             "normal": bool(one.model.layout.watched),
         }
         for one in (served.component for served in view.catalog())

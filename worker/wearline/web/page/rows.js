@@ -4,7 +4,7 @@ import { el } from "./dom.js";
 import { FLAGS } from "./flags.js";
 import { link } from "./view.js";
 import {
-  acknowledgement, actionPill, counted, hasLifeLeft, hasNoModel, horizonOf, moment, number, partName, percent, pill, raised, replaceWhen, shortDay,
+  acknowledgement, actionPill, counted, goesByRisk, hasLifeLeft, hasNoModel, horizonOf, moment, number, partName, percent, pill, raised, replaceWhen, shortDay,
 } from "./words.js";
 
 const SAID_BY = { stale: "silent", sensor_fault: "sensor" }; // flags for which a kind of alert has another name
@@ -50,14 +50,13 @@ function columnsFor(items) {
   if (items.every(hasNoModel)) return [age, ["Last reading", "figure due", null, (part) => moment(part.time) || "–"]];
   const lives = items.some(hasLifeLeft);
   const horizon = horizonOf(items);
-  // A narrow list has no room for both, and some parts have only a risk.
-  const riskOnly = items.some((part) => part.flags.includes("beyond_record"));
+  const byRisk = items.some(goesByRisk); // a narrow list has room for only one of the two
   return [
     lives
-      ? ["Life left", `figure ${riskOnly ? "roomy" : ""}`, "The median remaining life", (part) => (hasLifeLeft(part) ? amount(part.remaining_median, part) : "–")]
+      ? ["Life left", `figure ${byRisk ? "roomy" : ""}`, "The median remaining life", (part) => (hasLifeLeft(part) ? amount(part.remaining_median, part) : "–")]
       : age,
     lives && [["Range", el("small", {}, "5–95%")], "bar", null, (part) => hasLifeLeft(part) && range(part, longest(part.unit))],
-    [["Risk", horizon && el("small", {}, `in ${horizon}`)], `figure ${riskOnly ? "" : "roomy"}`, "The probability of failure within the horizon", (part) => percent(part.failure_probability)],
+    [["Risk", horizon && el("small", {}, `in ${horizon}`)], `figure ${byRisk ? "" : "roomy"}`, "The probability of failure within the horizon", (part) => percent(part.failure_probability)],
     ["Replace", "figure due", "When replacing costs least", (part) => (part.action !== "replace" && part.replace_date ? shortDay(part.replace_date) : replaceWhen(part))],
   ].filter(Boolean);
 }
@@ -88,8 +87,8 @@ export function alerts({ items }, shown) {
 }
 
 function present(part) {
-  if (hasLifeLeft(part)) return `now has about ${number(part.remaining_median)} ${part.unit} left`;
-  return part.failure_probability != null && `now has a risk of ${percent(part.failure_probability)}`;
+  if (hasLifeLeft(part) && !goesByRisk(part)) return `now has about ${number(part.remaining_median)} ${part.unit} left`;
+  return part.failure_probability != null && `now has a risk of ${percent(part.failure_probability)} within ${horizonOf([part]) ?? "the horizon"}`;
 }
 
 export function rejected({ items }) {

@@ -68,6 +68,10 @@ let critical = [];
 let models = [];
 export const learn = (summary) => ({ critical, models } = summary);
 
+/** Where failures are rare, the risk says more than the life left. */
+export const goesByRisk = (part) =>
+  part.flags.includes("beyond_record") || models.some((model) => model.by_risk && model.component === part.component);
+
 /** The span that a risk is over, if it is the same for all these parts. */
 export function horizonOf(parts) {
   const serving = models.filter((model) => model.horizon && parts.some((part) => part.component === model.component));
