@@ -295,10 +295,10 @@ def test_a_life_beyond_the_record_gets_a_risk_and_no_date(page, tmp_path):
     with Site(tmp_path / "short", tmp_path / "state.db") as site:
         site.send(*wearing("young", 5, time=time.time() - 5 * 3600))
         page.open(site.url, 390)
-        page.wait("tbody td", ["Run", "0.2%", "not due"])
+        page.wait("tbody td", ["Run", "<0.1%", "not due"])
         assert page.texts("thead small") == ["in 4 hours"]
         page.click(".row-link")
-        page.wait("#standing .figures strong", ["–", "0.2%", "not due", "5 hours"])
+        page.wait("#standing .figures strong", ["–", "<0.1%", "not due", "5 hours"])
         assert [site.machine("young")[name] for name in ("replace_date", "failure_date")] == [None, None]
 
 

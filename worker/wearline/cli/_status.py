@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from wearline.core.words import rounded
-from wearline.web.meanings import MEANINGS
+from wearline.web.meanings import MEANINGS, worth_telling
 
 Json = dict[str, Any]
 View = Iterator[RenderableType]
@@ -102,7 +102,7 @@ def _row(part: Json) -> tuple[object, ...]:
         _life_left(part),
         _risk(part),
         _when(part),
-        " ".join(part["flags"]),
+        " ".join(worth_telling(part["flags"])),
     )
 
 
@@ -124,7 +124,6 @@ def _time(time: str | None) -> str:
 
 
 def _meaning(flag: str) -> str:
-    """A newer worker may have flags that this version does not know."""
     return MEANINGS[flag].text if flag in MEANINGS else flag
 
 
@@ -138,7 +137,7 @@ def overview(answer: Json, place: str) -> View:
     yield _heading("Parts", parts)
     if parts["items"]:
         yield _parts(parts["items"], summary.get("models", []))
-        if flags := dict.fromkeys(flag for part in parts["items"] for flag in part["flags"]):
+        if flags := dict.fromkeys(flag for part in parts["items"] for flag in worth_telling(part["flags"])):
             yield ""
             yield _table("", "", rows=((_plain(flag, "dim"), _meaning(flag)) for flag in flags))
     yield Text.assemble("\n", _heading("Open alerts", alerts))
@@ -176,7 +175,7 @@ def _figures(part: Json) -> Iterator[tuple[str, str]]:
         yield "Life left", _life_left(part)
         yield "Risk", f"{_risk(part)} within {horizon}; hazard {rounded(part['hazard'])}"
         yield "Replace", when
-    for flag in part["flags"]:
+    for flag in worth_telling(part["flags"]):
         is_cause = part["action"] == "unknown" and flag in MEANINGS and MEANINGS[flag].explains
         yield "Cause" if is_cause else "Flag", f"{_meaning(flag)} ({flag})"
     for finding in part.get("findings", ()):
@@ -186,7 +185,7 @@ def _figures(part: Json) -> Iterator[tuple[str, str]]:
 def _explanation(part: Json) -> Iterator[tuple[str, str]]:
     """Only a worker has the model that these come from."""
     unit = part["unit"]
-    if len(past := part.get("history", {}).get("median", ())) > 1:
+    if "beyond_record" not in part["flags"] and len(past := part.get("history", {}).get("median", ())) > 1:
         yield "History", f"{_spark(past)}  life left, since age {rounded(part['history']['age'][0])}"
     for title, name, values in (("Survival", "survival", "probability"), ("Cost", "cost", "expected")):
         if curve := part.get(name):

@@ -169,7 +169,7 @@ def _signals(parts: Parts, moments: Moments) -> list[Json]:
             "fault": FAULTS[moments.fault[0, k]] if moments.faulty[0, k] else None,
         }
         for k, signal in enumerate(parts.layout.signals)
-        if signal.used
+        if signal.used or signal.name in parts.layout.watched
     ]
 
 

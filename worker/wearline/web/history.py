@@ -127,7 +127,7 @@ def _normals(parts: Parts, bins: Bins, whole: History) -> dict[str, tuple[Floats
     early = _values(_early(whole.bins, whole.ages(parts.component.name)[0], layout.baseline), layout)
     normals = {}
     for column, signal in enumerate(layout.signals):
-        if signal.role != "sensor":
+        if signal.role != "sensor" or not (signal.used or signal.name in layout.watched):
             continue
         if np.isnan(low[:, column]).all():
             residuals = early[:, column] - _expected(signal, early, layout)

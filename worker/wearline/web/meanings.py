@@ -8,12 +8,17 @@ class Meaning:
     label: str  # beside a part in a list. Empty for what is often true of a whole fleet
     text: str
     explains: bool = False  # it can be why a part's action is `unknown`
+    covered_by: str | None = None  # a flag beside which it tells nothing new
 
 
 MEANINGS = {
     "age_assumed": Meaning("", "No installation is on record, so the age is assumed."),
     "assumed": Meaning("", "The model's lifetimes were assumed, not fitted."),
-    "extrapolated": Meaning("extrapolated", "The forecast reaches past the oldest age seen in training."),
+    "extrapolated": Meaning(
+        "extrapolated",
+        "The forecast reaches past the oldest age seen in training.",
+        covered_by="beyond_record",
+    ),
     "unseen_category": Meaning("new attribute", "An attribute has a value that training never saw."),
     "missing_attribute": Meaning("missing attribute", "An attribute that the model uses is missing."),
     "missing_signal": Meaning("missing signal", "A signal that the model uses has no usable value.", True),
@@ -43,3 +48,8 @@ MEANINGS = {
     "rejected": Meaning("messages rejected", "The machine's latest messages were rejected.", True),
     "limit": Meaning("past a limit", "A signal is past its alarm limit.", True),
 }
+
+
+def worth_telling(flags: list[str]) -> list[str]:
+    """A newer worker may have flags that this version does not know, and they are kept."""
+    return [flag for flag in flags if flag not in MEANINGS or MEANINGS[flag].covered_by not in flags]

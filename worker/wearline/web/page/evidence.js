@@ -87,8 +87,15 @@ function legend(history) {
 
 /** First the signals that an alert or a reason names, then those with limits, then the model's sensors. */
 function telling(names, history, part) {
-  const faults = history.alerts.filter((alert) => !alert.resolution).flatMap((alert) => names.filter((name) => alert.summary.includes(name)));
-  const wanted = [...(part?.reasons ?? []).map((one) => one.signal), ...faults, ...Object.keys(history.limits), ...names.filter((name) => hasNormal(history.signals[name]))];
+  const open = history.alerts.filter((alert) => !alert.resolution).reverse();
+  const mention = (alert, name) => alert.summary.toLowerCase().indexOf(` ${name.toLowerCase()} `);
+  const named = (alert) => names.filter((name) => mention(alert, name) >= 0).sort((a, b) => mention(alert, a) - mention(alert, b));
+  const wanted = [
+    ...open.flatMap(named),
+    ...(part?.reasons ?? []).map((one) => one.signal),
+    ...Object.keys(history.limits),
+    ...names.filter((name) => hasNormal(history.signals[name])),
+  ];
   const kept = wanted.map((one) => names.find((name) => name.toLowerCase() === one.toLowerCase())).filter(Boolean);
   return [...new Set([...kept, ...names])].slice(0, PLOTS);
 }

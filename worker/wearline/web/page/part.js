@@ -2,10 +2,9 @@
 
 import { acknowledgeButton, recordButton } from "./actions.js";
 import { el } from "./dom.js";
-import { FLAGS } from "./flags.js";
 import { link } from "./view.js";
 import {
-  acknowledgement, actionPill, day, hasLifeLeft, hasNoModel, horizonOf, moment, number, partName, percent, precise, raised, replaceWhen, toneOf,
+  acknowledgement, actionPill, day, flagsOf, hasLifeLeft, hasNoModel, horizonOf, moment, number, partName, percent, precise, raised, replaceWhen, toneOf,
 } from "./words.js";
 
 const back = () => el("a", { class: "back", href: link({ machine: "", component: "" }), "data-key": "back" }, "← Fleet");
@@ -24,7 +23,7 @@ export function standing(machine, part, modes) {
   // Silence and limits concern the whole machine.
   const alerts = machine.alerts.filter((alert) => alert.component === part.component || ["silent", "limit"].includes(alert.kind));
   const unknown = part.action === "unknown";
-  const flags = part.flags.map((name) => ({ name, text: name, ...FLAGS[name] }));
+  const flags = flagsOf(part);
   const isCause = (flag) => unknown && !hasNoModel(part) && flag.explains;
   const isNote = (flag) => !isCause(flag) && !alerts.some((alert) => alert.kind === flag.name);
   const bullets = (texts) => texts.length > 0 && el("ul", { class: "flags" }, texts.map((text) => el("li", {}, text)));
@@ -81,7 +80,7 @@ function figures(part) {
     { class: "figures" },
     hasLifeLeft(part)
       ? figure("Life left", amount(part.remaining_median), `${number(part.remaining_low)} to ${number(part.remaining_high)}`)
-      : figure("Life left", "–", "the history cannot tell"),
+      : figure("Life left", "–", "cannot be told"),
     figure("Risk", percent(part.failure_probability), `within ${policy ? `${number(policy.horizon)} ${unit}` : (horizonOf([part]) ?? "the horizon")}`),
     figure(ahead ? "Replace in" : "Replace", ahead ? amount(part.replace_in) : replaceWhen(part), ahead ? part.replace_date && `around ${day(part.replace_date)}` : lead),
     age,

@@ -123,6 +123,7 @@ class Plot {
     const values = [low, high, ...(this.spec.levels ?? []).map((level) => level.y)].filter(Number.isFinite);
     if (!values.length) return [0, 1];
     if (this.spec.fromZero) return [0, Math.max(...values) || 1];
+    if (values.every((value) => value === 0)) return [0, 1]; // a counter at rest
     return uPlot.rangeNum(Math.min(...values), Math.max(...values), 0.08, true);
   }
 

@@ -1,10 +1,10 @@
 // The rows of the lists: parts, open alerts and rejected messages.
 
 import { el } from "./dom.js";
-import { FLAGS } from "./flags.js";
 import { link } from "./view.js";
 import {
-  acknowledgement, actionPill, counted, goesByRisk, hasLifeLeft, hasNoModel, horizonOf, moment, number, partName, percent, pill, raised, replaceWhen, shortDay,
+  acknowledgement, actionPill, counted, flagsOf, goesByRisk, hasLifeLeft, hasNoModel, horizonOf, moment, number,
+  partName, percent, pill, raised, replaceWhen, shortDay,
 } from "./words.js";
 
 const SAID_BY = { stale: "silent", sensor_fault: "sensor" }; // flags for which a kind of alert has another name
@@ -31,12 +31,12 @@ function range(part, longest) {
 
 function nameAndAction(part, shown) {
   const alerts = part.alerts ?? [];
-  const flags = part.flags.filter((flag) => FLAGS[flag]?.label && !alerts.some((alert) => alert.kind === (SAID_BY[flag] ?? flag)));
+  const flags = flagsOf(part).filter(({ name, label }) => label && !alerts.some((alert) => alert.kind === (SAID_BY[name] ?? name)));
   const others = alerts.filter((alert) => alert.kind !== part.action);
   return [
     el("th", { scope: "row" }, partLink(part, shown),
       alerts.length > 0 && alerts.every((alert) => alert.acknowledged) && el("small", { class: "flag in-hand" }, "acknowledged"),
-      flags.map((flag) => el("small", { class: "flag", title: FLAGS[flag].text }, FLAGS[flag].label))),
+      flags.map((flag) => el("small", { class: "flag", title: flag.text }, flag.label))),
     el("td", {}, el("div", { class: "pills" }, !(hasNoModel(part) && others.length) && actionPill(part), others.map((alert) => pill(alert.kind)))),
   ];
 }

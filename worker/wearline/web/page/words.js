@@ -1,6 +1,7 @@
 // Figures and codes as people read them.
 
 import { el } from "./dom.js";
+import { FLAGS } from "./flags.js"; // made by the worker, from web/meanings.py
 
 export const ACTIONS = { replace: "Replace", plan: "Plan", unknown: "Unknown", run: "Run" };
 
@@ -99,6 +100,10 @@ export function acknowledgement({ acknowledged }) {
   const { by, note, time } = acknowledged;
   return el("p", { class: "in-hand" }, "Acknowledged", by && [" by ", el("bdi", {}, by)], time && `, ${moment(time)}`, note && [": ", el("bdi", {}, note)]);
 }
+
+/** Each with its `name`, a `label` for a list, a `text`, and whether it `explains` an unknown condition. */
+export const flagsOf = ({ flags }) =>
+  flags.map((name) => ({ name, label: name, text: name, ...FLAGS[name] })).filter((flag) => !flags.includes(flag.covered_by));
 
 export const hasNoModel = (part) => part.flags.includes("no_model");
 
