@@ -4,6 +4,7 @@ Each read is timed in a process of its own, after the imports. The two checkouts
 """
 
 import argparse
+import csv
 import os
 import subprocess
 import sys
@@ -29,12 +30,12 @@ print(time.process_time() - start, zlib.crc32(batch.values.tobytes() + batch.tim
 """
 
 
-def wide(rows, signals):
+def wide(rows, signals, machines=100):
     random = np.random.default_rng(0)
-    hours = np.arange(rows) // 100
+    hours = np.arange(rows) // machines
     frame = pd.DataFrame(
         {
-            "machine": [f"pump-{n % 100}" for n in range(rows)],
+            "machine": [f"pump-{n % machines}" for n in range(rows)],
             "time": pd.Timestamp("2025-01-01") + pd.to_timedelta(hours, "h"),
             "meter": hours,
         }
@@ -53,6 +54,13 @@ LAYOUTS = {
     "long": lambda: long().to_csv(index=False),
     "German, 24 signals": lambda: wide(110_000, 24).to_csv(
         index=False, sep=";", decimal=",", date_format="%d.%m.%Y %H:%M"
+    ),
+    "all quoted": lambda: wide(300_000, 4).to_csv(index=False, quoting=csv.QUOTE_ALL),
+    "one machine, Unix times": lambda: (
+        wide(400_000, 4, 1).assign(time=1.7e9 + np.arange(400_000) * 1.5).to_csv(index=False)
+    ),
+    "one machine, American dates": lambda: wide(350_000, 4, 1).to_csv(
+        index=False, date_format="%m/%d/%Y %I:%M:%S %p"
     ),
 }
 

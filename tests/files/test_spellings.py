@@ -257,3 +257,17 @@ def test_a_time_that_states_its_zone_ignores_the_option(write):
     assert [row[1] for row in found] == [at("2026-07-01 12:00"), at("2026-07-02 17:00")]
     with pytest.raises(WearlineError, match="'Chicago' is not a time zone"):
         readings(path, timezone="Chicago")
+
+
+@given(
+    st.lists(st.integers(0, 86399), min_size=1, max_size=4, unique=True),
+    st.sampled_from(["%m/%d/%Y %I:%M:%S %p", "%m/%d/%y %I:%M:%S%p", "%d.%m.%Y %H:%M:%S.%f", 1, 10**3, 10**9]),
+)
+def test_no_time_of_day_is_misread(tmp_path_factory, seconds, style):
+    path = tmp_path_factory.mktemp("t") / "r.csv"
+    times = [int(at("2026-01-31 00:00")) + x for x in (0, *seconds, 43200)]
+    cells = [
+        x * style if type(style) is int else datetime.fromtimestamp(x, UTC).strftime(style) for x in times
+    ]
+    path.write_text("machine,time,v\n" + "".join(f"A,{cell},1\n" for cell in cells))
+    assert [row[1] for row in readings(path)] == pytest.approx(sorted(set(times)), abs=1e-6, rel=0)

@@ -143,7 +143,7 @@ class Signals:
         report = self._table.report
         if not self._any_good and self._quality[1]:
             raise report.error(
-                f"no value has good quality: {self._quality[0]!r} says {listed(map(quoted, self._quality[1]))}. "
+                f"no value has good quality: {self._quality[0]!r} says {listed(map(quoted, dict.fromkeys(self._quality[1])))}. "
                 "Say which is good with `good_quality=`, or skip the column with `ignore=`"
             )
         for name in list(self._places):

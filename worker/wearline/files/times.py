@@ -13,13 +13,17 @@ import pyarrow.compute as pc
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.errors import WearlineError
 from wearline.core.words import quoted
-from wearline.files.cells import Cells, Chunk, names, text
+from wearline.files.cells import Cells, Chunk, mask, names, text
 from wearline.files.dates import ORDERS, moment
 from wearline.files.numbers import blank
 from wearline.files.table import Table
 
 _ORDER_NAMES = {"dmy": "day first", "mdy": "month first", "ymd": "year first"}
 _EARLIEST, _LATEST = -2.2e9, 7.2e9  # 1900 to 2198: outside lie placeholders such as 9999-12-31
+_DAY_AND_CLOCK = (
+    r"^(?P<day>\d+[./-]\d+[./-]\d+) (?P<h>[01]?\d|2[0-3]):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?"
+    r" ?(?P<half>[AP]M)?$"
+)
 
 
 def zone_of(name: str) -> ZoneInfo:
@@ -51,7 +55,7 @@ class Times:
             seconds, zoned = np.full((len(chunk.rows), 1), nan), np.ones(len(chunk.rows), np.bool_)
         else:
             cells = self.cells(chunk)
-            seconds, zoned = _iso(cells) or self._spelled(cells, chunk.rows)
+            seconds, zoned = _iso(cells) or _unix(cells) or self._spelled(cells, chunk.rows)
         seconds[(seconds < _EARLIEST) | (seconds > _LATEST)] = inf
         self._seconds.append(seconds)
         self._zoned.append(zoned)
@@ -96,7 +100,9 @@ class Times:
         return seconds
 
     def _spelled(self, cells: Cells, rows: Indices) -> tuple[Floats, Mask]:
-        distinct, codes = names(cells)
+        """Each cell's seconds under each of ORDERS, and whether it has a zone. Notes what the dates prove."""
+        days, clock = _without_clock(cells)
+        distinct, codes = names(days)
         stated = self._table.settings.date_order
         moments = np.array([moment(cell, stated == "ymd") for cell in distinct], np.float64).reshape(-1, 4)
         seconds = moments[:, :3]
@@ -105,8 +111,8 @@ class Times:
             self._report.note("numbers such as 46023 taken as a spreadsheet's dates")
 
         def first(which: Mask) -> tuple[int, str]:
-            code = int(which.argmax())
-            return int(rows[(codes == code).argmax()]), distinct[code]
+            at = int(which[codes].argmax())
+            return int(rows[at]), cells[at].as_py()
 
         for column, order in enumerate(ORDERS):
             if (wrong := readable & np.isnan(seconds[:, column])).any():
@@ -121,7 +127,7 @@ class Times:
                 if (own & readable & np.isnan(seconds[:, :2]).any(axis=1)).any():
                     self._proven.add(mark)
         seconds[~readable & ~blank(pa.array(distinct, pa.string()))] = inf
-        return seconds[codes], moments[codes, 3] > 0
+        return seconds[codes] + clock[:, None], moments[codes, 3] > 0
 
     def _order(self) -> str:
         stated, ruled_out = self._table.settings.date_order, self._ruled_out
@@ -186,6 +192,27 @@ def _iso(cells: Cells) -> tuple[Floats, Mask] | None:
             continue
         return (stamps // 1000 / 1e6)[:, None], np.full(len(cells), zone is not None)
     return None
+
+
+def _unix(cells: Cells) -> tuple[Floats, Mask] | None:
+    """The fast way, for a chunk that is all Unix times of our years, in seconds to nanoseconds."""
+    if not mask(pc.match_substring_regex(cells, r"^1\d{9}(\d{3}){0,3}(\.\d+)?$")).all():
+        return None
+    numbers = np.array(cells.cast(pa.float64()))
+    per_second = 10 ** (np.floor(np.log10(numbers)) - 9)
+    return (numbers / per_second)[:, None], np.ones(len(cells), np.bool_)
+
+
+def _without_clock(cells: Cells) -> tuple[Cells, Floats]:
+    """Cells less a plain time of day, and that in seconds. Dates are slow to read, but few are distinct."""
+    coded = cells.dictionary_encode()
+    parts = pc.extract_regex(coded.dictionary, _DAY_AND_CLOCK)
+    hour, minute, second = (np.array(pc.utf8_lpad(parts.field(x), 1, "0").cast(pa.float64())) for x in "hms")
+    morning, afternoon = (mask(pc.equal(parts.field("half"), half)) for half in ("AM", "PM"))
+    hour = np.where((morning | afternoon) & (hour <= 12), hour % 12 + 12 * afternoon, hour)
+    clock = np.where(mask(parts.is_valid()), hour * 3600 + minute * 60 + second, 0.0)
+    days = pc.if_else(parts.is_valid(), parts.field("day"), coded.dictionary)
+    return days.take(coded.indices), clock[np.array(coded.indices, np.intp)]
 
 
 def _newest_first(clock: Floats, series: Indices) -> bool:
