@@ -142,8 +142,9 @@ class Signals:
         """Each signal that holds numbers, with a value for each of `rows`. It lets go of the buffers."""
         report = self._table.report
         if not self._any_good and self._quality[1]:
+            says = listed(map(quoted, dict.fromkeys(self._quality[1])))
             raise report.error(
-                f"no value has good quality: {self._quality[0]!r} says {listed(map(quoted, dict.fromkeys(self._quality[1])))}. "
+                f"no value has good quality: {self._quality[0]!r} says {says}. "
                 "Say which is good with `good_quality=`, or skip the column with `ignore=`"
             )
         for name in list(self._places):
