@@ -2,7 +2,9 @@
 
 import asyncio
 import json
+import random
 import signal
+import time
 import zlib
 from contextlib import ExitStack
 from itertools import chain
@@ -13,7 +15,7 @@ from msgspec.structs import replace
 
 from tests.support.kafka import KAFKA_TESTS, kafka_worker, wait_until_shared
 from tests.support.models import wear_model, wearing
-from tests.support.rig import Rig
+from tests.support.rig import T0, Rig
 from tests.support.servers import wait_for
 from tests.support.worker import wearline
 from wearline.core.events import Event
@@ -155,6 +157,18 @@ def test_a_lone_worker_puts_records_with_no_key_in_order(kafka, workers):
     assert worker.log.count("it has no key") == 1
 
 
+def test_several_workers_leave_a_burst_of_records_with_no_key_to_one(kafka, workers):
+    settings, chance = kafka.settings(6), random.Random(1)
+    readings = list(chain(*zip(*(wearing(machine, 105, time=T0) for machine in MACHINES), strict=True)))
+    at_once = {"timestamp_ms": int(time.time() * 1000)}
+    records = [at_once | {"value": encode([one]), "partition": chance.randrange(6)} for one in readings]
+    pair = workers(settings, 2)
+    wait_until_shared(pair, 6)
+    kafka.send(settings.topic, records)
+    check_all_applied_in_order(pair, readings)
+    assert sum("have no key" in str(worker.get("/api/summary")["warnings"]) for worker in pair) == 1
+
+
 def test_wrong_keys_are_forwarded_in_order_and_reported(kafka, workers):
     settings, readings = kafka.settings(6), fleet(90)
     pair = workers(settings, 2)
@@ -181,9 +195,8 @@ def test_one_machine_on_two_partitions_has_one_writer(kafka, workers):
         values = [
             {"machine": "m", "meter": hour, "values": {signal_name: 50 + hour % 2}} for hour in range(1, 21)
         ]
-        kafka.send(
-            settings.topic, [{"value": json.dumps(one).encode(), "partition": partition} for one in values]
-        )
+        place = {"key": signal_name.encode(), "partition": partition}
+        kafka.send(settings.topic, [place | {"value": json.dumps(one).encode()} for one in values])
     wait_for(lambda: total(pair, "wearline_readings_total", outcome="applied") == 40, every=0.3)
     assert sorted(worker.metric("wearline_machines") for worker in pair) == [0, 1]
     assert sum("'m' belongs on partition" in worker.log for worker in pair) == 1

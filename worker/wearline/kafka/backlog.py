@@ -1,7 +1,7 @@
 """Records that are fetched and not yet handled, given out oldest first across partitions.
 
 Kafka orders records within a partition only. A machine's records lie on several if they have no key, or if the
-topic has grown, and a reading that is handled after a newer one counts as a replay.
+topic has grown, and the engine can place only so many readings that come after a newer one.
 """
 
 from bisect import bisect_left

@@ -18,6 +18,10 @@ _TOPIC = re.compile(r"[\w.-]{1,249}", re.ASCII)
 _PATIENCE = 5.0  # seconds for one broker to answer
 FAILURES = (errors.KafkaError, OSError)  # a timeout is an OSError
 
+Address = tuple[str, int]
+# By the addresses of the settings. All clients share it, since some connect only when they first have to write.
+_advertised: dict[tuple[Address, ...], list[Address]] = {}
+
 # These log every retry, ten times a second. We report each problem once, with its cause.
 for _library in ("aiokafka", "faust", "mode"):
     logging.getLogger(_library).setLevel(logging.CRITICAL)
@@ -33,13 +37,19 @@ class Denied(Unavailable):
 
 class Cluster:
     def __init__(self, settings: KafkaSettings) -> None:
-        self.addresses = [_address(entry.strip()) for entry in (settings.brokers or "").split(",")]
-        self.servers = [
-            f"[{host}]:{port}" if ":" in host else f"{host}:{port}" for host, port in self.addresses
-        ]
-        self.name = f"Kafka at {','.join(self.servers)}"
+        self._given = tuple(_address(entry.strip()) for entry in (settings.brokers or "").split(","))
+        self.name = f"Kafka at {','.join(map(_server, self._given))}"
         self.login = _login(settings)  # as aiokafka's keyword arguments
         _check_topics(settings)
+
+    @property
+    def addresses(self) -> list[Address]:
+        """Those of the settings, then those that the brokers last advertised, which may outlive them."""
+        return list(dict.fromkeys([*self._given, *_advertised.get(self._given, ())]))
+
+    @property
+    def servers(self) -> list[str]:
+        return [_server(address) for address in self.addresses]
 
     async def partitions(self, topic: str) -> int:
         """How many the topic has. It asks on a new connection, because a client hides why its own failed."""
@@ -52,11 +62,13 @@ class Cluster:
                 causes.append(self.explain(error, topic))
         raise next((cause for cause in causes if isinstance(cause, Denied)), causes[0])
 
-    async def _ask(self, address: tuple[str, int], topic: str) -> int:
+    async def _ask(self, address: Address, topic: str) -> int:
         connection = await create_conn(*address, client_id="wearline", **self.login)
         try:
             for _ in range(10):  # a broker that creates topics when asked needs a moment
-                code, _, _, partitions = (await connection.send(MetadataRequest([topic]))).topics[0][:4]
+                metadata = await connection.send(MetadataRequest([topic]))
+                _advertised[self._given] = [(host, port) for _, host, port, *_ in metadata.brokers]
+                code, _, _, partitions = metadata.topics[0][:4]
                 if not code:
                     return len(partitions)
                 if not errors.for_code(code).retriable:
@@ -99,7 +111,12 @@ class Cluster:
         return problem(getattr(error, "strerror", None) or str(error), Unavailable)
 
 
-def _address(entry: str) -> tuple[str, int]:
+def _server(address: Address) -> str:
+    host, port = address
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def _address(entry: str) -> Address:
     if "@" in entry or entry.rpartition("://")[0].lower() not in ("", "kafka", "plaintext"):
         raise WearlineError(
             f"a Kafka broker is HOST:PORT, here {redact(entry).rpartition('://')[2]!r}. "

@@ -1,6 +1,6 @@
 """From Kafka's records to readings and events, noting those that lie off their machine's partition."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from math import inf, isnan
 
@@ -36,6 +36,7 @@ class Decoder:
     def __init__(self, partitions: int, max_message: int) -> None:
         self._partitions, self._max_message, self._receipt = partitions, max_message, _Later()
         self._stamps: dict[str, float] = {}
+        self.unkeyed = Counter[str]()  # by machine, the last batch's records that had no key
 
     def decode(
         self, records: Sequence[ConsumerRecord], signals: tuple[str, ...] = ()
@@ -44,10 +45,12 @@ class Decoder:
         self._receipt.signals = signals
         decoded, strays, now = Decoded(), [], present()
         items, partitions, latest = decoded.items, self._partitions, now + FUTURE
+        self.unkeyed.clear()
         for record in records:
-            for item in decoded.take(
-                record, record.value or b"", self._decode, self._max_message, latest, where
-            ):
+            taken = decoded.take(record, record.value or b"", self._decode, self._max_message, latest, where)
+            if record.key is None:
+                self.unkeyed.update({item.machine for item in taken})
+            for item in taken:
                 assert not isinstance(item, Fragment)
                 if key_hash(item.machine) % partitions != record.partition:
                     strays.append((len(items), record))

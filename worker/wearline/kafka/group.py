@@ -12,9 +12,11 @@ from aiokafka.coordinator.protocol import ConsumerProtocolMemberAssignment
 from faust.auth import SASLCredentials, SSLCredentials
 
 from wearline.config.settings import KafkaSettings
+from wearline.core.words import counted
 from wearline.kafka.cluster import FAILURES, Cluster
 from wearline.kafka.member import Fetch, Member, Share
 from wearline.vitals.counts import Counts
+from wearline.vitals.health import Health
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +28,8 @@ class Assignor:
     would keep its part of the fleet elsewhere.
     """
 
-    def __init__(self, topic: str, store: str, grown: Callable[[int], bool]) -> None:
-        self.name, self._topic, self._grown = f"wearline-{store}-{topic}", topic, grown
+    def __init__(self, topic: str, store: str, one_reader: Callable[[int], bool]) -> None:
+        self.name, self._topic, self._one_reader = f"wearline-{store}-{topic}", topic, one_reader
         self.count = 0
 
     def metadata(self, topics: Any) -> Any:
@@ -35,8 +37,8 @@ class Assignor:
 
     def assign(self, cluster: Any, members: dict[str, Any]) -> dict[str, Any]:
         count, names = len(cluster.partitions_for_topic(self._topic) or ()), sorted(members)
-        # Machines have moved, and only a reader of every partition can keep their records in order.
-        takers = names[:1] if count and self._grown(count) else names
+        # Only a reader of every partition can order the records of a machine that lie on several.
+        takers = names[:1] if count and self._one_reader(count) else names
         return {
             name: ConsumerProtocolMemberAssignment(
                 0,
@@ -56,10 +58,12 @@ class Group:
         settings: KafkaSettings,
         cluster: Cluster,
         assignor: Assignor,
+        health: Health,
         counts: Counts,
         on_revoked: Callable[[], None],
     ) -> None:
         self._topic, self._counts, self._on_revoked = settings.topic, counts, on_revoked
+        self._health, self._lost = health, 0
         self._fetching: asyncio.Task[Any] | None = None
         self._runner = asyncio.Runner()
         self._loop = self._runner.get_loop()
@@ -67,6 +71,7 @@ class Group:
         self._app = faust.App(
             settings.group,
             loop=self._loop,
+            env={},  # or it would obey variables such as BROKER_URL and WEB_PORT
             broker=[f"kafka://{server}" for server in cluster.servers],
             broker_client_id="wearline",
             broker_credentials=_credentials(cluster.login),
@@ -100,6 +105,7 @@ class Group:
     def __enter__(self) -> Self:
         try:
             self._loop.run_until_complete(self._member.start())
+            self._loop.run_until_complete(self._thread.call_thread(self._thread.connect))
             self._loop.run_until_complete(self._member.subscribe([self._topic]))
         except BaseException:
             self.__exit__()
@@ -142,11 +148,13 @@ class Group:
         if share is self._thread.share:
             self._counts.consumer_lag = lag
 
-    def _expired(self, partition: int, records: int) -> None:
+    def _expired(self, records: int) -> None:
         self._counts.sessions_lost += 1
-        log.warning(
-            "Kafka deleted %d records of %s[%d] before they were read: raise the topic's retention",
-            *(records, self._topic, partition),
+        self._lost += records
+        self._health.warn(
+            "retention",
+            f"Kafka deleted {counted(self._lost, 'record')} of {self._topic} before they were read: "
+            "raise the topic's retention",
         )
 
 

@@ -35,6 +35,7 @@ class Share:
     count: int  # of all the topic's partitions
     stored: dict[int, int] = field(default_factory=dict)  # the store has all before these offsets
     committed: dict[int, int] = field(default_factory=dict)
+    following: dict[int, int] = field(default_factory=dict)  # the offset after the last one fetched
     heard: float = field(default_factory=time.monotonic)  # when the brokers last answered
 
     @property
@@ -61,7 +62,7 @@ class MemberThread(AIOKafkaConsumerThread):
     Worker, logger = _Daemon, _FAUST
     topic: str
     on_lag: Callable[[Share, dict[int, int]], None]
-    on_expired: Callable[[int, int], None]  # a partition, and how many records went before they were read
+    on_expired: Callable[[int], None]  # takes how many records went before they were read
     share: Share | None = None
     _fetched = 0.0  # when the last batch was handed over: input has been gathering since
 
@@ -70,6 +71,13 @@ class MemberThread(AIOKafkaConsumerThread):
         # Faust has no setting for either. Its 1.5 s wait on idle partitions holds up a busy one.
         consumer._isolation_level, consumer._fetch_max_wait_ms = "read_committed", 250
         return consumer
+
+    async def on_start(self) -> None:
+        """Faust would connect here, where a failure ends the thread and closes its loop under the caller."""
+        self._consumer = self._create_consumer(loop=self.thread_loop)
+
+    async def connect(self) -> None:
+        await self._ensure_consumer().start()
 
     async def on_partitions_revoked(self, revoked: set[TP]) -> None:
         share, self.share = self.share, None
@@ -98,6 +106,7 @@ class MemberThread(AIOKafkaConsumerThread):
             await self._gather(fetch, partitions, 0)  # what came first, which held up the next request
             await self._gather(fetch, partitions, 0.005)
         self._fetched = time.monotonic()
+        await self._notice_gaps(fetch)
         if self.share is not fetch.share:
             return None
         assignment = consumer._subscription.subscription.assignment
@@ -118,6 +127,20 @@ class MemberThread(AIOKafkaConsumerThread):
             fetch.records.setdefault(tp.partition, []).extend(records)
         return bool(found)
 
+    async def _notice_gaps(self, fetch: Fetch) -> None:
+        """aiokafka skips deleted records without a word. Transactions leave gaps too, but within the log."""
+        following = fetch.share.following
+        for partition, records in fetch.records.items():
+            expected = following.get(partition, records[0].offset)
+            following[partition] = end = records[-1].offset + 1
+            if end - expected > len(records):
+                tp = TopicPartition(self.topic, partition)
+                with suppress(*FAILURES):
+                    async with asyncio.timeout(_PATIENCE):
+                        first = min((await self._ensure_consumer().beginning_offsets([tp]))[tp], end)
+                    if (lost := first - expected - sum(record.offset < first for record in records)) > 0:
+                        self.on_expired(lost)
+
     @Service.task
     async def _keep_books(self) -> None:
         """Apart from the worker's loop, so that lag is still told while the store is down."""
@@ -137,8 +160,9 @@ class MemberThread(AIOKafkaConsumerThread):
             offsets = await consumer._coordinator.fetch_committed_offsets(new)
             for tp, first in firsts.items():
                 if tp in offsets and offsets[tp].offset < first:
-                    self.on_expired(tp.partition, first - offsets[tp].offset)
+                    self.on_expired(first - offsets[tp].offset)
                 share.committed[tp.partition] = offsets[tp].offset if tp in offsets else first
+                share.following.setdefault(tp.partition, max(share.committed[tp.partition], first))
         ends = await consumer.end_offsets(tps)
         if tps or await consumer._client.force_metadata_update():
             share.heard = time.monotonic()

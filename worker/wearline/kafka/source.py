@@ -12,7 +12,7 @@ from wearline.kafka.cluster import FAILURES, Cluster, Denied, Unavailable
 from wearline.kafka.group import Assignor, Group
 from wearline.kafka.intake import Intake
 from wearline.kafka.producer import Producer
-from wearline.kafka.turn import Rejoin, Turn, has_grown
+from wearline.kafka.turn import Rejoin, Turn, needs_one_reader
 from wearline.stores import is_redis
 from wearline.stores.contract import Fenced
 
@@ -53,8 +53,12 @@ class KafkaSource:
     def _take_part(self, producer: Producer) -> None:
         intake, store = self._intake, self._intake.store
         producer.partitions()  # says plainly what is wrong with the address, login or topic
-        assignor = Assignor(self._settings.topic, store.identity, lambda count: has_grown(store, count))
-        with Group(self._settings, self._cluster, assignor, intake.counts, self._release) as group:
+        assignor = Assignor(
+            self._settings.topic, store.identity, lambda count: needs_one_reader(store, count)
+        )
+        with Group(
+            self._settings, self._cluster, assignor, intake.health, intake.counts, self._release
+        ) as group:
             try:
                 while not intake.health.stop.is_set():
                     self._step(group, producer)

@@ -20,9 +20,11 @@ from wearline.vitals.health import Stopping
 log = logging.getLogger(__name__)
 
 # Two entries in the store's MEMORY.
-_COUNT = b"kafka:partitions"  # how many the topic had when its unread records were written
+_COUNT = b"kafka:partitions"  # how many the topic had when its unread records were written, or _SCATTERED
 _FORWARDING = b"kafka:forwarding"  # set while forwarded records may be unread
+_SCATTERED = b"0"  # no count of partitions tells where a machine's unread records lie
 
+_BURST = 5  # one machine's records with no key, in one batch, that forwarding would put too far out of order
 _SILENCE = 6.0  # seconds without an answer from the brokers that make us unready
 _QUIET = 60.0  # seconds between complaints about strays, and without strays before forwarding ends
 
@@ -31,7 +33,8 @@ class Rejoin(Exception):
     """The partitions must be dealt out again."""
 
 
-def has_grown(store: Store, count: int) -> bool:
+def needs_one_reader(store: Store, count: int) -> bool:
+    """Whether a machine's unread records lie on several partitions: the topic has grown, or they have no key."""
     return store.get(MEMORY, [_COUNT])[0] not in (None, b"%d" % count)
 
 
@@ -44,9 +47,9 @@ class Turn:
         count, forwarding = self._own()
         if count is None:
             self._remember({_COUNT: b"%d" % share.count})
-        self._grown = share.whole and count not in (None, b"%d" % share.count)
-        self._old_ends: dict[int, int] = {}  # where each partition ended when we found the topic grown
-        self._forwarding = bool(forwarding)
+        self._merging = share.whole and count not in (None, b"%d" % share.count)
+        self._old_ends: dict[int, int] = {}  # where each partition ended when we began to merge them
+        self._forwarding, self._last_burst = bool(forwarding), -inf
         # If a rebalance began while we loaded, the brokers were not asked, so they were not silent.
         self._listening_since = self._last_stray = share.heard = time.monotonic()
         self._wait, self._next_complaint = 0.0, 0.0
@@ -85,8 +88,8 @@ class Turn:
         for records in self._backlog.take(now, patient=self._heard()):
             self._apply(records, received)
         self._share.stored = self._backlog.offsets()
-        if self._grown:
-            self._finish_growing(fetch)
+        if self._merging:
+            self._finish_merging(fetch)
 
     def tick(self, cluster: str) -> None:
         now, health = time.monotonic(), self._intake.health
@@ -109,15 +112,31 @@ class Turn:
         intake = self._intake
         with intake.counts.stage("decode"):
             decoded, strays = self._decoder.decode(records, intake.pipeline.signals())
+            if max(self._decoder.unkeyed.values(), default=0) >= _BURST:
+                self._note_burst()
             if strays:
                 self._complain(decoded, strays)
                 machines = {decoded.items[place].machine for place, _ in strays}
                 # Once some of a machine's records have been forwarded, the rest must follow them or overtake them.
-                if not self._share.whole or (self._forwarding and not self._grown):
+                if not self._share.whole or (self._forwarding and not self._merging):
                     self._forward(decoded, strays)
                 restore_order(decoded.items, machines)
         intake.keep(decoded, received)
         intake.counts.misrouted += len(strays)
+
+    def _note_burst(self) -> None:
+        """Leave the batch to a reader of every partition, or go on being that reader."""
+        self._last_burst = time.monotonic()
+        if self._merging:
+            self._intake.health.warn(
+                "keys",
+                f"records of {self._producer.topic} have no key, so one worker reads all its partitions: "
+                "key each record by its machine",
+                _QUIET,
+            )
+        elif not self._share.whole:
+            self._remember({_COUNT: _SCATTERED})
+            raise Rejoin("only one worker can put records with no key in order: joining the group again")
 
     def _forward(self, decoded: Decoded, strays: list[Stray]) -> None:
         """Move the strays out of `decoded`, to their machines' partitions."""
@@ -146,7 +165,7 @@ class Turn:
 
     def _complain(self, decoded: Decoded, strays: list[Stray]) -> None:
         self._last_stray = time.monotonic()
-        if self._grown or self._last_stray < self._next_complaint:
+        if self._merging or self._last_stray < self._next_complaint:
             return
         self._check_count()
         self._next_complaint = self._last_stray + _QUIET
@@ -161,12 +180,11 @@ class Turn:
         home = key_hash(machine) % self._share.count
         log.warning("%r belongs on partition %d, but came in %s: %s", machine, home, where(record), cause)
 
-    def _finish_growing(self, fetch: Fetch) -> None:
-        """Share the partitions again once the records from before the topic grew are all stored."""
+    def _finish_merging(self, fetch: Fetch) -> None:
+        """Share the partitions again once the scattered records are all stored, and no more are coming."""
         self._old_ends = {partition: end for partition, (_, end) in fetch.spans.items()} | self._old_ends
         stored, ends = self._share.stored, self._old_ends
-        if len(ends) == self._share.count and all(stored[p] >= end for p, end in ends.items()):
+        is_read = len(ends) == self._share.count and all(stored[p] >= end for p, end in ends.items())
+        if is_read and time.monotonic() > self._last_burst + _QUIET:
             self._remember({_COUNT: b"%d" % self._share.count})
-            raise Rejoin(
-                f"the records from before {self._producer.topic} grew are read: joining the group again"
-            )
+            raise Rejoin(f"{self._producer.topic} can be shared again: joining the group again")
