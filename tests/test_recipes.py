@@ -1,10 +1,11 @@
-"""The recipes in docs/recipes.md, run as they are written."""
+"""The recipes in examples/, run as they are written."""
 
 import csv
 import json
 import re
 import shlex
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -21,12 +22,10 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def recipe(title, folder):
-    """Saves the section's configuration, and returns the arguments of its commands."""
-    text = (ROOT / "docs/recipes.md").read_text("utf-8").split(f"## {title}")[1].split("\n## ")[0]
-    name, settings = re.search(r"Save this as `(.*?)`.*?```toml\n(.*?)```", text, re.S).groups()
-    (folder / name).write_text(settings)
-    script = "".join(re.findall(r"```sh\n(.*?)```", text, re.S)).replace("\\\n", "")
+def recipe(name, folder):
+    """Copies the example's settings, and returns the arguments of the commands in its comment."""
+    text = Path(shutil.copy(ROOT / "examples" / name, folder)).read_text("utf-8")
+    script = "".join(re.findall(r"^#     (.*\n)", text, re.M)).replace("\\\n", "")
 
     def unroll(loop):
         return "".join(loop[2].replace("$part", part) for part in loop[1].split())
@@ -41,7 +40,7 @@ def table(path):
 
 
 def test_one_worker_serves_four_components_from_a_maintenance_log(folder, mosquitto):
-    *steps, run, record = recipe("Four components", folder)
+    *steps, run, record = recipe("pdm.toml", folder)
     for step in steps:
         invoke(*step)
     failures = table(folder / "PdM_failures.csv")
@@ -61,7 +60,7 @@ def test_one_worker_serves_four_components_from_a_maintenance_log(folder, mosqui
 
 
 def test_free_text_work_orders_lead_to_a_report(folder):
-    lifetimes, analyze = recipe("A report", folder)
+    lifetimes, analyze = recipe("teeth.toml", folder)
     invoke(*lifetimes)
     lives, left_out = table(folder / "teeth.csv"), table(folder / "unmatched.csv")
     # Each order is left out, or is a renewal: one for each life that it begins.
