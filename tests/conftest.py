@@ -10,6 +10,7 @@ from hypothesis import settings
 
 from tests.support.kafka import Kafka
 from tests.support.models import save_wear_bundle
+from tests.support.rabbitmq import RabbitMQ
 from tests.support.servers import DEEP_QUEUE, Mosquitto, Redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -32,6 +33,13 @@ def mosquitto(tmp_path):
 def kafka(tmp_path_factory):
     """Shared: take new topics from `kafka.settings()`, and leave it running."""
     with Kafka(tmp_path_factory.mktemp("kafka")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def rabbitmq(tmp_path_factory):
+    """Shared: leave it running, and leave no retained message under wearline/."""
+    with RabbitMQ(tmp_path_factory.mktemp("rabbitmq")) as server:
         yield server
 
 

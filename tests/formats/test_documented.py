@@ -24,6 +24,6 @@ def test_a_recipe_reads_the_payload_above_it(number, tmp_path):
 
 
 def test_the_sample_messages_are_taken():
-    lines = re.findall(r'^\{"machine".*', (DOCS / "messages.md").read_text(), re.MULTILINE)
+    lines = re.findall(r'^\{"machine".*', (DOCS / "reference/messages.md").read_text(), re.MULTILINE)
     plant = Plant().batch([("wearline/in/m", line.encode(), False) for line in lines])
     assert (len(plant.readings), len(plant.events), plant.rejected) == (1, 2, [])

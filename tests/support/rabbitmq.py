@@ -38,6 +38,8 @@ def _definitions():
 class RabbitMQ(Server):
     """`url` may do anything, as may a client with no login."""
 
+    patience = 300  # its first start is slow on a busy machine
+
     def __init__(self, folder):
         self.port, self.websocket_port, names_port = free_port(), free_port(), free_port()
         self.url, folder = self.url_of("anything"), Path(folder) / f"rabbitmq-{self.port}"
@@ -87,10 +89,3 @@ class RabbitMQ(Server):
     def __exit__(self, *details):
         self.kill()
         self._epmd.kill()
-
-
-@pytest.fixture(scope="session")
-def rabbitmq(tmp_path_factory):
-    """Shared: leave it running, and leave no retained message under wearline/."""
-    with RabbitMQ(tmp_path_factory.mktemp("rabbitmq")) as server:
-        yield server

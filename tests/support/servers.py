@@ -64,6 +64,8 @@ def wait_for(condition, what="the condition", timeout=90, every=0.05):
 class Process:
     """A child process with its output in a file. It can be stopped and started again."""
 
+    patience = 90  # seconds for it to become ready
+
     def __init__(self, command, folder, name, env=None):
         self.command, self.folder, self.env = [str(word) for word in command], Path(folder), env or {}
         self.folder.mkdir(parents=True, exist_ok=True)
@@ -92,7 +94,7 @@ class Process:
 
         self.spawn()
         try:
-            wait_for(up, lambda: f"{self.command[0]} to start:\n{self.log[-3000:]}")
+            wait_for(up, lambda: f"{self.command[0]} to start:\n{self.log[-3000:]}", self.patience)
         except BaseException:
             self.kill()
             raise
