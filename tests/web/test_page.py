@@ -243,7 +243,7 @@ def test_an_alert_is_acknowledged_and_the_repair_recorded_and_undone(
                 "fulfilled",
                 "rejected",
             ]
-        assert worker.get("/api/machines/phone")["age"] == 105
+        assert worker.get("/api/machines/phone")["age"] == 105.01
 
 
 def test_a_plot_zooms_and_a_back_dated_inspection_closes_the_alert(page, wear_bundle, tmp_path):
