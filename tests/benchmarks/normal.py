@@ -1,10 +1,11 @@
-"""Every figure in docs/normal.md: python -m tests.benchmarks.normal [PART ...]
+"""The figures for normal behaviour and time to a limit: python -m tests.benchmarks.normal [PART ...]
 
 Each part trains and replays through the Python API, with the defaults. The public data is found through WEARLINE_DATA.
 """
 
 import logging
 import sys
+from collections import Counter
 
 import numpy as np
 import pandas as pd
@@ -13,6 +14,7 @@ import wearline
 from tests.support import healthy
 from tests.support.servers import data_folder
 
+OTHER_ALERTS = Counter()  # by kind, so that none can hide behind `changed`
 HOUR = pd.Timedelta(hours=1)
 TURBINE_CONDITIONS = ["Grd_Prod_Pwr_Avg", "Gen_RPM_Avg", "Amb_WindSpeed_Avg", "Amb_Temp_Avg"]
 
@@ -20,6 +22,7 @@ TURBINE_CONDITIONS = ["Grd_Prod_Pwr_Avg", "Gen_RPM_Avg", "Amb_WindSpeed_Avg", "A
 def cases(model, readings, clock="time"):
     """Each `changed` alert's machine, summary, and the time or age at which it opened and closed."""
     alerts = wearline.replay(model, readings).alerts
+    OTHER_ALERTS.update(alerts.kind[(alerts.kind != "changed") & (alerts.status == "firing")])
     alerts = alerts[alerts.kind == "changed"]
     firing, resolved = (alerts[alerts.status == status].set_index("id") for status in ("firing", "resolved"))
     return firing[["machine", "summary", "reasons"]].assign(
@@ -109,11 +112,10 @@ def turbines():
 
 def pumps():
     lines = []
-    for days, running in ((365, healthy.RUNNING), (365, None), (60, healthy.RUNNING)):
-        history = healthy.healthy_pumps(10, days, seed=1)
-        model = wearline.train(history, conditions=healthy.CONDITIONS, running=running)
+    for days in (365, 180, 60):
+        model = wearline.train(healthy.healthy_pumps(10, days, seed=1), conditions=["load"])
         alerts = len(cases(model, healthy.healthy_pumps(20, 730, seed=2)))
-        lines.append(f"learnt on {days} days, running={running!r}: {alerts / 40:.2f} alerts a machine-year")
+        lines.append(f"learnt on {days} days: {alerts / 40:.2f} alerts a machine-year")
     return "\n    ".join(lines)
 
 
@@ -155,4 +157,10 @@ PARTS = {part.__name__: part for part in (skab, turbofans, ims, turbines, pumps,
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
     for part in sys.argv[1:] or PARTS:
-        print(f"{part}: {PARTS[part]()}", flush=True)
+        OTHER_ALERTS.clear()
+        print(f"{part}: {PARTS[part]()}")
+        print(
+            "".join(f"    and {count} `{kind}` alerts\n" for kind, count in OTHER_ALERTS.items()),
+            end="",
+            flush=True,
+        )

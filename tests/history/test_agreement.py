@@ -137,8 +137,8 @@ def test_lone_zeros_in_a_meter_change_no_life(place):
 def test_failures_that_name_no_component_are_mains_and_not_those_of_the_one_being_trained():
     items = [item for name in "abc" for item in machine_history(name, random.Random(name))[0]]
     model = wearline.train(*tables(items), component="seal")
-    assert model.manifest.family == "normal"
-    assert "names no component is main's" in model.summary
+    assert (model.manifest.family, model.manifest.notes["failures"]) == ("normal", 0)
+    assert "names no component is main's" in " ".join(model.summary.split())
 
 
 def test_without_an_installation_the_calendar_counts_from_the_first_reading():

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from wearline.core.events import Reading
+
 START = pd.Timestamp("2024-01-01", tz="UTC")
 CONDITIONS, RUNNING = ["load"], "load > 5"
 
@@ -54,3 +56,20 @@ def shifted(readings, signal, by, since, until=1e4, machine="pump-1"):
     """The readings with one machine's signal moved between two days."""
     rows = (readings.machine == machine) & (readings.time >= day(since)) & (readings.time < day(until))
     return readings.assign(**{signal: readings[signal] + by * rows})
+
+
+def events(*rows):
+    """Each row is a machine, a day and an event."""
+    return pd.DataFrame([(m, day(d), e) for m, d, e in rows], columns=["machine", "time", "event"])
+
+
+def said(result):
+    """A summary on one line."""
+    return " ".join(result.summary.split())
+
+
+def items(readings):
+    return [
+        Reading(row.pop("machine"), row.pop("time").timestamp(), np.nan, row)
+        for row in readings.to_dict("records")
+    ]

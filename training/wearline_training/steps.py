@@ -16,8 +16,11 @@ from wearline.core.words import counted, listed
 from wearline.files.history import History
 from wearline.models.bundle import Bundle
 from wearline_training.normal import limits
+from wearline_training.normal import summary as normal_summary
 from wearline_training.normal import train as normal
+from wearline_training.normal.learning import learn, unused_sensors
 from wearline_training.reports.page import Block, Note
+from wearline_training.sensor.holding import held
 from wearline_training.sensor.study import FEWEST_FAILURES, Options, TooFewFailures
 
 Progress = Callable[[str, float], None]
@@ -28,33 +31,45 @@ def make_the_most_of(
     history: History, options: Options, limit: limits.Limit | None, progress: Progress
 ) -> Result:
     """The bundle, and what to tell the user."""
+    history = held(history)
     if limit is not None:
         return _to_a_limit(history, options, limit, progress)
+    try:
+        check_failures(history, options.component)
+        return _from_failures(history, options, progress)
+    except TooFewFailures as shortage:
+        return _normal_alone(history, options, progress, str(shortage))
+
+
+def check_failures(history: History, component: str) -> None:
+    """Count the events alone, so that a history with too few needs no torch to find that out."""
     failures = Counter(e.component or MAIN for _, e in history.batch.events if e.kind == "failed")
-    others = [name for name in failures if name.casefold() != options.component.casefold()]
-    remarks = []
-    if failures.total() - sum(failures[name] for name in others) >= FEWEST_FAILURES:
-        try:
-            return _from_failures(history, options, progress)
-        except TooFewFailures as shortage:
-            remarks.append(f"For remaining life, {shortage}.")
-    elif others:
-        remarks.append(
-            f"The events have failures of other components than {options.component}. For the remaining life of "
-            f"one, pass `component=` with one of {listed(others, 10)}."
-            + (f" A failure that names no component is {MAIN}'s." if MAIN in others else "")
+    others = [name for name in failures if name.casefold() != component.casefold()]
+    count = failures.total() - sum(failures[name] for name in others)
+    if count >= FEWEST_FAILURES:
+        return
+    problem = (
+        f"remaining life needs at least {FEWEST_FAILURES} failures, and this history has {count or 'none'}"
+    )
+    if not others:
+        raise TooFewFailures(
+            f"{problem}. Until there are more, give `train` a level at which the part is finished (`fails_at=`), "
+            "or an estimate to `wearline assume`"
         )
-    return _normal_alone(history, options, progress, remarks)
+    raise TooFewFailures(
+        f"{problem} of {component}. For that of another component, pass `component=` with one of {listed(others, 10)}"
+        + (f". A failure that names no component is {MAIN}'s" if MAIN in others else "")
+    )
 
 
-def _normal_alone(history: History, options: Options, progress: Progress, remarks: list[str]) -> Result:
+def _normal_alone(history: History, options: Options, progress: Progress, why: str) -> Result:
+    """`why` there is no remaining life."""
     progress("Learning what is normal", 0.0)
     try:
         bundle, blocks = normal.train(history, options)
     except normal.NothingToWatch as error:
-        advice = remarks or ["`wearline assume` makes a model from a known or estimated life."]
-        raise normal.NothingToWatch(" ".join([str(error), *advice])) from None
-    return bundle, [*blocks, *map(Note, remarks)]
+        raise normal.NothingToWatch(f"{why}. {error}") from None
+    return bundle, [*blocks, Note(f"{why[0].upper()}{why[1:]}.")]
 
 
 def _from_failures(history: History, options: Options, progress: Progress) -> Result:
@@ -64,9 +79,9 @@ def _from_failures(history: History, options: Options, progress: Progress) -> Re
     trained = train(history, options, progress)
     manifest = trained.final.manifest
     layout = manifest.layout
-    learnt = normal.learn(history.batch, trained.study.lives, layout, normal.unused_sensors(layout), options)
+    learnt = learn(trained.history.batch, trained.study.lives, layout, unused_sensors(layout), options)
     watching = replace(trained, final=replace(trained.final, manifest=learnt.added_to(manifest)))
-    return watching.bundle(), [*summary(trained), *normal.summary(learnt)]
+    return watching.bundle(), [*summary(trained), *normal_summary.summary(learnt)]
 
 
 def _to_a_limit(history: History, options: Options, limit: limits.Limit, progress: Progress) -> Result:
@@ -84,4 +99,4 @@ def _to_a_limit(history: History, options: Options, limit: limits.Limit, progres
     try:
         return limits.train(history.batch, found, options)
     except limits.NoWear as error:
-        return _normal_alone(history, options, progress, [f"{error}."])
+        return _normal_alone(history, options, progress, str(error))

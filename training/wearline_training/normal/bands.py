@@ -1,11 +1,10 @@
 """How far each signal wanders in healthy machines. `core.normal.watching` says how the bands are used."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from scipy.signal import lfilter
 
 from wearline.core.arrays import Floats
 from wearline.core.events import Batch
@@ -16,15 +15,17 @@ from wearline_training.normal.series import Series, healthy_part
 FEWEST_VALUES = 20  # of one life
 YEAR = SECONDS["years"]
 
-_SMOOTHING = 1 / 150  # of a life on record, and at most...
-_LONGEST_SMOOTHING = 2 * SECONDS["days"]
+_SMOOTHING = 1 / 120  # of a life on record, and at most...
+_LONGEST_SMOOTHING = 3 * SECONDS["days"]
 _SETTLE = 0.5  # of a life on record
-_DEVIATIONS = 4.5  # a band, in standard deviations of the healthy wander
-_QUANTILE, _GAUSSIAN = 0.9, 1.645  # so a tenth of the history may hold faults that nobody recorded
-_SWINGS = 9.0  # the independent swings of a life on record at which the band is doubled
-_SWINGS_IN_A_YEAR = 30.0  # at least, since a year has shown the seasons, however slow they are
+_USUAL, _RARE = 0.9, 0.99  # quantiles of the healthy wander
+_MARGIN = 1.66  # a band, in rare wanders
+_TAIL = 2.0  # the most that the rare is of the usual, so a tenth of the history may hold faults that nobody recorded
+_LEAST, _DOUBT = 2.7, 25.0  # a band in usual wanders, and what is added for a signal that swung only once
+_SLACK = 1.5  # usual wanders
+_HARMLESS, _ROUGHER = 0.6, 3.0  # of a band, and the most that a jump grows by
 _FEWEST_STARTS = 3
-_GAUSSIAN_MEDIAN = 0.674  # of the absolute value
+_COLD = 0.75  # a quantile of starts, since those after a brief stop need no warming up
 
 
 def healthy(series: Sequence[Series]) -> list[Series]:
@@ -77,13 +78,20 @@ def with_bands(layout: Layout, batch: Batch, series: Sequence[Series], names: Co
     signals = list(layout.signals)
     for place in places:
         signal = signals[place]
-        if (
-            wander := _wander(warm, place, max(normal.smoothing, FEWEST_STEPS * signal.step), years)
-        ) is not None:
-            least = _resolution(batch.columns([signal.name])[rows, 0], signal)
-            signals[place] = replace(signal, band=max(wander, least))
+        smoothing = max(normal.smoothing, FEWEST_STEPS * signal.step)
+        if wander := _wander(warm, place, smoothing):
+            band = max(wander.band(years), _resolution(batch.columns([signal.name])[rows, 0], signal))
+            signals[place] = replace(
+                signal, band=band, slack=wander.slack, jump=_jump(signal, band, smoothing)
+            )
     watching = replace(layout, signals=tuple(signals), normal=normal)
     return watching if watching.watched else layout
+
+
+def _jump(signal: Signal, band: float, smoothing: float) -> float | None:
+    """A fault makes a signal rougher than health has shown. Only a leap that could raise an alert alone need wait."""
+    harmless = _HARMLESS * band * smoothing / signal.step
+    return signal.jump and min(max(signal.jump, harmless), _ROUGHER * signal.jump)
 
 
 def _typical(spans: Sequence[float]) -> float:
@@ -92,35 +100,52 @@ def _typical(spans: Sequence[float]) -> float:
     return float(ordered[np.searchsorted(ordered.cumsum(), ordered.sum() / 2)])
 
 
-def _wander(series: Sequence[Series], place: int, smoothing: float, years: float) -> float | None:
-    """The band that one signal's smoothed values call for.
+@dataclass(frozen=True)
+class Wander:
+    """How one signal's smoothed values move in healthy lives."""
 
-    A life in which the signal swung to and fro only a few times has not shown how far it can go. That is so in a
-    short history, and for a slow signal such as the temperature of a machine that is still warming up.
-    """
-    deviations, lagged, spans = [], [], []
+    usual: float  # from a life's own level
+    rare: float  # from the middle of its band
+    slack: float
+    swings: float  # the independent ones in a life on record
+
+    def band(self, years: float) -> float:
+        """A signal that swung to and fro only a few times has not shown how far it can go.
+
+        That is so in a short history, and for a slow signal such as the temperature of a machine that is still
+        warming up. A year has shown the seasons, however slow they are.
+        """
+        doubt = _DOUBT * (1 - min(years, 1) ** 2) / self.swings
+        return max(_MARGIN * self.rare, (_LEAST + doubt) * self.usual)
+
+
+def _wander(series: Sequence[Series], place: int, smoothing: float) -> Wander | None:
+    paths, lagged, spans = [], [], []
     for one in series:
         known = np.isfinite(one.values[:, place])
         values, age = one.values[known, place].astype(float), one.age[known]
         if len(values) < FEWEST_VALUES:
             continue
         steps = max(smoothing / float(np.median(np.diff(age))), 1.0)
-        keep, lag = np.exp(-1 / steps), min(round(steps), len(values) // 4)
-        recent = lfilter([1.0], [1.0, -keep], values) / lfilter([1.0], [1.0, -keep], np.ones(len(values)))
-        recent = recent[lag:]
-        deviations.append(recent - np.median(recent))
+        lag = min(round(steps), len(values) // 4)
+        recent = pd.Series(values).ewm(alpha=-np.expm1(-1 / steps)).mean().to_numpy()[lag:]
+        paths.append(recent)
         lagged.append(recent[lag:] - recent[:-lag])
         spans.append(len(recent) / lag)
-    if not deviations:
+    if not paths:
         return None
-    spread, change = (
-        np.quantile(np.abs(np.concatenate(x)), _QUANTILE) / _GAUSSIAN for x in (deviations, lagged)
-    )
-    if spread == 0:
-        return 0.0
-    correlation = np.clip(1 - (change / spread) ** 2 / 2, 0.05, 1)  # across one smoothing span
-    swings = max(_typical(spans) * -np.log(correlation) / 2, 1, _SWINGS_IN_A_YEAR * min(years, 1) ** 2)
-    return float(_DEVIATIONS * spread * (1 + _SWINGS / swings))
+    levels = np.array([np.median(path) for path in paths])
+
+    def distances(middles: Floats) -> Floats:
+        return np.concatenate([np.abs(path - middle) for path, middle in zip(paths, middles, strict=True)])
+
+    usual = float(np.quantile(distances(levels), _USUAL))
+    slack = min(_SLACK * usual, 2 * float(levels.std(ddof=1))) if len(levels) > 1 else 0.0
+    often, rare = np.quantile(distances(levels - np.clip(levels, -slack, slack)), [_USUAL, _RARE])
+    change = np.quantile(np.abs(np.concatenate(lagged)), _USUAL)
+    correlation = np.clip(1 - (change / (usual or 1)) ** 2 / 2, 0.05, 1)  # across one smoothing span
+    swings = max(_typical(spans) * -np.log(correlation) / 2, 1)
+    return Wander(usual, float(min(rare, _TAIL * often)), slack, float(swings))
 
 
 def _resolution(values: Floats, signal: Signal) -> float:
@@ -132,25 +157,27 @@ def _resolution(values: Floats, signal: Signal) -> float:
 
 
 def _warm_up(series: Sequence[Series], places: Sequence[int], step: float) -> float:
-    """The age after a start for which some signal is typically off its level by more than its scatter."""
+    """The age after a start for which some signal is often further off its level than it is later on."""
     restarted = [one for one in series if np.isfinite(one.since_start).any()]
     if sum(np.count_nonzero(one.since_start == 0) for one in restarted) < _FEWEST_STARTS:
         return 0.0
     since = np.concatenate([one.since_start for one in restarted])
     ends = np.isfinite(since) & ~(np.append(since[1:], 0) > since)
-    longest = float(np.median(since[ends])) / 2  # so that a machine is watched for most of a usual run
-    values = np.concatenate([one.values[:, places] - _median(one.values[:, places]) for one in restarted])
-    scatter = _median(np.abs(values[since > longest])) / _GAUSSIAN_MEDIAN
+    longest = _typical(since[ends].tolist()) / 2  # so that a machine is watched for most of a usual run
+    values = np.concatenate(
+        [one.values[:, places] - _quantile(one.values[:, places], 0.5) for one in restarted]
+    )
+    scatter = _quantile(np.abs(values[since > longest]), _COLD)
     cold, end = 0.0, step / 2
     while cold <= longest:
-        now = values[(since >= cold) & (since < end)]
-        # The median of a few starts is noisy itself.
-        if not len(now) or not (np.abs(_median(now)) > scatter * (1 + 4 / np.sqrt(len(now)))).any():
+        now = np.abs(values[(since >= cold) & (since < end)])
+        # The quantile of a few starts is noisy itself.
+        if not len(now) or not (_quantile(now, _COLD) > scatter * (1.2 + 2.5 / np.sqrt(len(now)))).any():
             break
         cold, end = end, max(end + step, 1.3 * end)
     return cold + step if cold else 0.0
 
 
-def _median(values: Floats) -> Floats:
+def _quantile(values: Floats, share: float) -> Floats:
     """Of each column's known values, or NaN if it has none."""
-    return pd.DataFrame(values).median().to_numpy()
+    return pd.DataFrame(values).quantile(share).to_numpy()

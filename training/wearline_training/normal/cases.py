@@ -38,14 +38,17 @@ def held_out(
     found = []
     for taught, tested in _folds(series):
         watching = with_bands(layout, batch, healthy(taught), names)
-        if not (watching.watched and tested):
-            continue
-        changed = np.zeros(len(batch), np.bool_)
-        for places, turns in side_by_side(batch, rows_to_replay(batch, [one.life for one in tested])):
-            for moments in states(replace(watching, scales=()), turns, component):
-                changed[places[moments.position]] = moments.changed
-        found += [HeldOut(one.life.machine, one.rows, one.age, changed[one.rows]) for one in tested]
+        if watching.watched and tested:
+            found += replayed(watching, batch, tested, component)
     return found
+
+
+def replayed(watching: Layout, batch: Batch, series: Sequence[Series], component: str) -> list[HeldOut]:
+    changed = np.zeros(len(batch), np.bool_)
+    for places, turns in side_by_side(batch, rows_to_replay(batch, [one.life for one in series])):
+        for moments in states(replace(watching, scales=()), turns, component):
+            changed[places[moments.position]] = moments.changed
+    return [HeldOut(one.life.machine, one.rows, one.age, changed[one.rows]) for one in series]
 
 
 def _folds(series: Sequence[Series]) -> Iterator[tuple[list[Series], list[Series]]]:
@@ -81,8 +84,10 @@ class AlarmRate:
         return {**vars(self), "alerts_per_machine_year": self.per_machine_year}
 
 
-def alarm_rate(stretches: Sequence[HeldOut], batch: Batch, unit: str) -> AlarmRate:
+def alarm_rate(stretches: Sequence[HeldOut], batch: Batch, unit: str) -> AlarmRate | None:
     age = sum(float(one.age[-1] - one.age[0]) for one in stretches)
+    if not age:
+        return None
     seconds = sum(float(batch.time[one.rows[-1]] - batch.time[one.rows[0]]) for one in stretches)
     if np.isnan(seconds):
         seconds = age * (unit_seconds(unit) or 0.0)

@@ -14,15 +14,18 @@ from wearline.core.errors import WearlineError
 from wearline.core.events import MAIN, Batch, Event, EventKind
 from wearline.core.layout import Layout, Signal
 from wearline.core.model import Inputs
+from wearline.core.signals.spikes import values_to_last
 from wearline.core.words import counted, quoted, rounded
 from wearline.files.history import History
 from wearline.history.lives import Life
 from wearline.models.bundle import Bundle, Manifest, make_bundle
 from wearline_training.export.graph import trace
 from wearline_training.export.lifetimes import check_ages, check_names
-from wearline_training.normal import train as normal
+from wearline_training.normal.learning import learn, unused_sensors
 from wearline_training.normal.paths import Averaging, Path, Wear, fit_wear
 from wearline_training.normal.series import observe, series_of
+from wearline_training.normal.summary import ignored, size_in_words, summary
+from wearline_training.normal.train import size_of
 from wearline_training.reports.page import Block, Note
 from wearline_training.sensor.study import Options, column_named
 
@@ -179,13 +182,13 @@ def train(batch: Batch, found: Approach, options: Options) -> tuple[Bundle, list
     paths = [path for path in paths if len(path.age) > 1]
     if not paths or (wear := fit_wear(paths)).evidence < _EVIDENCE or wear.rate.min() <= 0:
         raise NoWear(
-            f"In this history {found.limit.signal} does not clearly move towards {found.limit.level:g}, so the time "
+            f"in this history {found.limit.signal} does not clearly move towards {found.limit.level:g}, so the time "
             "to that level cannot be forecast yet. An alarm limit under [signals] will still tell when it is reached"
         )
     check_ages(wear.life)
     layout = _averaged(found, wear, options.previous)
-    learnt = normal.learn(batch, found.lives, layout, normal.unused_sensors(layout), options)
-    size = normal.size_of(found.lives) | {"failures": found.crossings}
+    learnt = learn(batch, found.lives, layout, unused_sensors(layout), options)
+    size = size_of(found.lives) | {"failures": found.crossings}
     manifest = Manifest(
         family="path",
         component=options.component,
@@ -200,8 +203,8 @@ def train(batch: Batch, found: Approach, options: Options) -> tuple[Bundle, list
         np.linspace(0, wear.life, 4), np.zeros(4, np.float32), averages, np.zeros((4, 0), np.float32)
     )
     bundle = make_bundle(learnt.added_to(manifest), _graph(found, wear, layout, averages), examples)
-    remarks = [*_cautions(found, paths), *normal.ignored(batch, layout, options)]
-    return bundle, [*_summary(found, wear, size), *normal.summary(learnt), *map(Note, remarks)]
+    remarks = [*_cautions(found, paths), *ignored(batch, layout, options)]
+    return bundle, [*_summary(found, wear, size), *summary(learnt), *map(Note, remarks)]
 
 
 def _before_the_limit(stretch: Stretch) -> Path:
@@ -232,13 +235,17 @@ def _graph(found: Approach, wear: Wear, layout: Layout, example: Floats) -> byte
     slow = max(len(layout.scales) - 2, 0)
     averaging = Averaging(signal.step, layout.baseline, layout.scales[0], layout.scales[slow])
 
+    held_back = (values_to_last(layout, signal) - 1) * signal.step
+
     def outputs(age: Any, first_age: Any, averages: Any) -> dict[str, Any]:
         values = averages[:, :, channel].astype(np.float64) + signal.reference[0]
         worn = (values - found.new) / (found.limit.level - found.new)
         worn = np.where(np.isnan(worn), 0.0, np.clip(worn, -1, 2))
         seen = np.maximum(age - first_age.astype(np.float64), 0)[:, None]
+        # A part that is first seen far from the usual value is believed only once that has lasted.
+        wait = np.where(np.abs(values[:, :1] - signal.reference[0]) > signal.jump, held_back, 0.0)
         grid, cumulative = wear.curves(
-            seen, worn[:, :1], worn[:, 2 + slow : 3 + slow], worn[:, 2:3], averaging
+            seen, wait, worn[:, :1], worn[:, 2 + slow : 3 + slow], worn[:, 2:3], averaging
         )
         return {"grid": grid.astype(np.float32), "cumulative_hazard": cumulative.astype(np.float32)}
 
@@ -255,7 +262,7 @@ def _summary(found: Approach, wear: Wear, size: dict[str, Any]) -> list[Block]:
         verb = "speeds" if low > 1.1 else "may speed"
         pace = f"Wear {verb} up: at the limit it is {low:.2g} to {high:.2g} times as fast as when new."
     return [
-        f"{normal.size_in_words(size)} at {found.limit}. The model forecasts remaining life from each part's path "
+        f"{size_in_words(size)} at {found.limit}. The model forecasts remaining life from each part's path "
         "towards that level.",
         f"A new part starts at {found.new:.4g} and reaches the limit after about {rounded(wear.life)} "
         f"{found.layout.unit}. {pace}",

@@ -63,10 +63,13 @@ class Wear:
     def _progress(self, wear: Any) -> Any:
         return _progress(wear, self.speed_up)
 
-    def curves(self, seen: Any, first: Any, slow: Any, fast: Any, averaging: Averaging) -> tuple[Any, Any]:
+    def curves(
+        self, seen: Any, wait: Any, first: Any, slow: Any, fast: Any, averaging: Averaging
+    ) -> tuple[Any, Any]:
         """The grid and the cumulative hazard of n parts.
 
-        All inputs are (n, 1): the age over which each was seen, and its wear by the baseline and by two averages.
+        All inputs are (n, 1): the age over which each was seen, the most of that for which its first values were held
+        back, and its wear by the baseline and by two averages.
         """
         step = averaging.step
         lag, slow_lag = (_lag(scale, seen, step) for scale in (averaging.fast, averaging.slow))
@@ -75,9 +78,11 @@ class Wear:
 
         # The part's own rate since it was first seen, weighed against the fleet's.
         elapsed = np.maximum(
-            seen - lag - np.minimum(seen, max(averaging.baseline - step, 0)) / 2, 1e-3 * step
+            seen - wait - lag - np.minimum(seen, max(averaging.baseline - step, 0)) / 2, 1e-3 * step
         )
-        error = (self.diffusion * np.maximum(elapsed, step) + 2 * noise) / (elapsed * elapsed)
+        error = (
+            self.diffusion * np.maximum(elapsed, step) + 2 * noise + (wait * self.rate) ** 2
+        ) / elapsed**2
         own = self.between / (self.between + error)
         rate = self.rate + own * ((progress - self._progress(first)) / elapsed - self.rate)
         # A part that has clearly sped up of late, beyond what the fleet does, is taken at its new rate.

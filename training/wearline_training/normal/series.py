@@ -1,6 +1,6 @@
 """A history that need have no failures: its lives, its layout, and its values as the worker would believe them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,13 +12,14 @@ from wearline.core.layout import Layout, Signal
 from wearline.files.history import History, rows_by_machine
 from wearline.history.lives import Life, cut_lives
 from wearline.history.replay import states
+from wearline_training.normal.stops import running_rule
 from wearline_training.sensor.study import MOST_CONDITIONS, MOST_SIGNALS, Options, clock_of, column_named
-from wearline_training.sensor.survey import survey
+from wearline_training.sensor.survey import in_range, survey
 from wearline_training.sensor.turns import side_by_side
 
 _RUN_UP = 0.25  # the share of a failed life that is not taken as healthy
 _MOST_MACHINES, _MOST_READINGS, _MOST_OF_ONE = 500, 300_000, 20_000
-_RANGE = 10  # a sensor's range reaches at least so many times its largest value
+_RANGE = 100  # a sensor's range reaches at least so many times its largest value
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,8 @@ def observe(history: History, options: Options) -> tuple[Layout, list[Life]]:
         raise WearlineError(
             f"a model takes at most {MOST_SIGNALS:,} signals, of which {MOST_CONDITIONS} may be conditions"
         )
-    cut = cut_lives(batch, history.attributes, clock, [options.component])
-    lives = [_while_ageing(life) for life in cut.lives if len(life.rows) and life.age[-1] > life.entry]
+    clock = replace(clock, running=clock.running or running_rule(batch, tuple(conditions)))
+    lives = lives_of(history, clock, options.component)
     if not lives:
         rule = ", or check `running=`" if options.running else ""
         raise WearlineError(f"no machine has two readings at different ages: give a longer history{rule}")
@@ -65,7 +66,15 @@ def observe(history: History, options: Options) -> tuple[Layout, list[Life]]:
     # The survey learns the reference from early life. Counted back from their end, all healthy readings are early.
     early = [_as_early(life, count) for life in lives if (count := healthy_part(life))]
     layout = survey(batch, early, replace(clock, life=span), conditions)
-    return replace(layout, signals=tuple(_wide_range(signal, batch) for signal in layout.signals)), lives
+    rows = np.concatenate([life.rows for life in lives])
+    layout = replace(layout, signals=tuple(_seen_range(signal, batch, rows) for signal in layout.signals))
+    return with_wide_ranges(layout, batch, layout.names), lives
+
+
+def lives_of(history: History, clock: Layout, component: str) -> list[Life]:
+    """Those that have readings at two ages or more."""
+    cut = cut_lives(history.batch, history.attributes, clock, [component])
+    return [_while_ageing(life) for life in cut.lives if len(life.rows) and life.age[-1] > life.entry]
 
 
 def _while_ageing(life: Life) -> Life:
@@ -76,6 +85,25 @@ def _while_ageing(life: Life) -> Life:
 
 def _as_early(life: Life, count: int) -> Life:
     return replace(life, ended=None, rows=life.rows[:count], age=life.age[:count] - life.age[count - 1])
+
+
+def _seen_range(signal: Signal, batch: Batch, rows: Indices) -> Signal:
+    """Only a condition can be unlike training, since the reference does not hold far outside what it has seen.
+
+    A sensor is held against the machine's own level, whatever that is, and to leave the healthy range is its job.
+    """
+    values = batch.columns([signal.name])[rows, 0]
+    if signal.role != "condition" or not len(values := values[in_range(signal, values)]):
+        return replace(signal, seen_low=None, seen_high=None)
+    low, high = float(values.min()), float(values.max())
+    # A value near zero is no sign of another unit in a condition that comes near it, as the weather does.
+    return replace(signal, seen_low=min(low, 0) if low < high / 3 else low, seen_high=high)
+
+
+def with_wide_ranges(layout: Layout, batch: Batch, names: Collection[str]) -> Layout:
+    return replace(
+        layout, signals=tuple(_wide_range(s, batch) if s.name in names else s for s in layout.signals)
+    )
 
 
 def _wide_range(signal: Signal, batch: Batch) -> Signal:
@@ -92,13 +120,12 @@ def _wide_range(signal: Signal, batch: Batch) -> Signal:
     return replace(signal, low=low, high=high)
 
 
-def sampled(lives: Sequence[Life], seed: int) -> list[Life]:
-    """The lives of enough machines to learn bands from."""
+def sampled(lives: Sequence[Life], seed: int) -> set[str]:
+    """Enough machines to learn bands from."""
     machines = sorted({life.machine for life in lives})
     readings = sum(min(len(life.rows), _MOST_OF_ONE) for life in lives)
     count = min(_MOST_MACHINES, max(len(machines) * _MOST_READINGS // readings, 8))
-    kept = set(np.random.default_rng(seed).permutation(machines)[:count].tolist())
-    return [life for life in lives if life.machine in kept]
+    return set(np.random.default_rng(seed).permutation(machines)[:count].tolist())
 
 
 def rows_to_replay(batch: Batch, lives: Sequence[Life]) -> Indices:

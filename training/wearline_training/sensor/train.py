@@ -14,10 +14,10 @@ from wearline.core.forecast.curves import Survival, risk_score
 from wearline.core.layout import Layout
 from wearline.core.model import Inputs, Model
 from wearline.files.history import History
-from wearline.history.lives import Life
 from wearline.models.bundle import Bundle, Graph, Manifest, make_bundle, model_of
 from wearline_training.export.lifetimes import check_names, graph_of
 from wearline_training.export.sensor import as_inputs, export
+from wearline_training.normal.train import size_of
 from wearline_training.sensor.augment import with_outages
 from wearline_training.sensor.ensemble import Ensemble
 from wearline_training.sensor.fitting import Progress, fit_ensembles, fit_hazard_models, real_landmarks
@@ -198,12 +198,3 @@ def _described(final: Candidate, study: Study, metrics: dict[str, Any], examples
     scores = risk_score(Survival.of(Graph(final.graph)(examples)).mean(), final.manifest.mean_life)
     cuts = _RARE_CUTS if study.outlived and final.manifest.risk_span else risk_cuts(scores)
     return final.but(risk_cuts=cuts, metrics=metrics, notes=size_of(study.lives) | final.manifest.notes)
-
-
-def size_of(lives: Sequence[Life]) -> dict[str, int]:
-    return {
-        "machines": len({life.machine for life in lives}),
-        "lives": len(lives),
-        "failures": sum(life.failed for life in lives),
-        "readings": sum(len(life.rows) for life in lives),
-    }

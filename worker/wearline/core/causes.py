@@ -35,7 +35,8 @@ def _sensors(parts: Parts, moments: Moments, moment: int) -> Causes:
         )
         sure = parts.layout.running is not None or parts.tracker.checks.show_running
         found[METER] = METER_FAULTS[code], evidence | {"running": sure}
-    troubled = (moments.faulty[moment] | (moments.held_back[moment] >= SHOWS)) & parts.tracker.checks.used
+    troubled = moments.faulty[moment] | (moments.held_back[moment] >= SHOWS)
+    troubled &= parts.tracker.checks.needed(moments.value[moment])
     for column in np.flatnonzero(troubled).tolist():
         signal = parts.layout.signals[column]
         code = moments.holding[moment, column] or moments.fault[moment, column]

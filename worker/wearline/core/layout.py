@@ -48,6 +48,7 @@ class Signal:
     # The healthy value: an intercept, then a coefficient for each of the layout's terms. Empty means 0.
     reference: tuple[float, ...] = ()
     band: float | None = None  # sensors only: a larger lasting change from the part's own level is not normal
+    slack: float = 0.0  # so much of its own level is ignored, since healthy parts differ by no more
 
 
 @dataclass(frozen=True)

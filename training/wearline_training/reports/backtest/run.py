@@ -14,12 +14,13 @@ from wearline.core.parts import Component
 from wearline.files.history import History
 from wearline.history.lives import Life, cut_lives
 from wearline.models.bundle import Bundle, Manifest
+from wearline_training.normal.train import size_of
 from wearline_training.reports.backtest.policies import Alerts, Comparison, best_fixed_age, compare
 from wearline_training.reports.backtest.rule import Rule
 from wearline_training.reports.backtest.split import after
 from wearline_training.sensor.replaying import Replayed, replayed
 from wearline_training.sensor.study import well_dated
-from wearline_training.sensor.train import Trained, size_of
+from wearline_training.sensor.train import Trained
 from wearline_training.survival.lives import Lives
 
 

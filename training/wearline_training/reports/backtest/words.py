@@ -4,11 +4,11 @@ import numpy as np
 
 from wearline.core.forecast.figures import rfc3339
 from wearline.core.words import counted, percent
+from wearline_training.normal.train import size_of
 from wearline_training.reports.backtest.policies import NAMES
 from wearline_training.reports.backtest.run import Backtest, warning_time
 from wearline_training.reports.page import Block, Note, Table, number
 from wearline_training.sensor.summary import remarks, size, verdict
-from wearline_training.sensor.train import size_of
 
 _RIVALS = {"fixed_age": "the best fixed age", "rule": "your rule"}
 

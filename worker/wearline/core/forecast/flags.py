@@ -10,7 +10,7 @@ from wearline.core.age.watch import ABSENT, TOO_FAST
 from wearline.core.arrays import Array, Mask
 from wearline.core.model import UNSEEN, Inputs, Model
 from wearline.core.moments import Moments
-from wearline.core.signals.checks import BAD_QUALITY, UNLIKE_TRAINING
+from wearline.core.signals.checks import BAD_QUALITY, FROZEN, LEAPING, UNLIKE_TRAINING
 from wearline.core.tracker import Tracker
 from wearline.core.trouble import LASTING, SHOWS
 
@@ -53,7 +53,7 @@ class Flagger:
     """Finds what is amiss with one model's input."""
 
     def __init__(self, model: Model, tracker: Tracker) -> None:
-        self._model, self._rules = model, tracker.rules
+        self._model, self._rules, self._checks = model, tracker.rules, tracker.checks
         self.watched = np.array([s.used and s.role != "attribute" for s in model.layout.signals], np.bool_)
         self._sensors = np.flatnonzero(self.watched[tracker.channels.sensors])
         self._categorical = np.array([a.categories is not None for a in model.attributes], np.bool_)
@@ -63,12 +63,19 @@ class Flagger:
     def raised(self, moments: Moments, inputs: Inputs) -> tuple[dict[str, Array], Mask]:
         """The flags, and the parts of which the model lacks too much to say anything."""
         missing = np.isnan(inputs.averages[:, 0, self._sensors]).sum(axis=1)
-        attributes = inputs.attributes
+        attributes, needed = inputs.attributes, self._checks.needed(moments.value)
+        lasting = moments.held_back >= LASTING
+        if (
+            not self._model.forecasts
+        ):  # a machine that has changed often runs rough, and that is the same case
+            lasting &= ((moments.holding != LEAPING) & (moments.holding != FROZEN)) | ~moments.changed[
+                :, None
+            ]
         flags: dict[str, Any] = {
             "age_assumed": moments.assumed,
             "assumed": np.array([self._model.assumed]),
             "missing_signal": missing > 0,
-            "sensor_fault": ((moments.faulty | (moments.held_back >= LASTING)) & self.watched).any(axis=1),
+            "sensor_fault": ((moments.faulty | lasting) & needed).any(axis=1),
             "held_back": moments.holding.any(axis=1) | (moments.held_back >= SHOWS).any(axis=1),
             "unlike_training": (moments.holding == UNLIKE_TRAINING).any(axis=1),
             "meter_fault": moments.meter_fault > 0,

@@ -10,15 +10,14 @@ from wearline.core.normal.reference import Reference
 
 # One of each for every watched signal. They are float64, since a second is a ten-millionth of a season.
 _SIGNAL = (
-    "normal_seen",  # the age that its values have covered
+    "normal_seen",  # the smoothing spans that its values have covered
     "normal_recent",  # their exponential average, less the reference
     "normal_noise",  # the sum of that average's squared early steps
     "normal_level",  # this part's own normal, less the reference
-    "normal_learnt",  # the age that the level rests on
 )
 _PART = (
     ("normal_warm", "<f8"),  # the usage since the machine last stood still
-    ("normal_calm", "<f8"),  # the usage since any signal was last near its limit
+    ("normal_calm", "<f8"),  # in an open case, the spans since any signal was last near its limit
     ("changed", "u1"),
 )
 
@@ -55,7 +54,7 @@ def fill_in(records: Array, replayed: Array, signals: Mask) -> None:
 def carry(records: Array, old: Layout, result: Array, new: Layout) -> None:
     """Keep each part's levels and its open case under a new model."""
     conditions = old.named("condition")
-    if not carried(old, new).any():
+    if not (old.normal and new.normal and carried(old, new).any()):
         return
     for name, _ in _PART:
         result[name] = records[name]
@@ -72,3 +71,4 @@ def carry(records: Array, old: Layout, result: Array, new: Layout) -> None:
                 result[name][:, column] = records[name][:, source]
             for name in ("normal_recent", "normal_level"):
                 result[name][:, column] += was[:, source] - now[:, column]
+    result["normal_noise"] *= old.normal.smoothing / new.normal.smoothing  # a longer average is quieter

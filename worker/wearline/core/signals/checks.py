@@ -49,6 +49,7 @@ class Checks:
         self.step = row("step", 1.0)
         self.dropout = np.where(row("zero_is_dropout", 0) > 0, np.float32(0), np.float32(nan))
         self.used = np.array([s.used and s.role != "attribute" for s in layout.signals], np.bool_)
+        self._banded = row("band", 0) > 0
         self._is_condition = np.array([s.role == "condition" for s in layout.signals], np.bool_)
         self.conditions: Indices = np.flatnonzero(self._is_condition)
 
@@ -69,6 +70,11 @@ class Checks:
         healthy = np.array([(*signal.reference, 0.0)[0] for signal in layout.signals], np.float32)
         self._half = np.where(healthy > 0, healthy / 2, -inf)
         self.show_running = bool(self.used.any() and (healthy > 0).any())
+
+    def needed(self, value: Floats) -> Mask:
+        """The signals whose faults are alerted: the model's, and those that `changed` watches once they are sent."""
+        needed: Mask = self.used | (self._banded & ~np.isnan(value))
+        return needed
 
     def is_unlike_training(self, value: Floats) -> Mask:
         unlike: Mask = (value < self._like_low) | (value > self._like_high)

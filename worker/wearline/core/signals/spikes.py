@@ -15,9 +15,10 @@ from typing import NamedTuple
 import numpy as np
 
 from wearline.core.arrays import Array, Floats, Mask
-from wearline.core.layout import Layout
+from wearline.core.layout import Layout, Signal
 from wearline.core.runs import Runs
 from wearline.core.signals.checks import Screened
+from wearline.core.trouble import LASTING
 
 _DELAY = 1 / 30  # of a life, at the pace of the training data
 _FEWEST, _MOST = 3, 8  # values that a leap must last
@@ -37,14 +38,19 @@ class Weighed(NamedTuple):
     leaping: Mask  # held back, being too far from the level
 
 
+def values_to_last(layout: Layout, signal: Signal) -> int:
+    """Before a leap is believed. A step in a watched signal is a change, and must not raise `sensor` first."""
+    most = _MOST if signal.band is None else int(LASTING)
+    return min(max(round(layout.life * _DELAY / signal.step), _FEWEST), most)
+
+
 class Spikes:
     def __init__(self, layout: Layout, coefficients: Floats) -> None:
         """`coefficients` are each signal's on the layout's terms."""
         signals = layout.signals
         roles = np.array([signal.role for signal in signals], str)
         lively = np.array([signal.repeats is not None for signal in signals], np.bool_)
-        lasts = [layout.life * _DELAY / signal.step for signal in signals]
-        self._lasts = np.clip(np.round(lasts), _FEWEST, _MOST).astype(np.int8)
+        self._lasts = np.array([values_to_last(layout, signal) for signal in signals], np.int8)
         self._jump = np.array([signal.jump or inf for signal in signals], np.float32)
         self._sensors, self._conditions = roles == "sensor", np.flatnonzero(roles == "condition")
         self._lively, self._lively_conditions = lively & self._sensors, lively & (roles == "condition")
