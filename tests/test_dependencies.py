@@ -24,6 +24,7 @@ from tests.support.servers import ROOT
 METHODS = [
     ("paho-mqtt", paho.Client, "_sock_recv", ["bufsize"]),
     ("paho-mqtt", paho.Client, "_sock_close", []),
+    ("paho-mqtt", paho.Client, "_packet_read", []),
     ("paho-mqtt", paho.Client, "_handle_publish", []),
     ("paho-mqtt", paho.Client, "_packet_queue", ["command", "packet", "mid", "qos"]),
     ("faust-streaming", AIOKafkaConsumerThread, "_create_consumer", ["loop"]),

@@ -23,7 +23,8 @@ log = logging.getLogger(__name__)
 
 _BATCH_BYTES = 2**20
 _PAUSE = 0.002  # input has paused: the broker may be waiting for our acknowledgements
-_LONGEST = 0.05  # that a batch stays open
+_LONGEST = 0.06  # that a batch stays open
+_LINGER = 0.01  # between two reads, while the broker has room to send on
 _FIRST_DELAY, _LONGEST_DELAY = 0.25, 2.0  # seconds between connections
 
 Handler = Callable[[list[Message], float], None]  # takes a batch and when it began, on the monotonic clock
@@ -76,12 +77,13 @@ class MqttSource:
     def _consume(self, link: Link, handle: Handler, tick: Timer, stop: threading.Event) -> None:
         """Returns only at `stop`. A resumed session's messages come while we still subscribe."""
         client, wait, retained = link.client, 0.0, Retained(holding=link.resumed)
-        setup = self._set_up(link)
+        setup, most = self._set_up(link), 0
         awaited, asked = next(setup, None), time.monotonic()
         while not stop.is_set():
             readable = client.readable(min(wait, 0.5))
             began = time.monotonic()
-            behind = readable and _gather(link, began + _LONGEST)
+            behind = readable and _gather(link, began + _LONGEST, most)
+            most = max(most, len(client.inbox))
             if messages := retained.in_order(self._input(client.inbox), subscribed=awaited is None):
                 handle(messages, began)
             with link.lock:
@@ -142,15 +144,23 @@ class MqttSource:
         return messages
 
 
-def _gather(link: Link, deadline: float) -> bool:
-    """Read until input pauses or the batch is due. Returns whether it was full."""
+def _gather(link: Link, deadline: float, most: int) -> bool:
+    """Read until input pauses or the batch is due. Returns whether it was full.
+
+    A batch and a wake-up each have a fixed cost, so a live stream is left to pile up in the socket. That is safe
+    below the `most` messages that the broker has yet sent unacknowledged: beyond them, it may be waiting for us.
+    """
     client = link.client
     messages = client.inbox
-    with link.lock:
-        while len(messages) < WINDOW and client.inbox_bytes < _BATCH_BYTES:
-            count = len(messages)
-            if not link.read():
+    while len(messages) < WINDOW and client.inbox_bytes < _BATCH_BYTES:
+        count = len(messages)
+        if not link.read():
+            return False
+        if len(messages) == count:
+            if time.monotonic() > deadline:
                 return False
-            if len(messages) == count and (time.monotonic() > deadline or not client.readable(_PAUSE)):
+            if count < most:
+                time.sleep(_LINGER)
+            if not client.readable(_PAUSE):
                 return False
     return True

@@ -28,6 +28,8 @@ from wearline.web.server import serve
 
 log = logging.getLogger(__name__)
 
+_YOUNG_OBJECTS = 50_000  # between searches for cycles. A batch's are fewer, and go when it is stored
+
 
 def run_worker(
     settings: Settings,
@@ -62,6 +64,7 @@ def run_worker(
         )
         started(worker)
         gc.freeze()  # what is loaded by now lives for ever, and need not be searched for cycles again
+        gc.set_threshold(_YOUNG_OBJECTS)
         with suppress(Stopping):
             consume()
     log.info("stopped")
