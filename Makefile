@@ -27,7 +27,7 @@ bench: servers
 	$(BIN)/python -m tests.benchmarks.speed $(ARGS)
 
 soak: servers
-	WEARLINE_SOAK=1 $(BIN)/pytest -n 12 --dist loadgroup -raP --show-capture=stdout tests/faults tests/deploy $(ARGS)
+	WEARLINE_SOAK=1 $(BIN)/pytest -n 12 --dist loadgroup --timeout 3600 -raP --show-capture=stdout tests/faults tests/deploy $(ARGS)
 
 # The quick tests, with each dependency at the lowest version that pyproject.toml allows.
 lowest: LOWEST := build/lowest

@@ -21,6 +21,7 @@ _PATH = os.pathsep.join(
     ]
 )
 _used_ports = set()
+_PATIENCE = 600 if os.environ.get("WEARLINE_SOAK") else 90  # seconds; a soak runs many tests at once
 
 
 def unavailable(reason):
@@ -52,7 +53,7 @@ def free_port():
             return port
 
 
-def wait_for(condition, what="the condition", timeout=90, every=0.05):
+def wait_for(condition, what="the condition", timeout=_PATIENCE, every=0.05):
     """Returns the condition's first true value."""
     deadline = time.monotonic() + timeout
     while not (value := condition()):

@@ -31,6 +31,8 @@ from wearline.stores.contract import (
 )
 from wearline.stores.redis_server import check_durability, connect, server_facts
 
+# Seconds. Only the timeout tells that a primary's host has gone, so a failover takes at least that long.
+_TIMEOUT, _WHOLE_STORE_TIMEOUT = 5, 300
 _HEARTBEAT = 10  # seconds; an owner renews it with every commit, empty ones too
 _PRESENCE_CHECK = 2.0  # seconds between checks that our subscription is on the present primary
 _SNAPSHOT_LASTS = 3600  # seconds
@@ -49,7 +51,8 @@ def _fence_of(lease: Lease) -> str:
 class RedisStore:
     def __init__(self, url: str, settings: RedisSettings, create: bool = True) -> None:
         self.name, self._prefix = redact(url), settings.prefix
-        self._redis = connect(url, settings)
+        self._redis = connect(url, settings, _TIMEOUT)
+        self._patient = connect(url, settings, _WHOLE_STORE_TIMEOUT)
         self._claim = self._redis.register_script(_lua("claim"))
         self._commit = self._redis.register_script(_lua("commit"))
         self._upgrade = self._redis.register_script(_lua("upgrade"))
@@ -241,7 +244,7 @@ class RedisStore:
 
     def _on_whole_store(self, script: str, *arguments: str | int) -> Any:
         with self._errors():
-            return self._redis.eval(_lua("keys") + script, 0, self._key(""), *arguments)
+            return self._patient.eval(_lua("keys") + script, 0, self._key(""), *arguments)
 
     def epoch(self) -> int:
         with self._errors():
@@ -296,3 +299,4 @@ class RedisStore:
         if self._presence is not None:
             self._presence.close()
         self._redis.close()
+        self._patient.close()

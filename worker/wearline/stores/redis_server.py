@@ -37,15 +37,15 @@ class _OneSentinel(redis.Redis):
         return "{host}:{port}".format_map(self.get_connection_kwargs())
 
 
-def connect(url: str, settings: RedisSettings) -> Any:
-    """A client, which has not yet opened a connection."""
+def connect(url: str, settings: RedisSettings, timeout: float) -> Any:
+    """A client, which has not yet opened a connection. It waits `timeout` seconds for an answer."""
     if not url.startswith("unix://"):
         check_password(url, "the store's URL")
     tls = _tls_options(url, settings)
     options: dict[str, Any] = tls | {
         "username": settings.username,
         "password": secret("WEARLINE_REDIS_PASSWORD", settings.password_file),
-        "socket_timeout": 10,
+        "socket_timeout": timeout,
         "socket_connect_timeout": 5,
         "protocol": 2,
         # Once, for a pooled connection that has gone stale. A timeout is not retried: the server may have moved.
