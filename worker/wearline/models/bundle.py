@@ -1,4 +1,8 @@
-"""A model bundle: `model.onnx` and `manifest.json` in one folder."""
+"""A model bundle: `model.onnx` and `manifest.json` in one folder.
+
+Loading one runs no pickle and no Python from it, and verifies its checksum and examples. `core.model.Inputs` and
+`Curves` describe the graph's inputs and outputs.
+"""
 
 import hashlib
 import os
