@@ -4,7 +4,7 @@ import { acknowledgeButton, recordButton } from "./actions.js";
 import { el } from "./dom.js";
 import { link } from "./view.js";
 import {
-  acknowledgement, actionPill, day, flagsOf, hasLifeLeft, hasNoModel, horizonOf, moment, number, partName, percent, precise, raised, replaceWhen, toneOf,
+  acknowledgement, actionPill, day, flagsOf, hasLifeLeft, hasNoModel, horizonOf, measured, moment, number, partName, percent, precise, raised, replaceWhen, toneOf,
 } from "./words.js";
 
 const back = () => el("a", { class: "back", href: link({ machine: "", component: "" }), "data-key": "back" }, "← Fleet");
@@ -88,20 +88,16 @@ function figures(part) {
 }
 
 function reasons(part) {
-  const most = Math.max(...part.reasons.map((reason) => reason.life_lost ?? 0));
-  const priced = hasLifeLeft(part) && most > 0;
-  return el("ul", { class: `reasons ${priced ? "priced" : ""}` }, part.reasons.map((reason) =>
+  return el("ul", { class: "reasons" }, part.reasons.map((reason) =>
     el("li", {},
       el("span", {}, el("bdi", { class: "machine" }, reason.signal), ` ${behaviour(reason)}`),
-      priced && [
-        el("span", { class: "range" }, el("i", { style: { width: `${(100 * reason.life_lost) / most}%` } })),
-        el("span", { class: "figure" }, `costs ${number(reason.life_lost)} ${part.unit}`),
-      ])));
+      hasLifeLeft(part) && el("span", { class: "figure muted" }, `costs ${number(reason.life_lost)} ${part.unit}`))));
 }
 
 function behaviour({ drift, value, fleet_low: low, fleet_high: high }) {
-  const usual = low === high ? number(low) : `${number(low)} to ${number(high)}`;
-  const level = value != null && `is ${number(value)}${low == null ? "" : ` (fleet: ${usual})`}`;
+  const shown = high - low < Math.abs(high) / 20 ? measured : number; // a narrow range needs more digits
+  const usual = low === high ? shown(low) : `${shown(low)} to ${shown(high)}`;
+  const level = value != null && `is ${shown(value)}${low == null ? "" : ` (fleet: ${usual})`}`;
   const change = drift && `${drift > 0 ? "up" : "down"} ${number(Math.abs(drift))} since early life`;
   return [level, change].filter(Boolean).join(", ");
 }
