@@ -67,8 +67,10 @@ def test_each_mode_is_fitted_with_the_others_as_censoring(tmp_path, inspections)
 
 def test_the_command_in_the_report_trains_a_bundle_of_the_modes_together(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    found = analysis(*flags(two_modes(300), tmp_path, "my lives.csv"), "--mode", "cause", "--unit", "km")
-    run(*shlex.split(found["train"]["command"])[1:])
+    table = [*flags(two_modes(300), tmp_path, "my lives.csv"), "--mode", "cause", "--unit", "km"]
+    (command,) = (line for line in run("analyze", *table).splitlines() if "wearline train" in line)
+    run(*shlex.split(command)[1:])
+    found = analysis(*table)
     model = wearline.load("model")
     assert (model.manifest.family, model.manifest.layout.unit) == ("weibull-modes", "km")
     ages = np.array([0, 400, 1200])
@@ -123,7 +125,7 @@ def test_noise_makes_no_group_worse_and_no_part_riskier(tmp_path):
     table = flags(frame.assign(noise=random.normal(size=400), shift=random.choice(["a", "b"], 400)), tmp_path)
     assert "That difference may be chance" in said(*table, "--by", "shift")
     noisy, plain = analysis(*table), analysis(*flags(frame, tmp_path))
-    assert (noisy["risk"], noisy["train"]["family"]) == (plain["risk"], "weibull")
+    assert (noisy["risk"], noisy["family_to_train"]) == (plain["risk"], "weibull")
 
 
 def test_one_inspection_gives_no_recommendation(tmp_path):

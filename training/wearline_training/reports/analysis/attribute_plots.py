@@ -20,6 +20,7 @@ from wearline_training.survival.weibull import weibull_hazard
 
 _RISK_COLOURS = dict(zip(RISK_GROUPS, (COLOURS[0], COLOURS[4], "#b2182b"), strict=True))
 _PANELS, _BARS = 12, 10
+_TITLE = 20  # the characters that fit above a panel
 
 
 @contextmanager
@@ -75,7 +76,10 @@ def partial_effects(study: Study, fit: WeibullRegression) -> Picture:
             for name, scale in zip(names, scales, strict=True):
                 axes.plot(ages, np.exp(-weibull_hazard(ages, scale, fit.shape)), label=name)
             axes.set(
-                title=label(attribute.name), xlabel=age_label(study), ylabel="Share surviving", ylim=(0, 1.02)
+                title=label(attribute.name, _TITLE),
+                xlabel=age_label(study),
+                ylabel="Share surviving",
+                ylim=(0, 1.02),
             )
             axes.tick_params(labelbottom=True)
             axes.legend(fontsize=8, handlelength=1, frameon=True, edgecolor="none")
@@ -144,7 +148,7 @@ def distributions(study: Study) -> Picture:
                 axes.set(
                     xlabel=age_label(study) if is_age else "Value (the column's own unit)", ylabel="Lives"
                 )
-            axes.set_title(label(name))
+            axes.set_title(label(name, _TITLE))
         figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
         some = f" The first {_PANELS} columns are drawn." if len(columns) > _PANELS else ""
         return picture(figure, f"Numbers of lives.{some}")

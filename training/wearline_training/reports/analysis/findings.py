@@ -18,7 +18,7 @@ def findings(study: Study, record: Record) -> Iterator[Block]:
         if len(groups) > 1 and study.lives.failures:
             yield _soonest(study, record, by)
     yield f"Use the model {study.family}, {_why(study)}. To train it:"
-    yield Command(record["train"]["command"])
+    yield Command(study.request.training(study.family))
 
 
 def _outlook(study: Study, record: Record) -> Iterator[str]:

@@ -37,7 +37,7 @@ def record_of(study: Study) -> Record:
         asdict(study.advice.replacement) | _UNBOUNDED if study.follows_two_modes else record["replacement"]
     )
     record["recommendation"] = {"model": study.advised_by, **advised}
-    record["train"] = {"family": study.family, "command": study.request.training(study.family)}
+    record["family_to_train"] = study.family
     two = study.two_modes
     record["mixture"] = two and two.fit.notes | {
         "replacement": asdict(two.case.replacement),
