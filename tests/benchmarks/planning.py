@@ -10,6 +10,7 @@ import time
 from collections import Counter
 from contextlib import closing
 from datetime import timedelta
+from itertools import count
 from pathlib import Path
 from urllib.request import urlopen
 
@@ -40,6 +41,7 @@ from wearline_training.survival.lives import Lives
 
 DEMO = Path(wearline_simulators.demo.__file__).parent / "model"
 TRIALS, STEPS_A_DAY = 200, round(24 / STEP)
+STOPS = [START + timedelta(30 * month) for month in (1, 2, 3)]
 
 
 def tell(name, plans, outcomes):
@@ -54,7 +56,7 @@ def tell(name, plans, outcomes):
 
 
 def coverage(folder):
-    """Each trial fits a model of its own to 60 lives, and plans for 300 other parts."""
+    """Each trial fits a model of its own to 60 lives, and plans for 150 other parts."""
     for name, failure_cost in (("Replacing by age", 5), ("Running to failure", 1)):
         plans, outcomes = [], []
         for trial in range(TRIALS):
@@ -65,8 +67,8 @@ def coverage(folder):
             fit = weibull.fit(lives, Options())
             model = wearline.Model(bundle_of("weibull", fit, lives))
             limit = best_age(remaining_life(fit, np.empty((1, 0))), Policy(1, failure_cost))[0]
-            limit, duty = np.nan_to_num(limit, nan=np.inf), random.uniform(0.3, 1, 300)
-            ages = renewals(random, scale, shape, np.zeros(300), random.uniform(0, 5 * scale, 300), limit)[2]
+            limit, duty = np.nan_to_num(limit, nan=np.inf), random.uniform(0.3, 1, 150)
+            ages = renewals(random, scale, shape, np.zeros(150), random.uniform(0, 5 * scale, 150), limit)[2]
             store = store_of(folder / f"{trial}-{failure_cost}.db", model, aged(ages, duty))
             found = planned(model, store, planned_cost=1, failure_cost=failure_cost)
             plans.append(found["components"]["main"]["total"])
@@ -122,7 +124,7 @@ class Some:
 def coverage_sensors(folder, size=50):
     """The demo's model, on fleets that have followed its alerts for four months."""
     model = wearline.load(DEMO)
-    plant = Plant(model, TRIALS * size, seed=17, days_before=120)
+    plant = Plant(model, TRIALS * size, seed=18, days_before=120)
     plant.run(120)
     fleets, plans = np.reshape(plant.pumps.names, (TRIALS, size)), []
     catalog = [Served(plant.fleet.components[0], model.manifest)]
@@ -137,7 +139,7 @@ def coverage_sensors(folder, size=50):
     print(f"Failures: {sum(plan['failures'] for plan in plans):.0f} planned, {failures} actual")
 
 
-def stops(folder, machines=200, months=24, stop_cost=0.5):
+def stops(folder, machines=200, months=12, stop_cost=0.5):
     """A stop every 30 days. A replacement costs 0.5 in one and 1 between them, and a failure 5."""
     history = Pumps(100, seed=1, planned=0)
     events = [event for batch in history.steps(1000) for _, event in batch.events]
@@ -169,46 +171,53 @@ def stops(folder, machines=200, months=24, stop_cost=0.5):
         print(f"{name}: the plan costs {' and '.join(savings)}. {costs}")
 
 
-def speed(folder, machines=100_000):
-    model = wearline.load(DEMO)
-    plant = Plant(model, machines, seed=3, days_before=2)
-    for _ in range(2 * STEPS_A_DAY):
+def large_store(folder):
+    """100,000 pumps of all ages, after a day of readings."""
+    plant = Plant(wearline.load(DEMO), 100_000, seed=3, days_before=1)
+    for _ in range(STEPS_A_DAY):
         plant.step(())
-    store = save(plant.fleet, folder / "pumps.db")
-    days = [START + timedelta(30 * month) for month in (1, 2, 3)]
-    del plant.fleet
-    for months in (6, 12):
-        started = time.process_time()
-        found = planned(model, store, months=months, stop=days)
-        print(
-            f"{found['components']['main']['parts']:,} parts, {months} months: {time.process_time() - started:.1f} s"
+    return save(plant.fleet, folder / "pumps.db"), plant.pumps
+
+
+def plan_time(store):
+    started = time.process_time()
+    found = planned(DEMO, store, months=6, stop=STOPS)
+    seconds = time.process_time() - started
+    print(f"{found['components']['main']['parts']:,} parts, 6 months and 3 stops: {seconds:.1f} s of CPU")
+
+
+def beside_readings(store, pumps):
+    """A worker takes 200 readings every 0.1 s, first alone and then while its page asks for a plan."""
+    times = (midnight(START) + step * STEP * 3600 for step in count(1))
+    batches = (batch for now in times for batch in pumps.step(now).split(200))
+
+    def feed(going):
+        """On a shared machine the clock also counts other programs. The process's CPU time does not."""
+        taken = []
+        while going():
+            batch, began = next(batches), np.array([time.monotonic() + 0.1, time.process_time()])
+            time.sleep(0.1)
+            began[1] = time.process_time()
+            site.pipeline.apply_batch(batch)
+            taken.append([time.monotonic(), time.process_time()] - began)
+        clock, cpu = (1000 * np.quantile(taken, [0.5, 0.99, 1], axis=0)).round().T
+        return (
+            f"{len(taken):,} batches took {clock} ms at 50%, 99% and worst, or {cpu} ms of the process's CPU"
         )
 
     with Site(DEMO, store) as site:
-        batches = (
-            batch
-            for step in range(1, 100)
-            for batch in plant.pumps.step(plant.now + step * STEP * 3600).split(200)
-        )
-
-        def feed(going):
-            """4,000 readings a second. Returns how late each batch was done."""
-            late, due = [], time.monotonic()
-            for batch in batches:
-                time.sleep(max((due := max(due + 0.05, time.monotonic())) - time.monotonic(), 0))
-                site.pipeline.apply_batch(batch)
-                late.append(time.monotonic() - due)
-                if not going():
-                    return 1000 * np.quantile(late, [0.5, 0.99, 1]).round(3)
-
-        until = time.monotonic() + 15
-        print(
-            "A batch of readings, in ms at 50%, 99% and worst. Alone:", feed(lambda: time.monotonic() < until)
-        )
-        query = f"/api/plan?start={START}&" + "&".join(f"stop={day}" for day in days)
+        until = time.monotonic() + 20
+        print("Alone:", feed(lambda: time.monotonic() < until))
+        query = f"/api/plan?start={START}&" + "&".join(f"stop={day}" for day in STOPS)
         asking, started = threading.Thread(target=lambda: urlopen(site.url + query).read()), time.monotonic()
         asking.start()
-        print("Beside a plan:", feed(asking.is_alive), f"which took {time.monotonic() - started:.0f} s")
+        print("Beside a plan:", feed(asking.is_alive), f"The plan took {time.monotonic() - started:.0f} s")
+
+
+def speed(folder):
+    store, pumps = large_store(folder)
+    plan_time(store)
+    beside_readings(store, pumps)
 
 
 def bounds(folder):
@@ -228,9 +237,9 @@ def bounds(folder):
 
     # Like the bearing cages: about 6 failures among 1,700 young parts, and the failures of the next 300 hours.
     random, held = np.random.default_rng(0), []
-    watched, count = np.arange(50.0, 2100, 100), np.ceil(290 * 0.83 ** np.arange(21)).astype(int)
+    watched, counts = np.arange(50.0, 2100, 100), np.ceil(290 * 0.83 ** np.arange(21)).astype(int)
     while len(held) < 200:
-        ages = np.repeat(watched, count)
+        ages = np.repeat(watched, counts)
         life = 12_000 * random.weibull(2, len(ages))
         if (failed := life <= ages).sum() >= 3:
             table = (

@@ -3,8 +3,11 @@ import json
 import shutil
 import time
 from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from math import gamma
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,6 +118,17 @@ def test_sensors_decide_between_parts_of_the_same_age(tmp_path):
     assert [job["machine"] for job in found["cannot_wait"]] == ["worn"]
     assert [job["machine"] for job in found["stops"][0]["parts"]] == ["sound"]
     assert total(found)["demand"] == approx(2 * 31 * 24 / 90, rel=0.15)  # a new part lasts about 90 hours
+
+
+def test_under_a_sensor_model_new_parts_last_as_the_lives_on_record_did(tmp_path):
+    """The model itself gives a part without readings 90 hours."""
+    bundle = save_wear_bundle(tmp_path / "model")
+    manifest = msgspec.structs.replace(bundle.manifest, mean_life=200.0, notes={"population_shape": 4})
+    model = wearline.Model(replace(bundle, manifest=manifest))
+    items = wearing("worn", 60, time=midnight(START) - 60 * 3600, rate=0.15)
+    found = planned(model, store_of(tmp_path / "s.db", model, items))
+    failures, _, _ = renewals(np.random.default_rng(0), 200 / gamma(1.25), 4, np.zeros(1000), QUARTER - 20)
+    assert total(found)["demand"] == approx(1 + failures / 1000, rel=0.03)
 
 
 def test_where_failures_are_rare_the_false_alerts_add_to_the_demand(tmp_path):

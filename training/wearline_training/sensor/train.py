@@ -154,7 +154,11 @@ def _candidate(
         family="sensor",
         layout=layout,
         attributes=study.attributes if attributes else (),
-        notes={"attributes_used": attributes, "kind": "hazard" if isinstance(model, HazardModel) else "wear"},
+        notes={
+            "attributes_used": attributes,
+            "kind": "hazard" if isinstance(model, HazardModel) else "wear",
+            "population_shape": simple.manifest.notes["shape"],  # a plan draws the lives of new parts from it
+        },
     )
     return Candidate(manifest, export(model, layout, seen, examples))
 

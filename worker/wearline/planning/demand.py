@@ -46,7 +46,9 @@ class ModelError:
             missed = _evenly(random.beta(endings[0] + 0.5, endings[1] + 0.5, many), futures, random)
         if not fit:
             return cls(level, missed)
-        power = _evenly(random.lognormal(0, fit["shape_error"], many), futures, random)
+        # A shape that was fitted to few failures tends to be too steep, by about this much.
+        spread = fit["shape_error"]
+        power = _evenly(random.lognormal(-1.5 * min(spread, 0.6) ** 2, spread, many), futures, random)
         return cls(level, missed, power, fit["centre"])
 
     def in_model(self, rise: Floats, reached: Floats | float, future: Indices) -> Floats:

@@ -94,7 +94,7 @@ class _Planner:
 
     def add(self, table: Parts) -> None:
         name, manifest = table.component.name, self._manifests.get(table.component.model.checksum)
-        parts, notices = prospects_of(table, self._start, self._month_ends[-1])
+        parts, notices = prospects_of(table, manifest, self._start, self._month_ends[-1])
         for why, machines in notices.items():
             self._named[why, name] += machines
         if parts is None or manifest is None:

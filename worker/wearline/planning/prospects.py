@@ -6,7 +6,7 @@ alerts are for parts that would have lasted, and those add to the demand.
 """
 
 from dataclasses import dataclass
-from math import inf, nan
+from math import gamma, inf, nan
 
 import numpy as np
 
@@ -15,8 +15,9 @@ from wearline.core.forecast.curves import Survival
 from wearline.core.forecast.decide import PLAN, REPLACE, UNKNOWN
 from wearline.core.forecast.flags import has_flag
 from wearline.core.forecast.policy import Policy, best_age
-from wearline.core.model import Inputs, Model
+from wearline.core.model import Curves, Inputs, Model
 from wearline.core.parts import Parts
+from wearline.models.bundle import Manifest
 
 MOST_RENEWALS = 1000  # of one part in one plan
 
@@ -117,7 +118,9 @@ class Prospects:
         return np.asarray(self.pace * seconds / np.maximum(used[self.kind], 1e-30))
 
 
-def prospects_of(parts: Parts, start: float, seconds: float) -> tuple[Prospects | None, dict[str, list[str]]]:
+def prospects_of(
+    parts: Parts, manifest: Manifest | None, start: float, seconds: float
+) -> tuple[Prospects | None, dict[str, list[str]]]:
     """The parts in service that can be planned for, and the machines to name for each of NOTICES."""
     rows = np.fromiter(parts.rows.values(), np.intp)
     rows = rows[parts.records["retired"][rows] == 0]
@@ -125,20 +128,22 @@ def prospects_of(parts: Parts, start: float, seconds: float) -> tuple[Prospects 
     def named(masks: dict[str, Mask]) -> dict[str, list[str]]:
         return {why: [parts.machines[row] for row in rows[mask]] for why, mask in masks.items() if mask.any()}
 
-    if not (len(rows) and parts.serving and parts.component.model.forecasts):
+    if not (len(rows) and parts.serving and manifest and parts.component.model.forecasts):
         return None, named({"no_model": np.ones(len(rows), np.bool_)})
     with np.errstate(all="ignore"):  # a model that misbehaves is named
-        found, doubts = _prospects(parts, rows, start)
+        found, doubts = _prospects(parts, manifest, rows, start)
         too_fast = ~doubts["no_curve"] & ~(found.renewals(seconds) <= MOST_RENEWALS)
         usable = ~(doubts["no_curve"] | too_fast)
         left_out = {"no_curve": doubts["no_curve"], "too_fast": too_fast}
         notices = named({why: mask & usable for why, mask in doubts.items()} | left_out)
         if not usable.any():
             return None, notices
-        return found if usable.all() else _prospects(parts, rows[usable], start)[0], notices
+        return found if usable.all() else _prospects(parts, manifest, rows[usable], start)[0], notices
 
 
-def _prospects(parts: Parts, rows: Indices, start: float) -> tuple[Prospects, dict[str, Mask]]:
+def _prospects(
+    parts: Parts, manifest: Manifest, rows: Indices, start: float
+) -> tuple[Prospects, dict[str, Mask]]:
     forecaster, moments = parts.forecaster, parts.mark(rows)
     model, policy, per_second = forecaster.model, forecaster.policy, parts.tracker.rules.per_second
     unmeasured = np.isnan(moments.pace)
@@ -148,7 +153,7 @@ def _prospects(parts: Parts, rows: Indices, start: float) -> tuple[Prospects, di
     inputs = forecaster.inputs(moments)
     forecasts = forecaster.forecast(moments, inputs)
     life, cost_rate, _ = forecaster.curves(inputs)
-    new, kind = _new_parts(parts, inputs)
+    new, kind = _new_parts(parts, manifest, inputs)
 
     ordered = forecasts["action"] == REPLACE
     due = np.where(ordered, policy.lead_time * (pace > 0), _or_never(forecasts["replace_in"]))
@@ -186,13 +191,23 @@ def _prospects(parts: Parts, rows: Indices, start: float) -> tuple[Prospects, di
     }
 
 
-def _new_parts(parts: Parts, inputs: Inputs) -> tuple[Survival, Indices]:
+def _new_parts(parts: Parts, manifest: Manifest, inputs: Inputs) -> tuple[Survival, Indices]:
     """A successor has the same attributes, and no readings yet. Returns each kind's curve, and each part's kind."""
     attributes = np.nan_to_num(inputs.attributes, nan=inf)  # NaN equals nothing
     _, firsts, kind = np.unique(attributes, axis=0, return_index=True, return_inverse=True)
     new = inputs.take(firsts)
     new.age[:], new.first_age[:], new.averages[:] = 0, 0, nan
-    return parts.forecaster.curves(new)[0], kind.ravel()
+    curves = parts.forecaster.curves(new)[0]
+    if shape := manifest.notes.get("population_shape"):
+        # Without readings a sensor model is vaguer than the lives on record, and would renew too many parts early.
+        curves = _weibulls(curves.mean() if manifest.attributes else np.array([manifest.mean_life]), shape)
+    return curves, kind.ravel()
+
+
+def _weibulls(means: Floats, shape: float) -> Survival:
+    levels = np.r_[0, np.geomspace(1e-6, 50, 400)]
+    grid = means[:, None] / gamma(1 + 1 / shape) * levels ** (1 / shape)
+    return Survival.of(Curves(grid, np.broadcast_to(levels, grid.shape)))
 
 
 def _or_never(ages: Floats) -> Floats:
