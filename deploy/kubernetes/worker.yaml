@@ -24,7 +24,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: worker
-          image: wearline:0.1.0 # build deploy/Dockerfile and push it to your registry
+          image: wearline:0.2.0 # build deploy/Dockerfile and push it to your registry
           args:
             - run
             - --config=/etc/wearline/wearline.toml
