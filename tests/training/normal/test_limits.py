@@ -96,6 +96,13 @@ def test_enough_crossings_are_the_failures():
     assert {life.machine: life.end for life in study.lives if life.failed} == pytest.approx(lives, abs=20)
 
 
+def test_a_sensor_model_is_learnt_from_them_and_changed_watches_what_it_does_not_use():
+    model = wearline.train(filters(20, 5000, step=40)[0], fails_at=FAILS_AT)
+    assert (model.manifest.family, model.manifest.layout.watched) == ("sensor", ("hum",))
+    forecasts = scored(model, *filters(8, 5000, seed=1, step=40))
+    assert (forecasts.remaining_median / forecasts.truth - 1).abs().median() < 0.15
+
+
 def test_a_signal_that_does_not_wear_gives_normal_behaviour_and_says_why():
     model = wearline.train(filters(6, 800)[0], fails_at="hum > 9")
     assert model.manifest.family == "normal"

@@ -38,7 +38,7 @@ for words in ("train --out a", "train --fails-at wear>3 --out b", "backtest --ev
     )
     assert done.returncode == 0, done.stderr
     assert [wearline.load(tmp_path / name).manifest.family for name in "ab"] == ["normal", "path"]
-    assert "Failures warned of" in (tmp_path / "c.html").read_text()
+    assert "failures warned of" in (tmp_path / "c.html").read_text()
     output = " ".join(done.stdout.split())
     assert "too short to have seen the seasons" in output
     assert "only ever go one way: wear" in output and "--fails-at" in output

@@ -11,7 +11,7 @@ from wearline.core.arrays import Mask
 from wearline.core.events import MAIN, Batch
 from wearline.core.forecast.figures import rfc3339
 from wearline.core.layout import Layout
-from wearline.core.words import counted, listed, percent, rounded
+from wearline.core.words import SHOWN, counted, listed, percent, rounded
 from wearline.files.history import History
 from wearline_training.normal.cases import AlarmRate, HeldOut, alarm_rate, replayed
 from wearline_training.normal.learning import learn, unused_sensors
@@ -71,10 +71,9 @@ class Changes:
 
     @property
     def details(self) -> list[Block]:
-        unit = self.layout.unit
-        blocks: list[Block] = [
-            f"They watch {listed(self.layout.watched, 8)}. {expected_alerts(self.rate, unit)}"
-        ]
+        unit, names = self.layout.unit, self.layout.watched
+        watched = listed(names) if len(names) <= SHOWN else counted(len(names), "signal")
+        blocks: list[Block] = [f"They watch {watched}. {expected_alerts(self.rate, unit)}"]
         rows = [
             [one.machine, one.component, (rfc3339(one.time) or "–")[:10], one.warning]
             for one in self.failures
@@ -100,12 +99,16 @@ class Changes:
     def page(self, remark: str) -> Page:
         """The whole report, where there is no remaining life to put a price on."""
         record, yearly = self.record, self.rate.per_machine_year
+        alerts = (
+            (f"{self.rate.alerts:,}", "alerts")
+            if yearly is None
+            else (rounded(yearly, 2), "alerts a machine-year")
+        )
+        warned = f"{record['warned']:,} of {record['failures']:,}"
         figures = [
-            ("Failures warned of", f"{record['warned']:,} of {record['failures']:,}"),
-            ("Alerts a machine-year", rounded(yearly, 2))
-            if yearly is not None
-            else ("Alerts", f"{self.rate.alerts:,}"),
-            ("Time in alarm", percent(self.rate.in_alarm)),
+            (warned, "failures warned of"),
+            alerts,
+            (percent(self.rate.in_alarm), "of the time in alarm"),
         ]
         return Page(
             "Backtest", "Changes from normal behaviour", self.verdict, figures, [*self.details, remark], []

@@ -115,7 +115,9 @@ class Wander:
         That is so in a short history, and for a slow signal such as the temperature of a machine that is still
         warming up. A year has shown the seasons, however slow they are.
         """
-        doubt = _DOUBT * (1 - min(years, 1) ** 2) / self.swings
+        years = min(years, 1)
+        seasons = (1 - np.cos(np.pi * years)) / 2  # the least of their range that so long a history has shown
+        doubt = float(min(_DOUBT * (1 - years**2) / self.swings, 2 / seasons if seasons else np.inf))
         return max(_MARGIN * self.rare, (_LEAST + doubt) * self.usual)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from wearline.core.events import Batch
 from wearline.core.layout import Layout
-from wearline.core.words import counted, listed, rounded
+from wearline.core.words import counted, listed, percent, rounded
 from wearline_training.normal.bands import FEWEST_VALUES
 from wearline_training.normal.cases import AlarmRate
 from wearline_training.normal.learning import Learnt
@@ -65,14 +65,13 @@ def expected_alerts(rate: AlarmRate | None, unit: str) -> str:
         amount, each, tried = rate.age / 1000, f"1,000 {unit}", f"{rounded(rate.age)} {unit}"
     else:
         amount, each, tried = rate.machine_years, "year", f"{rounded(rate.machine_years)} machine-years"
-    if not rate.alerts:  # with none seen, three is the upper limit at 95%
-        return (
-            f"Expect under {rounded(3 / amount, 2)} alerts for each machine and {each}: "
-            f"there was none in {tried} of held-out history."
-        )
+    expected = rounded((rate.alerts or 3) / amount, 2)  # with none seen, three is the upper limit at 95%
+    alerts = f"{expected} alert{'s' * (expected != '1')} for each machine and {each}"
+    if not rate.alerts:
+        return f"Expect under {alerts}: there was none in {tried} of held-out history."
     return (
-        f"Expect about {rounded(rate.alerts / amount, 2)} alerts for each machine and {each}: there were "
-        f"{rate.alerts:,} in {tried} of held-out history, open for {rate.in_alarm:.0%} of the time."
+        f"Expect about {alerts}: {tried} of held-out history had {rate.alerts:,}, "
+        f"open for {percent(rate.in_alarm)} of the time."
     )
 
 
