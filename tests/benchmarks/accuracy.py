@@ -1,7 +1,7 @@
-"""Every figure in docs/accuracy.md: python -m tests.benchmarks.accuracy [--seeds 3] [PART ...]
+"""Accuracy and cost on public and simulated fleets: python -m tests.benchmarks.accuracy [--seeds 3] [PART ...]
 
 Each figure is the mean over the seeds, with the same defaults throughout. The public data is found through
-WEARLINE_DATA.
+WEARLINE_DATA. With no PART it runs the main ones, and `all` adds the rest.
 """
 
 import argparse
@@ -12,6 +12,7 @@ import tempfile
 import time
 from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -22,7 +23,8 @@ import pandas as pd
 from sklearn.ensemble import ExtraTreesRegressor
 
 from examples.cmapss import CONDITIONS, convert
-from tests.support import histories
+from tests.benchmarks import corrections, drives
+from tests.support import alerting, histories
 from tests.support.histories import (
     censored,
     cut,
@@ -46,6 +48,7 @@ from wearline_training.sensor.train import Options, train
 CAP = 125  # cycles: the customary limit on C-MAPSS's remaining life
 TURBOFANS = Options("cycles", tuple(CONDITIONS))
 _TREE_ROWS = 15_000
+_RECORDS = 150
 
 
 def read_lives(readings, events=None):
@@ -111,10 +114,14 @@ def averages(layout, lives):
 
 def costs(history, trained, lead=0):
     """As multiples of the oracle's, at costs 1 and 5."""
-    comparison = backtest(history, trained, Policy(1, 5, lead)).comparison
-    rates = {name: result.cost_rate for name, result in comparison.policies.items()}
+    result = backtest(history, trained, Policy(1, 5, lead))
+    rates = {name: outcome.cost_rate for name, outcome in result.comparison.policies.items()}
     ratios = {f"{name}, lead {lead}": rates[name] / rates["oracle"] for name in ("wearline", "fixed_age")}
-    return ratios | {f"gain shown, lead {lead}": comparison.gain}
+    return ratios | {f"gain shown, lead {lead}": result.gain}
+
+
+def cross_validated(trained):
+    return {"cross-validated RMSE": trained.final.manifest.metrics["sensors"]["rmse"]}
 
 
 def cmapss(subset, seed, scratch):
@@ -122,17 +129,20 @@ def cmapss(subset, seed, scratch):
     history = history_of(lives)
     trained = train(history, replace(TURBOFANS, seed=seed))
     model = trained.final.model
-    yield subset, scores(model, test, truth, CAP) | rivals(trained, lives, test, truth, seed, CAP)
-    yield f"{subset} backtest", costs(history, trained, 0) | costs(history, trained, 5)
+    yield subset, scores(model, test, truth, CAP) | cross_validated(trained)
+    yield f"{subset} backtest", costs(history, trained, 0)
+    if not seed:
+        yield (
+            f"{subset}, one seed",
+            rivals(trained, lives, test, truth, seed, CAP) | costs(history, trained, 5),
+        )
     if subset != "FD001":
         return
     late = [cut(life, start=life[0][len(life[0]) // 2]) for life in test]
     yield "FD001, first half unseen", scores(model, late, truth, CAP)
     rng = np.random.default_rng(seed)
-    partial = [
-        (a, {k: v if rng.random() > 1 / 3 else v * np.nan for k, v in s.items()}, e) for a, s, e in test
-    ]
-    yield "FD001, a third of the signals missing", scores(model, partial, truth, CAP)
+    gappy = [(a, {k: v if rng.random() > 1 / 3 else v * np.nan for k, v in s.items()}, e) for a, s, e in test]
+    yield "FD001, a third of the signals missing", scores(model, gappy, truth, CAP)
     usual, often = (
         last_forecasts(model, x)["remaining_mean"] for x in (test, [resampled(x, 10) for x in test])
     )
@@ -169,7 +179,8 @@ def filters(seed, scratch):
     lives, test, truth = split(*(data_folder("filters") / name for name in names))
     history = history_of(lives)
     trained = train(history, Options("seconds", seed=seed))
-    yield "filters", scores(trained.final.model, test, truth) | rivals(trained, lives, test, truth, seed)
+    found = scores(trained.final.model, test, truth) | cross_validated(trained)
+    yield "filters", found | rivals(trained, lives, test, truth, seed)
     yield "filters backtest", costs(history, trained)
 
 
@@ -188,6 +199,22 @@ def fleets(seed, scratch):
     yield "pumps backtest", costs(history, trained)
     history = history_of(simulate(histories.sudden, 100, 100 + seed))
     yield "40% sudden failures, backtest", costs(history, train(history, Options(seed=seed)))
+
+
+def rare(seed, scratch):
+    """Simulated fleets in which few parts fail: 4,000 to learn from, and 8,000 others to act on."""
+    for kind in (histories.error_counts, histories.hot_spot):
+        trained = train(history_of(simulate(kind, 4000, 100 + seed)), Options(seed=seed))
+        others = history_of(simulate(kind, 8000, 200 + seed))
+        period = backtest(others, trained.bundle(), Policy(1, 5)).comparison.period
+        shares = {name: spend.cost / period["run_to_failure"].cost for name, spend in period.items()}
+        yield f"Rare failures, {kind.__name__}: share of what was spent", shares
+
+
+def intervals(seed, scratch):
+    """One seed, with many records of each fleet."""
+    for name, fleet in alerting.FLEETS.items() if not seed else ():
+        yield f"The backtest's 95% intervals hold the truth, {name}", fleet.coverage(_RECORDS)
 
 
 def scaling(seed, scratch):
@@ -220,8 +247,11 @@ def scaling(seed, scratch):
         )
 
 
-PARTS = {f"FD00{k}": lambda *given, k=k: cmapss(f"FD00{k}", *given) for k in range(1, 5)}
-PARTS |= {part.__name__: part for part in (filters, half_censored, noise, scaling, few_failures, fleets)}
+MAIN = {"drives": drives.field, "whole_drives": drives.whole}
+MAIN |= {f"FD00{k}": partial(cmapss, f"FD00{k}") for k in range(1, 5)}
+MAIN |= {part.__name__: part for part in (filters, noise, intervals)}
+PARTS = MAIN | {part.__name__: part for part in (rare, half_censored, scaling, few_failures, fleets)}
+PARTS["corrections"] = corrections.left_out
 
 
 def main():
@@ -229,7 +259,7 @@ def main():
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    for name in arguments.parts or PARTS:
+    for name in PARTS if arguments.parts == ["all"] else arguments.parts or MAIN:
         rows = defaultdict(list)
         with tempfile.TemporaryDirectory() as scratch:
             for seed in range(arguments.seeds):
@@ -240,7 +270,7 @@ def main():
             for figure in runs[0]:
                 values = [float(run[figure]) for run in runs]
                 print(
-                    f"  {figure:24}{np.mean(values):10.3f}   ({', '.join(f'{x:.3f}' for x in values)})",
+                    f"  {figure:30}{np.mean(values):10.3f}   ({', '.join(f'{x:.3f}' for x in values)})",
                     flush=True,
                 )
 

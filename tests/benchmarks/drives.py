@@ -87,7 +87,7 @@ class Drives:
             enough = len(np.unique(self.drive[rows & self.soon])) >= _FEWEST
             weight = self.weight[rows]
             ratio = weight @ self.soon[rows] / (weight @ risk[rows]) if enough else np.nan
-            found[f"risk {_BANDS[number]:.1%} to {_BANDS[number + 1]:.0%}"] = ratio
+            found[f"risk {100 * _BANDS[number]:g}% to {100 * _BANDS[number + 1]:g}%"] = ratio
         return found
 
 
@@ -198,8 +198,10 @@ def field(seed, scratch):
         "oldest on record": model.max_age,
     }
     yield "Drives, clean and in their first year", ages
+    if seed:
+        return
     thinned = train(read(changes_only(training), training.events), Options(seed=seed)).final.model
-    yield "Drives, trained on the changes only", test.figures(*forecasts("test", [thinned])[:2])
+    yield "Drives, trained on the changes only, first seed", test.figures(*forecasts("test", [thinned])[:2])
 
 
 def whole(seed, scratch):

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from tests.support.alerting import FLEETS
 from tests.support.histories import censored, cut, history_of, noise, simulate, write_files
 from wearline.cli import main
 from wearline.core.fleet import Fleet
@@ -118,3 +119,7 @@ def test_the_report_cannot_overwrite_an_input(tmp_path):
     files = write_files(tmp_path, censored(simulate(noise, 8), 0.2))
     result = CliRunner().invoke(main, ["backtest", *files, "--out", files[1]])
     assert result.exit_code == 1 and "name another file" in result.stderr
+
+
+def test_the_intervals_hold_the_truth_even_where_few_alerts_are_missed():
+    assert min(FLEETS["wear that nearly always shows"].coverage(60).values()) >= 0.9

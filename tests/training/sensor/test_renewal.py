@@ -3,6 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from wearline.core.forecast.policy import Policy
 from wearline_training.survival.lives import Lives
 from wearline_training.survival.renewal import renewal
 from wearline_training.survival.weibull import Weibull
@@ -12,13 +13,13 @@ LIVES = 1000 * np.random.default_rng(0).weibull(2.5, 40_000)
 
 
 def rate(lives, age):
-    return renewal(lives, np.full(len(lives.duration), age), [TRUE]).cost_rate(1, 5)[0]
+    return renewal(lives, np.full(len(lives.duration), age), [TRUE]).cost_rate(Policy(1, 5))[0]
 
 
 @given(st.lists(st.tuples(st.integers(1, 9), st.integers(1, 12), st.integers(1, 3)), min_size=1, max_size=20))
 def test_without_censoring_it_is_total_cost_over_total_life(rows):
     end, due, weight = np.array(rows, float).T
-    found = renewal(Lives.of(end, end > 0), due, [TRUE], weight[None]).cost_rate(1, 5)
+    found = renewal(Lives.of(end, end > 0), due, [TRUE], weight[None]).cost_rate(Policy(1, 5))
     assert found[0] == pytest.approx(weight @ np.where(due >= end, 5, 1) / (weight @ np.minimum(due, end)))
 
 

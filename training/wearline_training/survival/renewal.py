@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import gammaincc
 
 from wearline.core.arrays import Floats, Mask
+from wearline.core.forecast.policy import Policy
 from wearline.history.lives import Life
 from wearline_training.survival.lives import Lives
 from wearline_training.survival.weibull import Weibull, weibull_hazard
@@ -33,8 +34,8 @@ class Renewal:
     used: Floats  # the mean age at which they end
     unseen: Floats  # the share that outlast the data, whose fate is extrapolated
 
-    def cost_rate(self, planned_cost: float, failure_cost: float) -> Floats:
-        return (planned_cost + (failure_cost - planned_cost) * self.failing) / self.used
+    def cost_rate(self, policy: Policy) -> Floats:
+        return policy.cost_of(self.failing) / self.used
 
 
 def failures(lives: Lives, due: Floats) -> Mask:

@@ -28,7 +28,7 @@ class Replacement:
 def _cost_rates(new: Survival, policy: Policy, age: float | None) -> Floats:
     if age is None:
         return policy.failure_cost / new.mean()
-    return (policy.planned_cost + policy.extra_cost * new.failure_probability(age)) / new.mean_within(age)
+    return policy.cost_of(new.failure_probability(age)) / new.mean_within(age)
 
 
 def cost_rate(new: Survival, policy: Policy, age: float | None) -> float:

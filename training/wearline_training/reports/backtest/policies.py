@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.stats import norm, t
 
 from wearline.core.arrays import Floats, Mask
 from wearline.core.forecast.curves import Survival
@@ -77,11 +78,15 @@ def compare(
 
     Only the `dated` lives, whose ages can be believed, enter the long-run estimates.
     """
-    table, weights = Lives.watched(lives), _resampled(lives, seed)
-    dues = {"run_to_failure": np.full(len(table), np.inf), "fixed_age": fixed_age}
-    dues |= {name: ages + policy.lead_time for name, ages in alerted.items()}
+    recorded, weights = Lives.watched(lives), _resampled(lives, seed)
+    # The last column of the weights is for a typical failure that every alert misses.
+    failing = np.flatnonzero(recorded.failed & dated)
+    rows = np.r_[np.arange(len(lives)), failing[np.argsort(recorded.duration[failing])[len(failing) // 2]]]
+    table, dated, planned = recorded.take(rows), dated[rows], were_replaced(lives)[rows]
+    dues = {"run_to_failure": np.full(len(table), np.inf), "fixed_age": fixed_age[rows]}
+    dues |= {name: np.r_[ages + policy.lead_time, np.inf] for name, ages in alerted.items()}
 
-    counts = {name: _over_the_period(table, due, were_replaced(lives), weights) for name, due in dues.items()}
+    counts = {name: _over_the_period(table, due, planned, weights) for name, due in dues.items()}
     failed, replaced = counts["run_to_failure"]
     counts["oracle"] = (0 * failed, failed + replaced) if policy.extra_cost > 0 else (failed, replaced)
     costs = {name: policy.failure_cost * f + policy.planned_cost * r for name, (f, r) in counts.items()}
@@ -94,8 +99,8 @@ def compare(
             name: Spend(float(costs[name][0]), float(f[0]), float(r[0]), _interval(costs[name]))
             for name, (f, r) in counts.items()
         },
-        exposure=float((table.duration - table.entry).sum()),
-        alerts={name: alerts_of(table, ages, policy) for name, ages in alerted.items()},
+        exposure=float((recorded.duration - recorded.entry).sum()),
+        alerts={name: alerts_of(recorded, ages, policy) for name, ages in alerted.items()},
         rival=min(("run_to_failure", "fixed_age"), key=lambda name: costs[name][0]),
         savings={name: (float(share[0]), _interval(share)) for name, share in shares.items()},
         policies=long_run,
@@ -122,7 +127,7 @@ def _over_the_period(lives: Lives, due: Floats, replaced: Mask, weights: Floats)
     found, catching_up = observed(lives, due, replaced, weights), weights @ overdue
     whole = np.maximum(weights @ span, 1e-300)
     extended = np.where(found.exposure > 0, whole / np.maximum(found.exposure, 1e-6 * whole), 1)
-    as_recorded = max(span.sum(), 1e-300) / whole  # a resample is of another size
+    as_recorded = whole[0] / whole  # a resample is of another size
     replacements = catching_up + (found.replacements - catching_up) * extended
     return found.failures * extended * as_recorded, replacements * as_recorded
 
@@ -130,17 +135,17 @@ def _over_the_period(lives: Lives, due: Floats, replaced: Mask, weights: Floats)
 def _long_run(
     lives: Lives, dues: Mapping[str, Floats], weights: Floats, policy: Policy
 ) -> tuple[dict[str, LongRun], float]:
-    tails = [fit_weibull(lives)] * len(weights)
+    tails = [fit_weibull(lives.take(weights[0] > 0))] * len(weights)
     if not lives.failed[lives.duration == lives.duration.max()].all():  # then the tail's own error counts
         tails = [fit_weibull(replace(lives, weight=weight)) for weight in weights]
     renewals = {name: renewal(lives, due, tails, weights) for name, due in dues.items()}
-    counts = {name: int(failures(lives, due).sum()) for name, due in dues.items()}
+    counts = {name: round(weights[0] @ failures(lives, due)) for name, due in dues.items()}
     whole, foresight = renewals["run_to_failure"], policy.extra_cost > 0
     renewals["oracle"] = Renewal(0 * whole.failing, whole.used, whole.unseen) if foresight else whole
     counts["oracle"] = 0 if foresight else counts["run_to_failure"]
     results = {}
     for name, outcome in renewals.items():
-        rates = outcome.cost_rate(policy.planned_cost, policy.failure_cost)
+        rates = outcome.cost_rate(policy)
         results[name] = LongRun(
             cost_rate=float(rates[0]),
             interval=_interval(rates),
@@ -163,13 +168,23 @@ def best_fixed_age(lives: Lives, policy: Policy) -> float:
 
 
 def _resampled(lives: Sequence[Life], seed: int) -> Floats:
-    """Weights on the lives: first all ones, then a Bayesian bootstrap of whole machines, where there are enough."""
+    """(1 + resamples, lives + 1) weights: the record itself, then a Bayesian bootstrap of whole machines.
+
+    A record in which no alert was missed cannot show how often one is. So each resample also has about half a
+    failure that is not on record (Jeffreys' prior), whose weight is the last.
+    """
     group = np.unique([life.machine for life in lives], return_inverse=True)[1]
-    if group.max() < 4:
+    if group.max() < 4:  # too few machines, so single lives are drawn
         group = np.arange(len(group))
-    weights = np.random.default_rng(seed).exponential(size=(1 + _RESAMPLES, group.max() + 1))
-    weights[0] = 1
-    return weights[:, group]
+    count, rng = group.max() + 1, np.random.default_rng(seed)
+    # With few machines a plain bootstrap is too narrow. This concentration gives it the width of Student's t.
+    freedom = max(count - 1, 4)
+    concentration = (freedom * (norm.ppf(0.975) / t.ppf(0.975, freedom)) ** 2 - 1) / (freedom + 1)
+    drawn = np.maximum(rng.gamma(concentration, size=(_RESAMPLES, count)), 1e-6)[:, group]
+    drawn /= drawn.mean(axis=1, keepdims=True)
+    return np.vstack(
+        (np.r_[np.ones(len(lives)), 0], np.column_stack((drawn, rng.gamma(0.5, size=_RESAMPLES))))
+    )
 
 
 def _interval(values: Floats) -> tuple[float, float]:

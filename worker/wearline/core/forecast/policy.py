@@ -39,6 +39,10 @@ class Policy:
         """What a failure costs more than a planned replacement."""
         return self.failure_cost - self.planned_cost
 
+    def cost_of(self, failing: Floats) -> Floats:
+        """The mean cost of lives of which this share end in failure, and the others in a planned replacement."""
+        return self.planned_cost + self.extra_cost * failing
+
     def horizon_for(self, mean_life: float) -> float:
         return self.horizon or mean_life / 10
 
@@ -54,8 +58,7 @@ def horizon_of(model: Model, policy: Policy) -> float:
 
 def best_cost_rate(new: Survival, policy: Policy) -> Floats:
     """The long-run cost rate of the best age replacement, or of running to failure if that is cheaper."""
-    cost = policy.planned_cost + policy.extra_cost * new.failing.cumsum(axis=0)
-    rates = cost / np.maximum(new.lived.cumsum(axis=0), 1e-30)
+    rates = policy.cost_of(new.failing.cumsum(axis=0)) / np.maximum(new.lived.cumsum(axis=0), 1e-30)
     best: Floats = rates.min(axis=0)
     return best
 
@@ -66,19 +69,23 @@ def best_age(new: Survival, policy: Policy) -> Floats:
     return replace_in(new, best_cost_rate(new, policy), replace(policy, lead_time=0.0))
 
 
+def held_out_rates(model: Model, policy: Policy, more_failing: Floats | float = 0.0) -> Floats:
+    """The cost rate that a sensor model reached at each of its thresholds."""
+    failing, used = np.array(model.tradeoff).T
+    rates: Floats = policy.cost_of(failing + more_failing) / used
+    return rates
+
+
 def held_out_rate(model: Model, policy: Policy) -> float:
     """The best cost rate that a sensor model reached; without a record, as if it foresaw every failure."""
-    extra = policy.extra_cost
-    if extra <= 0 or not model.tradeoff:
+    if policy.extra_cost <= 0 or not model.tradeoff:
         return policy.planned_cost / model.mean_life
-    failed, used = np.array(model.tradeoff).T
-    return float(((policy.planned_cost + extra * failed) / used).min())
+    return float(held_out_rates(model, policy).min())
 
 
 def hazard_threshold(model: Model, policy: Policy) -> float:
     """The mean hazard over the model's span at which to replace. Infinite if running to failure was cheapest."""
-    failing, used = np.array(model.tradeoff).T
-    rates = (policy.planned_cost + policy.extra_cost * failing) / used
+    rates = held_out_rates(model, policy)
     # The last entry stands for running to failure, and wins a tie.
     if policy.extra_cost <= 0 or rates.min() >= rates[-1] * (1 - 1e-6):
         return inf
@@ -96,11 +103,10 @@ def sensed_cost_rate(model: Model, policy: Policy) -> float:
         return extra * min(hazard_threshold(model, policy), model.thresholds[-1])
     if extra <= 0 or not (model.tradeoff and model.thresholds):
         return rate
-    failed, used = np.array(model.tradeoff).T
     rates = np.maximum(extra * np.array(model.thresholds), rate)
     # The further a threshold lies above the exact one, the more failures the held-out lives may have hidden.
-    failed = failed + model.doubt * np.log(rates / rate)
-    return float(rates[((policy.planned_cost + extra * failed) / used).argmin()])
+    hidden = model.doubt * np.log(rates / rate)
+    return float(rates[held_out_rates(model, policy, hidden).argmin()])
 
 
 def expected_costs(survival: Survival, cost_rate: float, policy: Policy, ahead: Floats) -> Floats:
@@ -108,7 +114,7 @@ def expected_costs(survival: Survival, cost_rate: float, policy: Policy, ahead: 
     failing = np.array([survival.failure_probability(time)[0] for time in ahead], np.float64)
     used = np.array([survival.mean_within(time)[0] for time in ahead], np.float64)
     unused = float(survival.mean()[0]) - used
-    return policy.planned_cost + policy.extra_cost * failing + cost_rate * unused
+    return policy.cost_of(failing) + cost_rate * unused
 
 
 def replace_in(survival: Survival, cost_rate: Floats | float, policy: Policy) -> Floats:
