@@ -77,6 +77,10 @@ def test_the_model_uses_the_signals_that_tell_and_beats_age_alone(trained):
     assert manifest.metrics["sensors"]["log_loss"] < manifest.metrics["age_only"]["log_loss"] - 0.1
 
 
+def test_the_risk_groups_are_cut_on_real_states_with_no_signal_blanked(trained):
+    assert not np.isnan(trained.examples.averages).any()
+
+
 @pytest.mark.parametrize("view", ["whole", "late", "partial"])
 def test_intervals_hold_on_new_machines(trained, view):
     seen, truth = in_service(OTHERS)

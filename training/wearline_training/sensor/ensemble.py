@@ -48,9 +48,7 @@ class Blend:
     by_distance: Any  # added to the weight for each unit of y by which failure is far off
     width: Any
     by_unseen: Any  # (2, 1) added to the width for the share of life, and of signal, that went unseen
-    lift: (
-        Any  # (1, 1) in scales: a wide forecast may then be unsure of a long life, yet sure of the next hour
-    )
+    lift: Any  # (1, 1) in scales: a wide forecast may be unsure of a long life, yet sure of the next hour
 
     @classmethod
     def of(cls, values: Any) -> "Blend":
@@ -99,9 +97,8 @@ class Ensemble:
         mixture, shift = self.mixture(inputs), shift_of(self.features.life)
         share, location, scale = np.exp(mixture.log_weight), mixture.location, mixture.scale
         y = _points(share, location, scale, float(np.log1p(2 * self.reach / shift)))
-        odds = np.exp(
-            np.clip((y - location[:, None]) / scale[:, None], -40, 40)
-        )  # (components, points, parts)
+        z = (y - location[:, None]) / scale[:, None]  # (components, points, parts)
+        odds = np.exp(np.clip(z, -40, 40))
         part = share[:, None] / (1 + odds)
         failed, alive = (part * (odds - odds[:, :1])).sum(axis=0), (part * (1 + odds[:, :1])).sum(axis=0)
         ratio = failed / alive
@@ -158,13 +155,8 @@ def fit_blend(validations: Sequence[Validation], failures: int) -> Blend:
     def loss(values: Floats) -> tuple[float, Floats]:
         variables = torch.tensor(values, dtype=torch.float32, requires_grad=True)
         blend = Blend.of(variables)
-        penalty = 0.1 * blend.by_distance.square().sum()
-        penalty = (
-            penalty
-            + blend.by_unseen.square().sum()
-            + blend.lift.square().sum()
-            + 0.2 * blend.width.square().sum()
-        )
+        priors = (0.1, blend.by_distance), (1, blend.by_unseen), (1, blend.lift), (0.2, blend.width)
+        penalty = sum(strength * values.square().sum() for strength, values in priors)
         value = penalty / failures + (blend(nets, unseen).loss(y, failed) * weight).mean()
         return value.item(), torch.autograd.grad(value, variables)[0].double().numpy()
 

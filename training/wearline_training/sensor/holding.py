@@ -27,10 +27,9 @@ def held(history: History) -> History:
     gaps = np.where(following >= 0, clock[following] - clock, np.nan)
     if not (gaps > 0).any():
         return history
-    step = float(np.quantile(gaps[gaps > 0], 0.05, method="lower"))
-    if not batch.steady.any() and not (
-        gaps[gaps > 0].mean() > _UNEVEN * step and _only_changes(batch.values, following)
-    ):
+    step = float(np.quantile(gaps[gaps > 0], 0.01, method="lower"))
+    uneven = gaps[gaps > 0].mean() > _UNEVEN * step
+    if not (batch.steady.any() or (uneven and _only_changes(batch.values, following))):
         return history
 
     time, meter = _held_until(batch, following)

@@ -99,31 +99,19 @@ class TrainingSet:
 
 
 class _Examples:
-    """Every training_set's rows in one table, from which each net draws its own batches."""
+    """Every training set's rows in one table, from which each net draws its own batches."""
 
     def __init__(self, training_sets: Sequence[TrainingSet], batch: int, generator: torch.Generator) -> None:
-        sizes = np.array(
-            [
-                (training_set.faithful, len(training_set.x) - training_set.faithful)
-                for training_set in training_sets
-            ]
-        )
+        sizes = np.array([(one.faithful, len(one.x) - one.faithful) for one in training_sets])
         starts = (sizes.cumsum() - sizes.ravel()).reshape(-1, 2)
-        self.x = torch.zeros(sizes.sum(), max(training_set.x.shape[1] for training_set in training_sets))
-        for start, training_set in zip(starts[:, 0], training_sets, strict=True):
-            self.x[start : start + len(training_set.x), : training_set.x.shape[1]] = torch.from_numpy(
-                training_set.x
-            )
+        self.x = torch.zeros(sizes.sum(), max(one.x.shape[1] for one in training_sets))
+        for start, one in zip(starts[:, 0], training_sets, strict=True):
+            self.x[start : start + len(one.x), : one.x.shape[1]] = torch.from_numpy(one.x)
         self.outcomes = [
-            torch.from_numpy(
-                np.concatenate([getattr(training_set, name) for training_set in training_sets])
-            ).float()
+            torch.from_numpy(np.concatenate([getattr(one, name) for one in training_sets])).float()
             for name in ("y", "failed", "weight")
         ]
-        kind = np.array(
-            [np.arange(batch) < regularisation.distorted * batch for regularisation in REGULARISATIONS],
-            np.intp,
-        )
+        kind = np.array([np.arange(batch) < one.distorted * batch for one in REGULARISATIONS], np.intp)
         self._first, self._size = (torch.from_numpy(a[:, kind].reshape(-1, batch)) for a in (starts, sizes))
         self._blur, self._generator = _each(len(training_sets), "blur"), generator
 
@@ -134,16 +122,15 @@ class _Examples:
         return x, *(column[rows] for column in self.outcomes)
 
 
-def _each(training_sets: int, name: str) -> Tensor:
-    return torch.tensor(
-        [getattr(regularisation, name) for regularisation in REGULARISATIONS] * training_sets
-    )[:, None, None]
+def _each(models: int, name: str) -> Tensor:
+    """(nets, 1, 1): one setting of each net's regularisation."""
+    return torch.tensor([getattr(one, name) for one in REGULARISATIONS] * models)[:, None, None]
 
 
 def fit_nets(
     training_sets: Sequence[TrainingSet], failures: int, seed: int, progress: Callable[[float], None]
 ) -> list[Layers]:
-    """A net of each regularisation for each training_set."""
+    """A net of each regularisation for each training set."""
     generator = torch.Generator().manual_seed(seed)
     # More lives have more to teach. With few, the noise of small batches keeps the nets from learning them by heart.
     steps = round(_STEPS * float(np.clip(1.5 * failures / 100, 1, 3)))

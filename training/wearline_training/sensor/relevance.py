@@ -15,17 +15,16 @@ from wearline_training.sensor.study import Study
 from wearline_training.sensor.traces import Landmarks, column_signals
 
 _FALSE_DISCOVERIES = 0.05
-_FEW = (
-    6  # among so few signals a set point is kept untested: it sets the pace of wear, which ranks do not show
-)
+# Among so few signals a set point is kept untested: it sets the pace of wear, which ranks do not show.
+_FEW = 6
 _LAG = 0.01  # of a life
 _MOST_FAILURES = 400
 _MOST_PEERS = 60
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """Score statistics, one a failure, so that any set of lives can be judged alone."""
+class ScoreStatistics:
+    """One a failure, so that any set of lives can be judged alone."""
 
     life: Indices  # (failures,)
     score: Floats  # (failures, tests, columns)
@@ -81,7 +80,7 @@ class Relevance:
 
 def weigh(
     landmarks: Landmarks, values: Floats, weight: Floats, lag: float, rng: np.random.Generator
-) -> Evidence:
+) -> ScoreStatistics:
     """Compare (landmarks, kinds, columns) values `lag` before each failure. Each kind gives two tests."""
     age = landmarks.inputs.age
     starts = np.flatnonzero(np.diff(landmarks.trace, prepend=-1))
@@ -107,7 +106,7 @@ def weigh(
         )
         tests = (tests - (tests * known).sum(axis=0) / count) * known
         score[k], variance[k] = tests[0], (tests**2).sum(axis=0) / count * known[0]
-    return Evidence(landmarks.life[starts[failures]], score, variance)
+    return ScoreStatistics(landmarks.life[starts[failures]], score, variance)
 
 
 def significant(strength: Floats) -> Mask:

@@ -18,7 +18,7 @@ from wearline.core.signals.names import without_unit
 from wearline.core.state import same_unit
 from wearline.core.words import listed
 from wearline.files.history import History
-from wearline.history.lives import Life, cut_lives
+from wearline.history.lives import Life, cut_lives, enough_dated
 from wearline_training.sensor.pace import warning_time
 from wearline_training.sensor.survey import for_brief_symptoms, survey, time_scales
 from wearline_training.sensor.traces import Trace, traces_of
@@ -190,10 +190,9 @@ def well_dated(lives: Sequence[Life]) -> list[Life]:
 
     With no known installation, a clock counts from first sight, and a meter may count earlier parts too.
     """
-    known = [life for life in lives if not life.assumed]
-    if sum(life.failed for life in known) < max(5, sum(life.failed for life in lives) / 4):
+    if not enough_dated(lives):
         return list(lives)
-    oldest = max(life.end for life in known)
+    oldest = max(life.end for life in lives if not life.assumed)
     return [life for life in lives if not life.assumed or 0 < life.entry < oldest]
 
 

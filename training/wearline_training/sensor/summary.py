@@ -50,7 +50,13 @@ def size(counts: Mapping[str, Any]) -> str:
 
 def held_out_table(manifest: Manifest) -> Table:
     unit, near = manifest.layout.unit, number(LAST * manifest.layout.life)
-    header = ["On held-out lives", f"RMSE, {unit}", f"In the last {near}", "90% interval covers", "Log loss"]
+    header = [
+        "On held-out lives",
+        f"RMSE, {unit}",
+        f"In the last {near} {unit}",
+        "90% interval covers",
+        "Log loss",
+    ]
     figures = [
         (name, manifest.metrics[key])
         for name, key in (("Sensor model", "sensors"), ("Age-only Weibull", "age_only"))

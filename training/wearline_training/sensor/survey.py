@@ -64,9 +64,7 @@ def survey(history: Batch, lives: Sequence[Life], layout: Layout, conditions: Se
     for life in lives:
         worn[life.rows] = life.failed & (life.end - life.age < _WORN * layout.life)
     early = age <= _EARLY * layout.life
-    conditions = [
-        name for name in columns if name in conditions
-    ]  # in the layout's order, as the terms must be
+    conditions = [name for name in columns if name in conditions]  # the terms go in the layout's order
     for name in conditions:  # signals may arrive apart, and the worker then uses a condition's latest value
         sent = ~np.isnan(history.values[rows, history.signals.index(name)]) | (
             np.diff(owner, prepend=-1) != 0

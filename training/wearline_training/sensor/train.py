@@ -1,6 +1,7 @@
 """Training from readings and events: `train(history, options).save(folder)`."""
 
 from collections.abc import Iterator, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -76,12 +77,16 @@ def train(history: History, options: Options, progress: Progress = lambda stage,
     torch.set_num_threads(1)  # the nets are so small that more threads only wait, and change the rounding
     check_names(options.unit or "hours", options.component)
     progress("Finding lives", 0.0)
-    history = held(history)
+    given, history = history, held(history)
     study = prepare(history, options)
+    if history is not given:
+        study.remarks.append(
+            f"The {len(given.batch):,} rows hold only changes, so each value was repeated until the next."
+        )
     rng = np.random.default_rng(options.seed)
     real = real_landmarks(study)
     checked = real.take(rng.permutation(len(real))[:_CHECKED])
-    gappy = with_outages(checked.take(np.arange(len(checked))), 0.3, rng).inputs  # on a copy
+    gappy = with_outages(deepcopy(checked), 0.3, rng).inputs
 
     simple = [_age_only(study, lives, options) for lives in study.training_masks]
     by_age = _held_out(study, simple, real)

@@ -50,7 +50,9 @@ def _costs(result: Backtest) -> Picture:
         axes.set_yticks(range(len(period)), [words.name_of(result, name) for name in period])
         axes.invert_yaxis()
         axes.grid(axis="y", visible=False)
-        axes.set_xlabel("The fleet's cost, in the currency of the costs given")
+        axes.set_xlabel("Fleet's cost (your currency)")
+        axes.locator_params(axis="x", nbins=3)
+        axes.xaxis.set_major_formatter(lambda cost, _: number(cost))
         return picture(figure, "Each policy's cost over the period, with a 95% interval for such a period.")
 
 
@@ -71,7 +73,7 @@ def _accuracy(result: Backtest) -> Picture:
         return picture(figure, caption)
 
 
-def calibration(result: Backtest) -> list[tuple[float, float]]:
+def _calibration(result: Backtest) -> list[tuple[float, float]]:
     """For each band of risk that has enough failures: the mean forecast, and the share that failed in the horizon."""
     lives = result.lives
     risk = result.replayed.risk[np.concatenate([life.rows for life in lives])]
@@ -87,7 +89,7 @@ def calibration(result: Backtest) -> list[tuple[float, float]]:
 
 
 def _draw_calibration(axes: Any, result: Backtest) -> None:
-    points = 100 * np.array(calibration(result)).reshape(-1, 2)
+    points = 100 * np.array(_calibration(result)).reshape(-1, 2)
     limits = max(points.min(initial=2) / 2, 0.01), 130
     axes.plot(*points.T, marker="o")
     axes.plot(limits, limits, color=INK, ls="--", lw=1)

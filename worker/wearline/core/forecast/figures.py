@@ -90,9 +90,7 @@ def advise(machine: str, component: str, forecast: Any) -> dict[str, Any]:
     described = describe(machine, component, forecast)
     if described["action"] == "unknown":  # a blind guess would read as good health
         return described | dict.fromkeys((*FIGURES, "replace_date", "failure_date", "risk_group"))
-    if (
-        described["action"] == "replace"
-    ):  # it is due now, whatever the lead time and however the curve has moved
+    if described["action"] == "replace":  # due now, whatever the lead time and however the curve has moved
         today = rfc3339(float(forecast["stamp"]))
         return described | {"replace_in": 0.0, "replace_date": today and today[:10]}
     return described

@@ -61,9 +61,7 @@ def _effects(model: Model, inputs: Inputs, channels: list[int]) -> tuple[Floats,
     trials = inputs.take(np.arange(count).repeat(1 + len(channels)))
     averages = trials.averages.reshape(count, 1 + len(channels), *inputs.averages.shape[1:])
     for trial, channel in enumerate(channels, 1):
-        if (
-            model.risk_span
-        ):  # to the fleet's healthy value, since a part may have had its symptom when first seen
+        if model.risk_span:  # to the fleet's value: a part may have had its symptom when first seen
             averages[:, trial, :, channel] *= 0
         else:  # to its own early life
             averages[:, trial, 1:, channel] = inputs.averages[:, :1, channel]
