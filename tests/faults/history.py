@@ -82,7 +82,8 @@ class Replayed:
     def check_forecasts(self, served):
         [parts] = self.fleet.tables
         assert len(served) == len(parts)
-        assert all(forecast["hazard"] is not None for forecast in served.values())
+        # Blank forecasts would agree whatever the state. Only a part that was renewed last has no readings to go by.
+        assert all(forecast["hazard"] is not None or forecast["age"] == 0 for forecast in served.values())
         for machine, row in parts.rows.items():
             _check_forecast(served[machine, "main"], advise(machine, "main", parts.forecasts[row]))
 

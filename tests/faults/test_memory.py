@@ -1,6 +1,7 @@
 import signal
 import threading
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -89,12 +90,16 @@ def gauge(plant):
 @pytest.mark.timeout(3600)
 @pytest.mark.parametrize("store", ["redis", "sqlite"])
 def test_memory_is_flat(tmp_path, wear_bundle, store):
-    """The lists of the latest alerts fill in five minutes. The parts' event logs are still growing at the end."""
-    minutes, warm, samples = 20, 5, []
+    """The worker's list of its last 1,000 resolutions fills in ten minutes, so only the next ten are judged.
+
+    In those, 100 events a minute still add 0.04 MB to the parts' logs, which stop at 200 entries each.
+    """
+    minutes, warm, samples = 20, 10, []
     plant = Plant(tmp_path, wear_bundle, store)
     plant.worker.command[1:3] = [gauged.__file__]  # in place of `-m wearline`
     with plant:
-        plant.script = history.messages(300 * minutes, 200, lives=20)
+        # Cut short, because at a history's end half of the fleet alerts, and open alerts rightly take memory.
+        plant.script = islice(history.messages(375 * minutes, 200, lives=25), 300 * minutes)
         for minute in range(minutes):
             a_minute_of_work(plant, minute)
             samples.append(gauge(plant))
@@ -102,8 +107,8 @@ def test_memory_is_flat(tmp_path, wear_bundle, store):
         slope = np.polyfit(np.arange(warm, minutes), in_use[warm:], 1)[0]
         for name, series in (("size", size), ("in use", in_use), ("SQLite's caches", caches)):
             report(f"{name}, MB after each minute's traffic: {' '.join(f'{one:.1f}' for one in series)}")
-        report(f"in use: {slope:+.3f} MB a minute after the fifth")
+        report(f"in use: {slope:+.3f} MB a minute after the tenth")
         plant.finish()
     assert slope < 0.1
     assert caches.max() < 6  # the writer's, and those of a dozen readers
-    assert size.max() - size[warm - 1] < 6  # freed memory is used again
+    assert size.max() - size[warm - 1] < 4  # freed memory is used again
