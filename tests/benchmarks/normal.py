@@ -1,4 +1,4 @@
-"""The figures for normal behaviour and time to a limit: python -m tests.benchmarks.normal [PART ...]
+"""The figures in docs/measurements.md for normal behaviour: python -m tests.benchmarks.normal [PART ...]
 
 Each part trains and replays through the Python API, with the defaults. The public data is found through WEARLINE_DATA.
 """
