@@ -142,3 +142,18 @@ def test_machines_past_the_limit_are_refused_and_the_rest_are_served():
     rig.send(*(Reading(name, nan, 1, {}) for name in "abc"), Event("d", "installed", meter=0))
     assert (set(rig.fleet.machines), rig.readings) == ({"a", "b"}, {"applied": 2, "rejected": 1})
     assert all("limit of 2 machines" in reason for reason in rig.rejections)
+
+
+@pytest.mark.parametrize(("kind", "position"), [("installed", 30), ("replaced", 30 + 1000)])
+def test_a_new_part_and_meter_after_a_long_silence_start_at_age_0(kind, position):
+    rig, back = Rig(weibull()), T0 + 1030 * HOUR
+    rig.send(
+        *(Reading("m", T0 + hour * HOUR, float(hour), {}) for hour in range(31)), Event("m", kind, back, 0)
+    )
+    assert [rig.send(Reading("m", back + hour * HOUR, float(hour), {})).age() for hour in range(3)] == [
+        0,
+        1,
+        2,
+    ]
+    assert rig.record()["installed"] == position  # a machine that is installed did not run before
+    assert ("replace", "firing") not in rig.story()

@@ -9,7 +9,9 @@ from tests.support.plant import Plant
 from wearline.config.settings import load_settings
 
 DOCS = Path(__file__).parents[2] / "docs"
-RECIPES = re.findall(r"^# (\{.*)\n((?:.+\n)+?)(?=\n|```)", (DOCS / "reference/payloads.md").read_text(), re.MULTILINE)
+RECIPES = re.findall(
+    r"^# (\{.*)\n((?:.+\n)+?)(?=\n|```)", (DOCS / "reference/payloads.md").read_text(), re.MULTILINE
+)
 
 
 @pytest.mark.parametrize("number", range(6))

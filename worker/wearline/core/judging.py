@@ -20,7 +20,7 @@ from wearline.core.state import digest
 _LATCHES = np.array([kind.latches for kind in KINDS])
 _ASK_FOR_A_LOOK = np.array([kind.latches or kind.name == "changed" for kind in KINDS])
 _CLEARLY = 2.0  # times the hazard: what makes a part clearly worse, or much better
-_RECOVERY = 2  # baseline spans for which a part must be much better
+_RECOVERING, _RECOVERED = 0.5, 2  # baseline spans of being much better: for the flag, and to end the alert
 _SAME_DAY = 86400.0  # an inspection may be entered with only its date
 _CORRECTED = 0.9  # an age that falls below this share of what it was has been corrected
 
@@ -49,7 +49,7 @@ def judge(parts: Parts, moments: Moments, forecasts: Array) -> list[Change]:
                 changed = _judge_moment(parts, moments, moment, forecast[0], called_for[moment])
                 steps += [(moment, alert) for alert in changed]
             is_open[moment] = parts.open[rows[moment]]
-            raise_flag(forecast, "recovered", ~np.isnan(parts.records["better_since"][rows[moment]]))
+            raise_flag(forecast, "recovered", _better_for(parts, moments, moment) >= _RECOVERING)
     action = forecasts["action"]
     action[is_open[:, COLUMN["plan"]] & (action == RUN)] = PLAN
     action[is_open[:, COLUMN["replace"]]] = REPLACE
@@ -106,8 +106,13 @@ def _in_question(record: Any, parts: Parts, age: Any) -> Any:
 
 
 def _is_much_better(record: Any, forecast: Any) -> Any:
-    fit = (forecast["action"] == RUN) | (forecast["action"] == PLAN)
-    return fit & (forecast["hazard"] < record["alerted_hazard"] / _CLEARLY)
+    return (forecast["action"] == RUN) & (forecast["hazard"] < record["alerted_hazard"] / _CLEARLY)
+
+
+def _better_for(parts: Parts, moments: Moments, moment: int) -> Any:
+    """The baseline spans for which a part has been much better than at its alert, or NaN."""
+    since = parts.records["better_since"][moments.row[moment]]
+    return (moments.age[moment] - since) / (parts.layout.baseline or parts.layout.life / 10)
 
 
 def _heed_inspection(record: Any, moments: Moments, moment: int, forecast: Array, called_for: Mask) -> None:
@@ -172,8 +177,7 @@ def _why_unlatched(parts: Parts, moments: Moments, moment: int, forecast: Any) -
         record["better_since"] = np.nan
     elif np.isnan(record["better_since"]):
         record["better_since"] = age
-    lasted = age - record["better_since"] >= _RECOVERY * (parts.layout.baseline or parts.layout.life / 10)
-    return "recovered" if lasted else None
+    return "recovered" if _better_for(parts, moments, moment) >= _RECOVERED else None
 
 
 def close_after_inspection(parts: Parts, row: int, time: float) -> list[Alert]:

@@ -10,6 +10,7 @@ import numpy as np
 from wearline.core.age.log import RECENT, Entry, Log, Undo
 from wearline.core.age.machine import Machine
 from wearline.core.age.meter import AgeRules
+from wearline.core.age.meter import WEEK
 from wearline.core.age.placing import SLACK, place
 from wearline.core.age.usage import running_time_at
 from wearline.core.arrays import Array
@@ -95,6 +96,8 @@ def apply_event(part: Part, event: Event, now: float) -> Verdict:
         return "entered"
 
     meter = part.machine.meter
+    if entry.kind == "installed" and event.component is None and entry.time > meter.stamp + WEEK:
+        meter.stand_until(entry.time)  # a machine that is installed was not in service
     if meter.is_read and not entry.time + SLACK < meter.stamp:
         meter.announce(entry.time, entry.meter, part.machine.rules)
     renews = before is not None and not out_of_service and entry.kind != "retired"

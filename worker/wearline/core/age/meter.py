@@ -262,6 +262,12 @@ class Meter:
             position = self.position_at(time) if time < self.stamp else self._carried(time, rules)
             self.candidate = Candidate(value, time, position, nan, announced=True)
 
+    def stand_until(self, time: float) -> None:
+        """The machine has not run since its last reading, however long ago that was."""
+        self.stamp = time
+        self.add_waypoint(Waypoint(time, self.position))
+        self.pace_stamp, self.pace_position = time, self.position
+
     def rate(self, rules: AgeRules) -> float:
         """The usage to expect in a second."""
         return rules.per_second if isnan(self.pace) else self.pace

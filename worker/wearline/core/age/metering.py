@@ -116,7 +116,8 @@ def _read_one(
     step = meter.position - before
     if first_in_doubt and meter.usual_step > 0:  # the position before may have been that of a glitch
         step = meter.usual_step
-    if machine.waiting and meter.candidate is None and (step != 0 or meter.stamp > stamp):
+    in_doubt = meter.candidate is not None and not meter.candidate.announced
+    if machine.waiting and not in_doubt and (step != 0 or meter.stamp > stamp):
         for component, entry in machine.place_waiting().items():
             starts.setdefault(component, []).append(Start(reading, entry.position, entry.doubted))
     return at, meter.position, step, meter.pace, abs(meter.value - last_value)
