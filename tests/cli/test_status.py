@@ -103,8 +103,7 @@ def test_it_gives_flags_and_the_cause_of_an_unknown_in_words(wear_bundle, tmp_pa
         fleet, one = (" ".join(status(*name, "--url", site.url).stdout.split()) for name in ((), ("blind",)))
     assert "Risk in 10 hours" in fleet
     assert "missing_signal A signal that the model uses has no usable value." in fleet
-    assert "Cause A signal that the model uses" in one
-    assert "No usable value has come for vibration, temperature." in one
+    assert "Cause No usable value has come for vibration, temperature." in one
 
 
 def test_with_no_model_it_lists_ages_and_no_empty_forecasts(tmp_path):

@@ -284,7 +284,7 @@ def test_a_phone_shows_whole_names_due_dates_and_why_a_part_is_unknown(page, wea
         assert page.run(ALL_IS_IN_VIEW)
         page.click("tr.unknown .row-link")
         page.wait(
-            ".cause li", lambda texts: texts[1:] == ["No usable value has come for vibration, temperature."]
+            ".cause li", lambda texts: texts == ["No usable value has come for vibration, temperature."]
         )
 
 

@@ -176,10 +176,12 @@ def _figures(part: Json) -> Iterator[tuple[str, str]]:
         yield "Risk", f"{_risk(part)} within {horizon}; hazard {rounded(part['hazard'])}"
         yield "Replace", when
     for flag in worth_telling(part["flags"]):
+        if flag == "missing_signal" and part.get("findings"):  # which say more exactly what is missing
+            continue
         is_cause = part["action"] == "unknown" and flag in MEANINGS and MEANINGS[flag].explains
         yield "Cause" if is_cause else "Flag", f"{_meaning(flag)} ({flag})"
     for finding in part.get("findings", ()):
-        yield "Input", finding
+        yield "Cause" if part["action"] == "unknown" else "Input", finding
 
 
 def _explanation(part: Json) -> Iterator[tuple[str, str]]:
@@ -194,7 +196,8 @@ def _explanation(part: Json) -> Iterator[tuple[str, str]]:
                 f"{_spark(curve[values], name == 'survival')}  next {rounded(curve['ahead'][-1])} {unit}",
             )
     for reason in part.get("reasons", ()):
-        cost = "" if "beyond_record" in part["flags"] else f" costs {rounded(reason['life_lost'])} {unit}"
+        lost = f"; this shortens its life by {rounded(reason['life_lost'])} {unit}"
+        cost = "" if "beyond_record" in part["flags"] else lost
         yield "Reason", f"{reason['signal']} {_behaviour(reason)}{cost}"
     for signal in part.get("signals", ()):
         if signal["fault"]:

@@ -23,7 +23,8 @@ export function standing(machine, part, modes) {
   // Silence and limits concern the whole machine.
   const alerts = machine.alerts.filter((alert) => alert.component === part.component || ["silent", "limit"].includes(alert.kind));
   const unknown = part.action === "unknown";
-  const flags = flagsOf(part);
+  // A finding says more exactly what is missing.
+  const flags = flagsOf(part).filter((flag) => flag.name !== "missing_signal" || !part.findings?.length);
   const isCause = (flag) => unknown && !hasNoModel(part) && flag.explains;
   const isNote = (flag) => !isCause(flag) && !alerts.some((alert) => alert.kind === flag.name);
   const bullets = (texts) => texts.length > 0 && el("ul", { class: "flags" }, texts.map((text) => el("li", {}, text)));
