@@ -9,6 +9,7 @@ from tests.support.servers import Mosquitto, wait_for
 from tests.support.worker import Listener, Worker, publish
 from wearline.config.settings import MqttSettings
 from wearline.core.events import Reading
+from wearline.core.forecast.figures import advise
 from wearline.formats.sparkplug_schema import INT32, Payload
 from wearline.models.bundle import load_bundle
 from wearline.mqtt.publisher import Publisher
@@ -31,12 +32,14 @@ def send(broker, messages):
             publisher.publish(*message)
 
 
-@pytest.fixture(scope="module")
-def fleet():
-    """Long enough for parts to fail and be renewed, with the faults that report by exception can express."""
-    stream = items(
-        join(Scenario(machines=3, seed=1, faults=frozenset(FAULTS) - {"frozen", "missing"}).history(300))
-    )
+@pytest.fixture
+def fleet(format):
+    """Long enough for parts to fail and be renewed, with the faults that the formats can express.
+
+    Report by exception has no frozen or missing values, and bare values have no times to measure a standstill by.
+    """
+    faults = frozenset(FAULTS) - {"frozen", "missing"} - ({"idle"} if format == "value" else set())
+    stream = items(join(Scenario(machines=3, seed=1, faults=faults).history(300)))
     assert {getattr(item, "kind", None) for item in stream} >= {"installed", "failed"}
     assert isinstance(stream[-1], Reading)  # so that counting readings tells when all of it is in
     return stream
@@ -54,7 +57,8 @@ def test_one_fleet_gives_the_same_forecasts_in_every_format(format, fleet, tmp_p
         forecasts = worker.forecasts()
     assert len(forecasts) == 3
     for (machine, _), forecast in forecasts.items():
-        whole = expected.forecast(machine)
+        parts, row = expected.place(machine)
+        whole = advise(machine, "main", parts.forecasts[row])
         assert (forecast["action"], forecast["flags"]) == (whole["action"], whole["flags"])
         for name in ("age", "hazard", "remaining_mean", "remaining_low", "failure_probability"):
             assert forecast[name] == pytest.approx(whole[name], rel=1e-5), (machine, name)
