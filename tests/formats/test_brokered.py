@@ -1,6 +1,9 @@
 """Plant payloads through a real Mosquitto and a real worker."""
 
 import json
+import time
+from dataclasses import replace
+from math import nan
 
 import pytest
 
@@ -32,13 +35,16 @@ def send(broker, messages):
             publisher.publish(*message)
 
 
-@pytest.fixture
-def fleet(format):
-    """Long enough for parts to fail and be renewed, with the faults that the formats can express.
+def as_received(stream):
+    """Bare values have no times, so a burst of them lasts only moments: too short for a standstill or a pause."""
+    now = time.time()
+    return [replace(x, time=now + n * 1e-5 if isinstance(x, Reading) else nan) for n, x in enumerate(stream)]
 
-    Report by exception has no frozen or missing values, and bare values have no times to measure a standstill by.
-    """
-    faults = frozenset(FAULTS) - {"frozen", "missing"} - ({"idle"} if format == "value" else set())
+
+@pytest.fixture(scope="module")
+def fleet():
+    """Long enough for parts to fail and be renewed, with the faults that report by exception can express."""
+    faults = frozenset(FAULTS) - {"frozen", "missing"}
     stream = items(join(Scenario(machines=3, seed=1, faults=faults).history(300)))
     assert {getattr(item, "kind", None) for item in stream} >= {"installed", "failed"}
     assert isinstance(stream[-1], Reading)  # so that counting readings tells when all of it is in
@@ -47,7 +53,7 @@ def fleet(format):
 
 @pytest.mark.parametrize("format", FORMATS)
 def test_one_fleet_gives_the_same_forecasts_in_every_format(format, fleet, tmp_path, mosquitto):
-    expected = Rig(load_bundle(MODEL).model).send(*fleet)
+    expected = Rig(load_bundle(MODEL).model).send(*(as_received(fleet) if format == "value" else fleet))
     patience = "gather = 600" * (format == "value")  # or a stalled sender would split a reading
     with worker_with(settings_text(format) + patience, tmp_path, mosquitto, MODEL) as worker:
         send(mosquitto, Encoder(format).encode(fleet))
@@ -55,13 +61,14 @@ def test_one_fleet_gives_the_same_forecasts_in_every_format(format, fleet, tmp_p
         assert worker.metric("wearline_readings_total", outcome="applied") == expected.readings["applied"]
         assert worker.metric("wearline_readings_total") == expected.readings.total()
         forecasts = worker.forecasts()
-    assert len(forecasts) == 3
+    assert len(forecasts) == 3 and sum(one["hazard"] is not None for one in forecasts.values()) >= 2
     for (machine, _), forecast in forecasts.items():
         parts, row = expected.place(machine)
         whole = advise(machine, "main", parts.forecasts[row])
         assert (forecast["action"], forecast["flags"]) == (whole["action"], whole["flags"])
         for name in ("age", "hazard", "remaining_mean", "remaining_low", "failure_probability"):
-            assert forecast[name] == pytest.approx(whole[name], rel=1e-5), (machine, name)
+            near = None if whole[name] is None else pytest.approx(whole[name], rel=1e-5)
+            assert forecast[name] == near, (machine, name)
 
 
 def test_sparkplug_births_outlast_a_killed_worker_and_a_missing_one_is_asked_for(
