@@ -13,7 +13,6 @@ from tests.support.worker import WEARLINE, Worker
 PAGE = ROOT / "docs" / "tutorial.md"
 _FIGURE = r"\b\d[\d,.]*(?:e-\d+)?"
 
-
 def pattern(shown):
     """Any text may stand for `…`, and any figure for a figure. Ids and the names of pumps must be the same."""
     parts = re.split(rf"(\s*…\s*|\s+|pump-\d+|\b[0-9a-f]{{16}}\b|{_FIGURE})", shown.strip())
@@ -26,7 +25,6 @@ def pattern(shown):
         return _FIGURE if re.fullmatch(_FIGURE, part) else re.escape(part)
 
     return re.compile("".join(map(loosened, parts)), re.S)
-
 
 class Terminal:
     """Does what each kind of block on the page asks of the reader."""
@@ -59,7 +57,7 @@ class Terminal:
     def console(self, text):
         for command, shown in re.findall(r"^\$ (.*)\n((?:[^$].*\n|\n)*)", text.replace("\\\n", ""), re.M):
             if command.startswith("mosquitto "):
-                self._start_broker(shlex.split(self.here(command))[1:-1])
+                self._start_broker(self.here(command).partition(" 2>")[0].split()[1:])
             elif command.startswith("wearline run "):
                 self.worker = self.stack.enter_context(Worker(self.folder, *shlex.split(command)[2:]))
                 self.ports["8470"] = self.worker.port
@@ -90,7 +88,6 @@ class Terminal:
         assert done.returncode == 0, done.stdout
         return done.stdout
 
-
 def test_the_tutorial_leads_to_an_alert_a_repair_and_a_new_model(tmp_path):
     with ExitStack() as stack:
         terminal = Terminal(tmp_path, stack)
@@ -102,7 +99,6 @@ def test_the_tutorial_leads_to_an_alert_a_repair_and_a_new_model(tmp_path):
         assert worker.get("/api/machines/pump-11")["alerts"] == []
         assert worker.get("/api/rejected")["items"] == []
         assert terminal.printed
-
 
 def test_output_may_differ_from_the_page_only_in_its_figures():
     shown = pattern("… Replace pump-11: about 304 hours left (151 to 1,601)…")
