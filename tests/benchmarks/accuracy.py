@@ -1,4 +1,4 @@
-"""Accuracy and cost on public and simulated fleets: python -m tests.benchmarks.accuracy [--seeds 3] [PART ...]
+"""The accuracy in docs/measurements.md: python -m tests.benchmarks.accuracy [--seeds 3] [PART ...]
 
 Each figure is the mean over the seeds, with the same defaults throughout. The public data is found through
 WEARLINE_DATA. With no PART it runs the main ones, and `all` adds the rest.

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import numpy as np
 
 from tests.support import histories
-from tests.support.histories import history_of, replayed, simulate
+from tests.support.histories import cut, history_of, replayed, simulate
 from wearline.core.forecast import forecaster
 from wearline.core.forecast.decide import decide
 from wearline.core.forecast.waiting import Waiting
@@ -72,15 +72,27 @@ def _alerts(model, lives):
     return np.array(list(ages.values()))
 
 
+def first_seen_late(lives):
+    rng = np.random.default_rng(0)
+    return [cut(life, start=rng.uniform(0, 0.8) * life[0][-1]) for life in lives]
+
+
+def with_a_first_spike(lives):
+    """One signal's first value is far too low, so that all after it look like a rise."""
+    rng, spoilt = np.random.default_rng(0), []
+    for age, signals, end in lives:
+        name = rng.choice(list(signals))
+        values = np.r_[signals[name][0] - np.ptp(signals[name]) * rng.uniform(0.3, 1), signals[name][1:]]
+        spoilt.append((age, signals | {name: values}, end))
+    return spoilt
+
+
 def left_out(seed, scratch):
-    kinds = (
-        (histories.bearing, 12),
-        (histories.battery, 12),
-        (histories.cutter, 12),
-        (histories.sudden, 100),
-    )
-    for kind, count in kinds:
+    for kind, count in ((histories.bearing, 12), (histories.battery, 12), (histories.sudden, 100)):
         model = train(history_of(simulate(kind, count, 100 + seed)), Options(seed=seed)).final.model
-        found = outcomes([(model, simulate(kind, 200, 200 + seed))])
-        for figure in ("cost", "plan_lead"):
-            yield f"{kind.__name__}: {figure} without", {name: one[figure] for name, one in found.items()}
+        lives = simulate(kind, 200, 200 + seed)
+        for view in (list, first_seen_late, with_a_first_spike):
+            found = outcomes([(model, view(lives))])
+            title = kind.__name__ if view is list else f"{kind.__name__}, {view.__name__}"
+            for figure in ("cost", "plan_lead"):
+                yield f"{title}: {figure} without", {name: one[figure] for name, one in found.items()}

@@ -52,7 +52,7 @@ def fit_ensembles(
 ) -> list[Ensemble]:
     """Each fold's model, then the final one."""
     training_masks = study.training_masks
-    progress("Augmenting", 0.1)
+    progress("Preparing examples", 0.1)
     training, faithful = _examples(study, rng)
     features = [_features(study, training, relevance, lives, rng) for lives in training_masks]
     training_sets = [
@@ -62,7 +62,7 @@ def fit_ensembles(
     failures = sum(life.failed for life in study.lives)
     nets = fit_nets(training_sets, failures, seed, lambda share: progress("Training", 0.3 + 0.55 * share))
 
-    progress("Calibrating", 0.85)
+    progress("Checking on held-out lives", 0.85)
     validations = _validations(study, features, nets, rng)
     # A fold's own lives have no say in its model's blend.
     blends = [

@@ -124,7 +124,7 @@ def _sensor_models(
     if not any(chosen.any() for chosen in relevance.among(study.training_masks[-1])):
         return
     if study.by_risk:
-        progress("Fitting hazards", 0.5 if study.brief else 0.05)
+        progress("Weighing the symptoms", 0.5 if study.brief else 0.05)
         yield fit_hazard_models(study, real, relevance, seed)
     if not study.brief:
         yield fit_ensembles(study, relevance, rng, seed, progress)

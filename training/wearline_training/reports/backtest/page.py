@@ -128,6 +128,7 @@ def _draw_life_left(axes: Any, result: Backtest) -> None:
 def _lives(result: Backtest) -> Picture:
     lives, unit, by_risk = result.lives, label(result.manifest.layout.unit), _by_risk(result)
     failed = sorted((k for k, life in enumerate(lives) if life.failed), key=lambda k: lives[k].end)
+    failed = [k for k in failed if len(lives[k].age) > 2] or failed  # one reading draws no line
     shown = [failed[k] for k in np.unique(np.linspace(0, len(failed) - 1, _SHOWN).round().astype(int))]
     with canvas(2, _SHOWN // 2, 5.2) as (figure, panels):
         for axes, k in zip(panels, shown, strict=False):
