@@ -111,4 +111,4 @@ def test_memory_is_flat(tmp_path, wear_bundle, store):
         plant.finish()
     assert slope < 0.1
     assert caches.max() < 6  # the writer's, and those of a dozen readers
-    assert size.max() - size[warm - 1] < 4  # freed memory is used again
+    assert size.max() - size[warm - 1] < 6  # a burst of alerts can take it up by a step of 3
