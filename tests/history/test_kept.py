@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import islice
 from math import nan
 
 import numpy as np
@@ -152,6 +153,14 @@ def test_ten_years_stay_within_the_budget_and_nothing_is_dropped(store_url):
     assert used > 200_000
     assert all(history.bins.weight[:, 0].sum() == 3653 > 3 * len(history.bins) for history in histories)
     assert sum(event.kind == "failed" for history in histories for event in history.events) == failures > 100
+
+
+def test_an_sqlite_file_stays_within_the_budget_though_each_piece_wastes_half_a_page(tmp_path):
+    steps = Pumps(8, signals=60, step=1.0).steps(900)
+    with Keeping(tmp_path / "s.db", megabytes=1.5) as site:
+        for _ in range(100):
+            site.pipeline.apply_batch(join(islice(steps, 9)))
+    assert 750_000 < (tmp_path / "s.db").stat().st_size <= 1_500_000
 
 
 def test_a_fleet_whose_machines_report_in_turn_stays_within_the_budget(tmp_path):

@@ -11,6 +11,7 @@ from wearline.stores.contract import BUDGET, KEPT, Commit, Store
 
 # What a store spends beyond the bytes that it is given, at most: on a machine, a piece of a series, and an entry.
 MACHINE_COST, PIECE_COST, ENTRY_COST = 300, 40, 250
+_HALF_PAGE = 2048  # SQLite leaves the end of a page empty where the next piece does not fit
 MOST_SHARE = 4_000_000  # a machine's history is read whole, so more would be slow
 LEAST_SHARE = 2_000  # less holds too few bins to be of use
 
@@ -71,9 +72,9 @@ class Ledger:
             )
         return self.rows_of(machines)
 
-    def grow_series(self, rows: Indices, sizes: Indices | int) -> None:
+    def grow_series(self, rows: Indices, sizes: Indices) -> None:
         """No row may come twice."""
-        self.series[rows] += sizes + PIECE_COST
+        self.series[rows] += sizes + PIECE_COST + np.minimum(sizes, _HALF_PAGE) ** 2 // _HALF_PAGE
         self._changed.update(rows[self.series[rows] > self._stored[rows]].tolist())
 
     def set_series(self, rows: Indices, sizes: Sequence[int]) -> None:
