@@ -13,6 +13,7 @@ from tests.support.worker import WEARLINE, Worker
 PAGE = ROOT / "docs" / "tutorial.md"
 _FIGURE = r"\b\d[\d,.]*(?:e-\d+)?"
 
+
 def pattern(shown):
     """Any text may stand for `…`, and any figure for a figure. Ids and the names of pumps must be the same."""
     parts = re.split(rf"(\s*…\s*|\s+|pump-\d+|\b[0-9a-f]{{16}}\b|{_FIGURE})", shown.strip())
@@ -25,6 +26,7 @@ def pattern(shown):
         return _FIGURE if re.fullmatch(_FIGURE, part) else re.escape(part)
 
     return re.compile("".join(map(loosened, parts)), re.S)
+
 
 class Terminal:
     """Does what each kind of block on the page asks of the reader."""
@@ -88,6 +90,7 @@ class Terminal:
         assert done.returncode == 0, done.stdout
         return done.stdout
 
+
 def test_the_tutorial_leads_to_an_alert_a_repair_and_a_new_model(tmp_path):
     with ExitStack() as stack:
         terminal = Terminal(tmp_path, stack)
@@ -99,6 +102,7 @@ def test_the_tutorial_leads_to_an_alert_a_repair_and_a_new_model(tmp_path):
         assert worker.get("/api/machines/pump-11")["alerts"] == []
         assert worker.get("/api/rejected")["items"] == []
         assert terminal.printed
+
 
 def test_output_may_differ_from_the_page_only_in_its_figures():
     shown = pattern("… Replace pump-11: about 304 hours left (151 to 1,601)…")

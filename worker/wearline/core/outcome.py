@@ -10,7 +10,7 @@ import numpy as np
 from wearline.core.alerts import Alert
 from wearline.core.arrays import Array, Floats, Indices, Mask
 from wearline.core.events import Event
-from wearline.core.forecast.figures import describe
+from wearline.core.forecast.figures import advise, describe
 
 # A point of a part's remaining-life chart. Stored as it stands.
 POINT = np.dtype([("life", "<u4"), ("age", "<f4"), ("low", "<f4"), ("median", "<f4"), ("high", "<f4")])
@@ -28,6 +28,10 @@ class Scored:
     def described(self) -> Iterator[dict[str, Any]]:
         for machine, forecast in zip(self.machines, self.forecasts, strict=True):
             yield describe(machine, self.component, forecast)
+
+    def advised(self) -> Iterator[dict[str, Any]]:
+        for machine, forecast in zip(self.machines, self.forecasts, strict=True):
+            yield advise(machine, self.component, forecast)
 
 
 @dataclass(frozen=True)

@@ -90,7 +90,7 @@ class KafkaForecasts(Feed):
         super().__init__(settings, settings.forecasts, "kafka-forecasts", counts)
 
     def __call__(self, outcome: Outcome, rejected: list[bytes]) -> None:
-        forecasts = (forecast for scored in outcome.scored for forecast in scored.described())
+        forecasts = (forecast for scored in outcome.scored for forecast in scored.advised())
         self.add([(forecast["machine"], msgspec.json.encode(forecast)) for forecast in forecasts])
 
 

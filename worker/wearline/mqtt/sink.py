@@ -44,7 +44,7 @@ class MqttForecasts:
 
     def __call__(self, outcome: Outcome, rejected: list[bytes]) -> None:
         for scored in outcome.scored:
-            for forecast in scored.described():
+            for forecast in scored.advised():
                 self._unsent[forecast["machine"], forecast["component"]] = msgspec.json.encode(forecast)
         if outcome.scored:
             self._postbox.post(True)

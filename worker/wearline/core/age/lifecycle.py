@@ -9,8 +9,7 @@ import numpy as np
 
 from wearline.core.age.log import RECENT, Entry, Log, Undo
 from wearline.core.age.machine import Machine
-from wearline.core.age.meter import AgeRules
-from wearline.core.age.meter import WEEK
+from wearline.core.age.meter import WEEK, AgeRules
 from wearline.core.age.placing import SLACK, place
 from wearline.core.age.usage import running_time_at
 from wearline.core.arrays import Array
