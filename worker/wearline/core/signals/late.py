@@ -49,7 +49,7 @@ class LateReadings:
                 spacing = min(spacing, self._step)
             distance, channels, usable = self._believed(record, seconds[ours] * rate, values[ours], spacing)
             if begins:
-                self._begin(record, time[ours].min(), spacing, rate, usable.any(axis=0))
+                self._begin(record, time[ours].min(), spacing, rate, usable.sum(axis=0) > 0)
             self._replace(record, distance, np.where(usable, channels - record["stand_in"], 0), spacing)
             left &= ~ours
         return new
