@@ -7,6 +7,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import pytest
 from hypothesis import settings
+from hypothesis.internal.conjecture import providers
+from hypothesis.internal.constants_ast import Constants
 
 from tests.support.kafka import Kafka
 from tests.support.models import save_wear_bundle
@@ -15,6 +17,8 @@ from tests.support.servers import DEEP_QUEUE, Mosquitto, Redis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+# Hypothesis also draws on the constants of the modules loaded so far, which would make examples depend on test order.
+providers._get_local_constants = Constants
 
 
 @pytest.fixture

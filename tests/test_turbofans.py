@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.servers import Process, wait_for
 from tests.support.trained import fd001_bundle, fd001_files
-from tests.support.worker import WEARLINE, Listener, Worker, wearline
+from tests.support.worker import WEARLINE, Listener, Worker, as_served, wearline
 from wearline.core.forecast.figures import FIGURES
 
 pytestmark = pytest.mark.xdist_group("turbofans")
@@ -19,7 +19,7 @@ HORIZON = 125
 def replayed():
     arguments = ["--readings", fd001_files().test_readings, "--horizon", HORIZON, "--last", "--json"]
     lines = wearline("replay", "--model", fd001_bundle(), *arguments).stdout.splitlines()
-    return {forecast["machine"]: forecast for forecast in map(json.loads, lines)}
+    return {forecast["machine"]: as_served(forecast) for forecast in map(json.loads, lines)}
 
 
 @pytest.fixture

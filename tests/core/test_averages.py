@@ -19,7 +19,8 @@ def test_the_averages_match_their_batch_formulas(steps):
     gaps, values = np.array(steps).T
     ages, weights = gaps.cumsum(), np.concatenate(([1], gaps[1:]))
     rig = Rig(wear_model(PLAIN))
-    rig.send(*(Reading("m", nan, float(age), {"x": float(x)}) for age, x in zip(ages, values, strict=True)))
+    sent = zip(ages.tolist(), values.tolist(), strict=True)
+    rig.send(*(Reading("m", T0 + 3600 * age, age, {"x": x}) for age, x in sent))
     expected = [np.average(values, weights=weights)] + [
         np.average(values, weights=-np.expm1(-weights / scale) * np.exp((ages - ages[-1]) / scale))
         for scale in PLAIN.scales

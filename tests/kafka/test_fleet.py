@@ -13,7 +13,7 @@ import pytest
 from tests.support.kafka import KAFKA_TESTS, Bridge, kafka_worker, wait_until_shared
 from tests.support.servers import wait_for
 from tests.support.trained import fd001_bundle, fd001_files
-from tests.support.worker import publish, wearline
+from tests.support.worker import as_served, publish, wearline
 from wearline.config.settings import Settings
 from wearline.core.fleet import Fleet
 from wearline.files.history import read_history
@@ -41,11 +41,9 @@ def replayed(model, *arguments):
 def check_forecasts(worker, expected):
     found = worker.forecasts()
     assert len(found) == len(expected) >= 100
-    for wanted in expected:
+    for wanted in map(as_served, expected):
         forecast = found[wanted["machine"], wanted["component"]]
-        if wanted["action"] == "replace":  # `replay` keeps the curve's figure, and the API says "now"
-            wanted = wanted | {"replace_in": 0.0, "replace_date": forecast["time"][:10]}
-        for name in wanted.keys() - {"time"}:  # the worker's is the time of receipt
+        for name in wanted.keys() - {"time", "replace_date"}:  # the worker's go by the time of receipt
             close = (
                 pytest.approx(wanted[name], rel=1e-3, abs=1e-5)
                 if type(wanted[name]) is float

@@ -226,7 +226,6 @@ def test_the_wheel_holds_every_file_and_runs_the_demo_with_no_training_library(t
 
     program = f"""if True:
         import sys
-import time
         sys.modules.update(dict.fromkeys(["torch", "onnx", "lifelines", "scipy", "matplotlib", "jinja2"]))
         import wearline.cli, wearline_simulators.demo as demo
         assert all(module.__file__.startswith({str(tmp_path)!r}) for module in (wearline.cli, demo))

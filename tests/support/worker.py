@@ -13,6 +13,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.servers import Process, free_port, wait_for
 from wearline.config.settings import MqttSettings
+from wearline.core.forecast.figures import FIGURES
 from wearline.formats.wearline import encode
 from wearline.mqtt.publisher import Publisher
 
@@ -129,3 +130,12 @@ class Listener:
     def __exit__(self, *details):
         self._client.disconnect()
         self._client.loop_stop()
+
+
+def as_served(replayed):
+    """`replay` shows the model's own figures. The worker withholds those that are at odds with the action."""
+    changes = {
+        "unknown": dict.fromkeys((*FIGURES, "failure_date", "risk_group")),
+        "replace": {"replace_in": 0.0},
+    }
+    return replayed | changes.get(replayed["action"], {})

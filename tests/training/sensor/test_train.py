@@ -133,7 +133,9 @@ def test_signals_unlike_any_in_training_are_flagged(trained):
     model, seen = trained.final.model, censored(OTHERS, 1)
     assert not has_flag(last_forecasts(model, seen), "unfamiliar").any()
     shifted = [(age, signals | {"a": signals["a"] + 15}, end) for age, signals, end in WORN[:10]]
-    assert has_flag(last_forecasts(model, shifted), "unfamiliar").all()
+    assert has_flag(last_forecasts(model, shifted), "unlike_training").all()
+    drifting = [(age, signals | {"a": signals["a"] + 15 * age / end}, end) for age, signals, end in WORN[:10]]
+    assert has_flag(last_forecasts(model, drifting), "unfamiliar").all()
 
 
 def test_any_state_gives_a_valid_curve(trained):

@@ -56,7 +56,7 @@ class Replay:
         return _frame((row | row["forecast"] for row in self.each_alert()), (*_ALERT_FIELDS, *FIELDS))
 
     def each_forecast(self) -> Iterator[Row]:
-        """The rows of `forecasts` as the worker publishes them, for a history too large to hold them all."""
+        """The rows of `forecasts` one at a time, for a history too large to hold them all."""
         for outcome in self._run(self._new_fleet(), every=True):
             for scored in outcome.scored:
                 yield from scored.described()

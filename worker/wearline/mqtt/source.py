@@ -82,7 +82,7 @@ class MqttSource:
         while not stop.is_set():
             readable = client.readable(min(wait, 0.5))
             began = time.monotonic()
-            behind = readable and _gather(link, began + _LONGEST, most)
+            behind = readable and _gather(link, began + _LONGEST, most, stop)
             most = max(most, len(client.inbox))
             if messages := retained.in_order(self._input(client.inbox), subscribed=awaited is None):
                 handle(messages, began)
@@ -144,7 +144,7 @@ class MqttSource:
         return messages
 
 
-def _gather(link: Link, deadline: float, most: int) -> bool:
+def _gather(link: Link, deadline: float, most: int, stop: threading.Event) -> bool:
     """Read until input pauses or the batch is due. Returns whether it was full.
 
     A batch and a wake-up each have a fixed cost, so a live stream is left to pile up in the socket. That is safe
@@ -160,7 +160,7 @@ def _gather(link: Link, deadline: float, most: int) -> bool:
             if time.monotonic() > deadline:
                 return False
             if count < most:
-                time.sleep(_LINGER)
+                stop.wait(_LINGER)
             if not client.readable(_PAUSE):
                 return False
     return True
