@@ -81,6 +81,7 @@ METER_FAULTS = {
     "meter comes once a week": _field("meter", lambda m, step: None if step % 21 else m.get("meter")),
     "meter restarts, no time": _untimed(lambda meter, step: max(meter - ONSET * STEP, 0)),
     "meter glitches to 65535, no time": _untimed(lambda meter, step: 65535 if step == ONSET else meter),
+    "meter sticks, no time": _untimed(lambda meter, step: ONSET * STEP),
     "meter in minutes": _scaled("meter", lambda meter: 60 * meter),
 }
 OTHER_FAULTS = {

@@ -126,8 +126,10 @@ def test_many_machines_at_once_age_as_each_does_alone(seed):
     for start in range(0, len(rounds), 5):
         readings = [reading for one in rounds[start : start + 5] for reading in one]
         together.send(*readings, now=T0 + start * 20 * HOUR)
-        for part in range(0, len(readings), 10):
-            alone.send(*readings[part : part + 10], now=T0 + start * 20 * HOUR)
+        for few in range(6):
+            alone.send(
+                *(one for one in readings if int(one.machine) // 10 == few), now=T0 + start * 20 * HOUR
+            )
         for machine in map(str, range(60)):
             for name in ("position", "usage", "installed", "time", "pace", "running"):
                 np.testing.assert_array_equal(together.record(machine)[name], alone.record(machine)[name])

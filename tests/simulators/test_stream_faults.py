@@ -16,6 +16,11 @@ from wearline_simulators.pumps import END, Pumps
 pytestmark = pytest.mark.xdist_group("stream_faults")
 
 CASES = [(), *((name,) for name in FAULTS), *random.Random(0).sample(list(combinations(FAULTS, 2)), 17)]
+CASES += [
+    ("meter sticks", "meter restarts, no time"),
+    ("meter restarts, no time", "meter in minutes"),
+    ("meter comes once a week", "meter in minutes"),
+]
 
 
 @pytest.fixture(scope="module")
@@ -34,6 +39,7 @@ def test_no_pump_fails_without_an_alert_and_none_is_replaced_early(results):
     ("fault", "words"),
     [
         ("meter sticks", "has stood at 240 for"),
+        ("meter sticks, no time", "has stood at 240 for"),
         ("meter stops being sent", "has not been sent for"),
         ("meter in minutes", "counts 60 times as fast as the clock"),
         ("temperature in °F", "may be in another unit"),

@@ -5,6 +5,7 @@ batches are cut.
 """
 
 from collections import defaultdict
+from dataclasses import replace
 from math import nan
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from wearline.core.age import gaps, timer
 from wearline.core.age.lifecycle import Refused
 from wearline.core.age.metering import Metered, read_meters
+from wearline.core.age.receipt import takes_its_time
 from wearline.core.arrays import Floats, Indices, Mask
 from wearline.core.events import Batch, Event
 from wearline.core.fleet import UNSERVED, Fleet
@@ -107,6 +109,8 @@ class Engine:
         for parts, found in rows.items():
             if parts.serving:
                 meter_rows[found >= 0] = parts.meter_rows[found[found >= 0]]
+        if not np.isnan(now) and np.isnan(batch.time[readings]).any():
+            batch = self._with_receipt_times(batch, readings, rows, now)
         served, fleet = meter_rows >= 0, self.fleet
         if served.any():
             running, runs = self._running(batch, readings, rows), Runs(meter_rows[served])
@@ -145,6 +149,25 @@ class Engine:
             fates.reject(late[~old], "the machine is retired")
             rows[retired] = -1
         return rows
+
+    def _with_receipt_times(
+        self, batch: Batch, readings: Indices, rows: dict[Parts, Indices], now: float
+    ) -> Batch:
+        """A batch has one time of receipt, so only each machine's first reading can take it."""
+        _, first = np.unique(batch.machine[readings], return_index=True)
+        first, time, meters = (
+            first[np.isnan(batch.time[readings[first]])],
+            batch.time.copy(),
+            self.fleet.meters,
+        )
+        for parts, found in rows.items():
+            if parts.serving and len(ours := first[found[first] >= 0]):
+                row, untimed = found[ours], readings[ours]
+                records, meter_rows, value = parts.get(row), parts.meter_rows[row], batch.meter[untimed]
+                time[
+                    untimed[takes_its_time(records, meters, meter_rows, value, parts.tracker.rules, now)]
+                ] = now
+        return replace(batch, time=time)
 
     def _running(self, batch: Batch, readings: Indices, rows: dict[Parts, Indices]) -> Floats:
         """For each reading, 1 if any of its parts takes the machine to be running, else 0, or NaN if none can tell."""

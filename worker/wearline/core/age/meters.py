@@ -68,6 +68,11 @@ class Meters:
             self._taken = {}
         return self._numbers
 
+    def columns(self, rows: Indices) -> tuple[Any, Floats]:
+        """A copy of these meters, as one whose fields are columns, and their candidates' values."""
+        numbers = self.numbers()[rows].T
+        return Meter(*numbers[:_CANDIDATE]), numbers[_CANDIDATE]
+
     def are_read(self, rows: Indices) -> Mask:
         read: Mask = ~np.isnan(self.numbers()[rows, _VALUE])
         return read

@@ -12,6 +12,7 @@ from wearline.core.trouble import LASTING, SHOWS, accrue, standstill, weight_of
 METER_FAULTS = ("", "stuck", "absent", "too fast")  # by code
 STUCK, ABSENT, TOO_FAST = 1, 2, 3
 _MARGIN = 1.5  # times the longest standstill so far, or the time that has passed
+_MOST_DAYS = 3  # a meter that is seldom sent counts once for each day, but one step is never enough
 # By what is known of the machine: how long its meter may stand before that is an alert, and before it is a habit.
 _RUNS, _NOT_SENT, _CANNOT_TELL = (DAY, 3 * DAY), (8 * DAY, 10 * DAY), (14 * DAY, 14 * DAY)
 
@@ -67,6 +68,11 @@ def watch_meter(records: Array, runs: Runs, shown: Shown, rules: AgeRules, can_t
     return MeterState(fault, lasting, figure, stood)
 
 
+def is_too_fast(pace: Floats, rules: AgeRules) -> Mask:
+    """Whether a meter of time counts more in a second than there is."""
+    return pace > (_MARGIN * rules.per_second if rules.per_second and rules.unit_is_known else np.inf)
+
+
 def _outrun(records: Array, runs: Runs, shown: Shown, rules: AgeRules) -> tuple[Floats, Floats]:
     """How steadily a meter of time has counted more than the time that passed, and by how many times."""
     moved = shown.counted > 0
@@ -77,4 +83,5 @@ def _outrun(records: Array, runs: Runs, shown: Shown, rules: AgeRules) -> tuple[
     ratio = shown.counted / (np.where(judged, seconds, np.nan) * rules.per_second)
     if not ((ratio > _MARGIN).any() or records["outrun"].any()):
         return np.zeros(len(ratio)), ratio
-    return accrue(records, "outrun", runs, ratio > _MARGIN, judged * weight_of(seconds)), ratio
+    weight = np.where(judged, np.clip(seconds / DAY, weight_of(seconds), _MOST_DAYS), 0)
+    return accrue(records, "outrun", runs, ratio > _MARGIN, weight), ratio
