@@ -17,7 +17,7 @@ from wearline.core.forecast.decide import decide
 from wearline.core.forecast.waiting import Waiting
 from wearline_training.sensor.train import Options, train
 
-_WEIGH, _INIT = Waiting.weigh, Waiting.__init__
+_WEIGH = Waiting.weigh
 
 
 def _never_put_off(self, survival, cost_rate, due):
@@ -26,10 +26,6 @@ def _never_put_off(self, survival, cost_rate, due):
 
 def _always_plan(self, survival, cost_rate, due):
     return _WEIGH(self, survival, cost_rate, due)[0], True
-
-
-def _full_trust(self, model, policy):
-    _INIT(self, replace(model, tradeoff=((0.0, model.mean_life),)), policy)
 
 
 def _no_youth(survival, cost_rate, evidence, model, policy):
@@ -43,7 +39,6 @@ WITHOUT = {
     "doubt in it": ({"doubt": 0.0}, nullcontext),
     "looking ahead": ({"look_ahead": 0.0}, nullcontext),
     "waiting": ({}, lambda: patch.object(Waiting, "weigh", _never_put_off)),
-    "distrust in waiting": ({}, lambda: patch.object(Waiting, "__init__", _full_trust)),
     "holding plan back": ({}, lambda: patch.object(Waiting, "weigh", _always_plan)),
     "sparing new parts": ({}, lambda: patch.object(forecaster, "decide", _no_youth)),
 }

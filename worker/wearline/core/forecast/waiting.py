@@ -8,7 +8,7 @@ import numpy as np
 
 from wearline.core.arrays import Floats, Mask
 from wearline.core.forecast.curves import Survival
-from wearline.core.forecast.policy import Policy, held_out_rate, horizon_of, replace_in
+from wearline.core.forecast.policy import Policy, horizon_of, replace_in
 from wearline.core.model import Model
 
 _REVEALING = 0.1  # of a life: the time in which sensors settle whether a doubtful part is wearing
@@ -19,10 +19,8 @@ class Waiting:
         self._policy, span = policy, _REVEALING * model.mean_life
         self._near = policy.lead_time + model.look_ahead + horizon_of(model, policy)
         self._settled = policy.lead_time + model.look_ahead + span
-        # In full for a model as cheap as foresight on held-out lives, and not at all for one twice as dear.
-        foresight = policy.planned_cost / model.mean_life
-        trust = max(2 * foresight / held_out_rate(model, policy) - 1, 0.0) if model.tradeoff else 0.0
-        self._worth = trust * foresight / span  # as a cost rate, for each unit of life expected
+        # As a cost rate, for each unit of life expected. A model that was never tried on held-out lives earns none.
+        self._worth = policy.planned_cost / model.mean_life / span if model.tradeoff else 0.0
 
     def weigh(self, survival: Survival, cost_rate: Floats | float, due: Floats) -> tuple[Floats, Mask]:
         """The times to replace, put off where waiting pays, and where running through the horizon would not."""
