@@ -11,7 +11,7 @@ import numpy as np
 import redis
 
 from wearline.core.forecast.curves import Survival
-from wearline.core.forecast.policy import Policy, replace_in
+from wearline.core.forecast.policy import Policy, horizon_of, replace_in
 from wearline.core.model import Inputs
 from wearline.core.signals.averages import Channels
 from wearline.core.signals.checks import Checks
@@ -23,8 +23,9 @@ class Usual:
     def __init__(self, folder, url):
         self.model, self.redis, self.policy = load_bundle(folder).model, redis.Redis.from_url(url), Policy()
         self.layout = layout = self.model.layout
-        self.checks, self.channels, self.blank = Checks(layout), Channels(layout), blank(layout)
-        self.names, self.horizon = layout.names, self.policy.horizon_for(self.model.mean_life)
+        self.channels, self.blank = Channels(layout), blank(layout)
+        self.checks = Checks(layout, self.channels.slopes)
+        self.names, self.horizon = layout.names, horizon_of(self.model, self.policy)
 
     def handle(self, payload):
         """Returns the number of readings committed."""
@@ -39,8 +40,8 @@ class Usual:
         self.update(state, message)
         forecast = self.score(state)
         with self.redis.pipeline() as commit:
-            if forecast["action"] == "replace" and not state["open"]:
-                state["open"] = 1
+            if forecast["action"] == "replace" and not state["raised"][0]:
+                state["raised"][0] = 1
                 commit.rpush("usual-outbox", json.dumps(forecast))
             commit.set(key, state.tobytes()).set(f"{key}:forecast", json.dumps(forecast)).execute()
         return 1

@@ -94,7 +94,7 @@ def _may_change(parts: Parts, moments: Moments, forecasts: Array, called_for: Ma
     may_change: Mask = (changing & moments.checkpoint) | moments.retired | (records["excused"][rows] > 0)
     may_change |= (records["alerted_life"][rows] != moments.life) | (moments.broken.sum(axis=1) > 1)
     if (latched := np.flatnonzero((is_open & _LATCHES).any(axis=1))).size:
-        record = records[rows[latched]]
+        record = parts.get(rows[latched])
         better = _is_much_better(record, forecasts[latched]) | ~np.isnan(record["better_since"])
         may_change[latched] |= better | _in_question(record, parts, moments.age[latched])
     return may_change
