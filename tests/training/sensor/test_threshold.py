@@ -28,32 +28,32 @@ def test_what_falls_due_before_the_next_reading_is_called_for_now():
     assert alerted(5.0) < alerted(0.0) - 3
 
 
-def forecast_of(shape, scale, failed, chance=0.0, age=5, **policy):
-    """Remaining life is Weibull, plus a steady hazard. On held-out lives the model missed a share of failures."""
+def forecast_of(shape, scale, chance=0.0, age=5, **policy):
+    """Remaining life is Weibull, plus a steady hazard."""
 
     def predict(inputs):
         grid = np.tile(np.linspace(0, 4 * scale, 400, dtype="f4"), (len(inputs.age), 1))
         return Curves(grid, (grid / scale) ** shape + chance * grid)
 
-    model = replace(wear_model(), predict=predict, tradeoff=((failed, 95.0), (1.0, 100.0)))
+    model = replace(wear_model(), predict=predict, tradeoff=((0.0, 95.0), (1.0, 100.0)))
     return Rig(model, **policy).send(*wearing("m", age)).forecast()
 
 
-def test_a_wide_forecast_waits_for_more_readings_if_the_model_has_shown_that_they_tell():
-    waiting = forecast_of(3, 70, failed=0.0, chance=0.006)
+def test_a_wide_forecast_waits_for_more_readings_unless_the_risk_is_too_great():
+    waiting = forecast_of(3, 70, chance=0.006)
     assert (waiting["action"], waiting["replace_in"]) == ("run", 10)
-    assert forecast_of(3, 70, failed=0.3, chance=0.006)["action"] == "replace"
-    assert forecast_of(3, 8, failed=0.0, chance=0.006)["action"] == "replace"
+    assert forecast_of(3, 70, chance=0.03)["action"] == "replace"
+    assert forecast_of(3, 8, chance=0.006)["action"] == "replace"
 
 
 def test_plan_waits_until_running_through_the_horizon_would_lose_money():
-    receding = forecast_of(2, 40, failed=0.0)
+    receding = forecast_of(2, 40)
     assert (receding["replace_in"] < 10, receding["action"]) == (True, "run")
-    assert forecast_of(2, 25, failed=0.0)["action"] == "plan"
+    assert forecast_of(2, 25)["action"] == "plan"
 
 
 def test_a_new_parts_first_readings_order_nothing_unless_it_is_about_to_fail():
-    wide = {"failed": 0.3, "chance": 0.006, "age": 2}
+    wide = {"chance": 0.03, "age": 2}
     assert forecast_of(3, 70, **wide)["action"] == "unknown"
     assert forecast_of(3, 2, **wide)["action"] == "replace"
     assert forecast_of(3, 70, **wide, min_remaining=90)["action"] == "replace"

@@ -48,7 +48,8 @@ def _why(reasons: list[dict[str, Any]]) -> str:
 def _against_the_fleet(reason: dict[str, Any]) -> str:
     value, low, high = reason["value"], reason["fleet_low"], reason["fleet_high"]
     # Enough digits to show a narrow range that lies far from 0.
-    digits = 3 if high == low or max(abs(low), abs(high)) < 10 * (high - low) else 5
+    narrowness = max(abs(low), abs(high)) / (high - low) if high > low else 1
+    digits = 3 + (narrowness > 20) + (narrowness > 200)
     shown, first, last = (
         f"{x:,.0f}" if 10**digits <= abs(x) < 1e12 else f"{x:,.{digits}g}" for x in (value, low, high)
     )
