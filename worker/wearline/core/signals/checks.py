@@ -103,7 +103,9 @@ class Checks:
 
     def sensors_moved(self, change: Floats) -> Mask:
         """(n, conditions): whether the sensors have changed as they would if that condition had."""
-        moved: Mask = np.abs(np.where(np.isfinite(change), change, 0) @ self._follows) > _MOVED
+        # No sensor counts for more than its jump, or one that leaps would pass for all of them.
+        change = np.clip(np.where(np.isfinite(change), change, 0), -self.jump, self.jump)
+        moved: Mask = np.abs(change @ self._follows) > _MOVED
         return moved
 
 
