@@ -77,13 +77,15 @@ class MqttSource:
     def _consume(self, link: Link, handle: Handler, tick: Timer, stop: threading.Event) -> None:
         """Returns only at `stop`. A resumed session's messages come while we still subscribe."""
         client, wait, retained = link.client, 0.0, Retained(holding=link.resumed)
-        setup, most = self._set_up(link), 0
+        setup, most, room = self._set_up(link), 0, 0
         awaited, asked = next(setup, None), time.monotonic()
         while not stop.is_set():
             readable = client.readable(min(wait, 0.5))
             began = time.monotonic()
-            behind = readable and _gather(link, began + _LONGEST, most, stop)
-            most = max(most, len(client.inbox))
+            behind = readable and _gather(link, began + _LONGEST, room, stop)
+            if count := len(client.inbox):
+                # The same largest batch again is the broker's limit, behind which messages may be queueing.
+                room, most = 0 if count == most else max(most, count), max(most, count)
             if messages := retained.in_order(self._input(client.inbox), subscribed=awaited is None):
                 handle(messages, began)
             with link.lock:
@@ -144,11 +146,11 @@ class MqttSource:
         return messages
 
 
-def _gather(link: Link, deadline: float, most: int, stop: threading.Event) -> bool:
+def _gather(link: Link, deadline: float, room: int, stop: threading.Event) -> bool:
     """Read until input pauses or the batch is due. Returns whether it was full.
 
     A batch and a wake-up each have a fixed cost, so a live stream is left to pile up in the socket. That is safe
-    below the `most` messages that the broker has yet sent unacknowledged: beyond them, it may be waiting for us.
+    while the broker has `room` to send more unacknowledged: beyond that, it may be waiting for us.
     """
     client = link.client
     messages = client.inbox
@@ -159,7 +161,7 @@ def _gather(link: Link, deadline: float, most: int, stop: threading.Event) -> bo
         if len(messages) == count:
             if time.monotonic() > deadline:
                 return False
-            if count < most:
+            if count < room:
                 stop.wait(_LINGER)
             if not client.readable(_PAUSE):
                 return False
