@@ -155,18 +155,14 @@ class Engine:
     ) -> Batch:
         """A batch has one time of receipt, so only each machine's first reading can take it."""
         _, first = np.unique(batch.machine[readings], return_index=True)
-        first, time, meters = (
-            first[np.isnan(batch.time[readings[first]])],
-            batch.time.copy(),
-            self.fleet.meters,
-        )
+        first = first[np.isnan(batch.time[readings[first]])]
+        time, meters = batch.time.copy(), self.fleet.meters
         for parts, found in rows.items():
             if parts.serving and len(ours := first[found[first] >= 0]):
                 row, untimed = found[ours], readings[ours]
                 records, meter_rows, value = parts.get(row), parts.meter_rows[row], batch.meter[untimed]
-                time[
-                    untimed[takes_its_time(records, meters, meter_rows, value, parts.tracker.rules, now)]
-                ] = now
+                stamped = takes_its_time(records, meters, meter_rows, value, parts.tracker.rules, now)
+                time[untimed[stamped]] = now
         return replace(batch, time=time)
 
     def _running(self, batch: Batch, readings: Indices, rows: dict[Parts, Indices]) -> Floats:

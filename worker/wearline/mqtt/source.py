@@ -85,7 +85,9 @@ class MqttSource:
             behind = readable and _gather(link, began + _LONGEST, room, stop)
             if count := len(client.inbox):
                 # The same largest batch again is the broker's limit, behind which messages may be queueing.
-                room, most = 0 if count == most else max(most, count), max(most, count)
+                at_its_limit = count == most
+                most = max(most, count)
+                room = 0 if at_its_limit else most
             if messages := retained.in_order(self._input(client.inbox), subscribed=awaited is None):
                 handle(messages, began)
             with link.lock:
