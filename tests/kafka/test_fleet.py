@@ -43,7 +43,8 @@ def check_forecasts(worker, expected):
     assert len(found) == len(expected) >= 100
     for wanted in map(as_served, expected):
         forecast = found[wanted["machine"], wanted["component"]]
-        for name in wanted.keys() - {"time", "replace_date"}:  # the worker's go by the time of receipt
+        by_receipt = {"time", "replace_date"} if wanted["action"] == "replace" else {"time"}
+        for name in wanted.keys() - by_receipt:
             close = (
                 pytest.approx(wanted[name], rel=1e-3, abs=1e-5)
                 if type(wanted[name]) is float

@@ -20,7 +20,6 @@ CASES += [
     ("meter sticks", "meter restarts, no time"),
     ("meter restarts, no time", "meter in minutes"),
     ("meter comes once a week", "meter in minutes"),
-    (SET_POINT, "vibration 15 at every second reading"),
 ]
 
 
@@ -59,18 +58,19 @@ def test_the_alert_names_the_cause(results, fault, words):
     assert sum(words in summary for summary in summaries) == 8, summaries
 
 
-def test_a_sensor_that_leaps_is_blamed_and_not_the_steady_load(results):
-    summaries = results[SET_POINT, "vibration 15 at every second reading"].summaries
+def test_a_sensor_that_leaps_is_blamed_and_not_the_steady_load():
+    case = (SET_POINT, "vibration 15 at every second reading")
+    result = run(load_bundle(MODEL).model, [case], machines=8)[case]
+    summaries = result.summaries
+    assert meets_targets(case, result) and not result.premature
     assert sum("vibration keeps leaping" in summary for summary in summaries) == 8, summaries
 
 
 @pytest.mark.parametrize(
     "fault", [SET_POINT, "names in another case", "signals outside values", "timestamp for time"]
 )
-def test_what_can_be_understood_gives_a_call_for_replacement_and_nothing_else(results, fault):
-    summaries = results[fault,].summaries
-    assert [summary.startswith(("Replace", "Plan to replace")) for summary in summaries] == [True] * 8
-    assert results[fault,].replace >= 7  # with no fault at all, one pump in a hundred fails under `plan`
+def test_what_can_be_understood_gives_replace_and_nothing_else(results, fault):
+    assert results[fault,].replace == len(results[fault,].summaries) == 8
 
 
 @pytest.mark.parametrize("accelerated", [True, False])

@@ -135,7 +135,7 @@ class Listener:
 def as_served(replayed):
     """`replay` shows the model's own figures. The worker withholds those that are at odds with the action."""
     changes = {
-        "unknown": dict.fromkeys((*FIGURES, "failure_date", "risk_group")),
+        "unknown": dict.fromkeys((*FIGURES, "replace_date", "failure_date", "risk_group")),
         "replace": {"replace_in": 0.0},
     }
     return replayed | changes.get(replayed["action"], {})
